@@ -1,0 +1,1 @@
+"""Counterfoil's formats, client and command line. Nothing here imports Django."""

@@ -1,0 +1,30 @@
+"""The `counterfoil` command: the SDK's own commands, and the server's where it is installed."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from counterfoil import commands
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def main() -> int:
+    own = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    name = sys.argv[1] if len(sys.argv) > 1 else "help"
+    if name in own:
+        return import_module(f"counterfoil.commands.{name}").main(sys.argv[2:])
+    # In a wheel the server lies inside this package; in a checkout, beside `sdk`.
+    for root in (_PACKAGE / "_server", _PACKAGE.parent.parent):
+        if (root / "reviewapp").is_dir():
+            return _run_server_command(root, own)
+    print(f"usage: counterfoil {{{','.join(own)}}} ...\nOther commands need the full package.", file=sys.stderr)
+    return 0 if name in ("help", "-h", "--help") else 2
+
+
+def _run_server_command(root: Path, own: list[str]) -> int:
+    sys.path.insert(0, str(root))
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    return import_module("config.manage").main(sys.argv, sdk_commands=own)

@@ -1,0 +1,9 @@
+"""The two ways in which bytes can be wrong."""
+
+
+class InvalidJson(ValueError):
+    """Not JSON, or JSON that two readers could understand differently. Never quotes the value."""
+
+
+class BrokenIntegrity(Exception):
+    """A hash, signature or proof does not hold. Stop: nothing that depends on it can be trusted."""

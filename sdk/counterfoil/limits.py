@@ -1,0 +1,31 @@
+"""Every fixed bound on size, nesting, count and rate. Those that a policy may set are `sealing.policy.Limits`."""
+
+KB = 1024
+MB = 1024 * KB
+
+# RFC 8785 numbers are doubles, which hold integers exactly up to here.
+MAX_NUMBER = 2**53 - 1
+# Far deeper than any tool's output, and far from Python's recursion limit.
+MAX_DEPTH = 64
+# One REST or MCP request: room for a reported read of the largest default output, and its envelope.
+MAX_REQUEST_BYTES = 2 * MB
+# One case. An order with a thousand payments and a long e-mail thread is a fifth of this.
+MAX_CASE_BYTES = 1 * MB
+# One file that has to be read whole: JSON, CSV or a policy.
+MAX_FILE_BYTES = 256 * MB
+# Ids and references that are kept in an indexed column.
+MAX_NAME_CHARS = 200
+# An Idempotency-Key, as long as Stripe allows.
+MAX_KEY_CHARS = 255
+# A task, message, rationale, note or reply.
+MAX_TEXT_CHARS = 100_000
+# Receipts cited, or gaps declared, by one proposal.
+MAX_LISTED = 200
+MAX_PLAN_STEPS = 8
+# Children of children: each level is one more run to load for every check.
+MAX_RUN_DEPTH = 8
+MAX_PAGE_SIZE = 200
+# Below the 60 seconds at which proxies commonly drop a silent request.
+MAX_WAIT_SECONDS = 55
+# The signed-note specification asks verifiers to accept 16; Go's accepts 100.
+MAX_NOTE_SIGNATURES = 100
