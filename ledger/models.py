@@ -1,0 +1,63 @@
+"""The ledger's tables. All but the backlog are append-only, and the audit checks every column of them."""
+
+import json
+from functools import cached_property
+
+from django.db import models
+
+from counterfoil.canonical import Json
+
+
+class Event(models.Model):
+    """`body` is the bytes that were hashed; the other columns are copies, for finding it."""
+
+    stream = models.CharField(max_length=64)
+    seq = models.BigIntegerField()
+    kind = models.CharField(max_length=64)
+    subject = models.CharField(max_length=64)
+    hash = models.CharField(max_length=64)
+    body = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["stream", "seq"], name="a_stream_never_forks")]
+        indexes = [models.Index(fields=["subject"], name="event_subject")]
+
+    @cached_property
+    def entry(self) -> Json:
+        return json.loads(self.body)
+
+    @property
+    def data(self) -> Json:
+        return self.entry["data"]
+
+
+class Payload(models.Model):
+    """Personal data or free text that an event commits to. It can be deleted, once an `Erasure` names it."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    salt = models.CharField(max_length=64)
+    body = models.TextField()
+
+
+class Erasure(models.Model):
+    digest = models.CharField(max_length=64, primary_key=True)
+    event = models.ForeignKey(Event, models.DO_NOTHING, related_name="+")
+
+
+class Backlog(models.Model):
+    """Events that are not yet in the tree. Row ids commit out of order, so a high-water mark would lose some."""
+
+    event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
+
+
+class Leaf(models.Model):
+    """An event's place in the tree. `hashes` is hex: the leaf, then each subtree that this leaf completes."""
+
+    position = models.BigIntegerField(primary_key=True)
+    event = models.OneToOneField(Event, models.DO_NOTHING, db_constraint=False, related_name="leaf")
+    hashes = models.TextField()
+
+
+class Checkpoint(models.Model):
+    size = models.BigIntegerField(primary_key=True)
+    note = models.TextField()

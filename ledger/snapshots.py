@@ -1,0 +1,38 @@
+"""Reading a consistent view of a database that is still being written, in bounded memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from ledger.payloads import BATCH
+
+Row = TypeVar("Row")
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every query inside sees the same committed state, and no writer waits for it."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+    else:
+        # By hand, because `atomic` would take SQLite's one write lock.
+        with connection.cursor() as cursor:
+            cursor.execute("BEGIN DEFERRED")
+            try:
+                yield
+            finally:
+                cursor.execute("ROLLBACK")
+
+
+def batches(rows: QuerySet[Any, Row]) -> Iterator[list[Row]]:
+    stream = rows.iterator(chunk_size=BATCH)
+    while batch := list(islice(stream, BATCH)):
+        yield batch

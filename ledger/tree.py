@@ -1,0 +1,76 @@
+"""The sequencer, which adds committed events to the Merkle tree and signs its head, and proofs from that tree."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from counterfoil import merkle
+from counterfoil.errors import BrokenIntegrity
+from counterfoil.notes import check_checkpoint, sign_checkpoint
+from ledger import keys
+from ledger.locks import lock
+from ledger.models import Backlog, Checkpoint, Leaf
+from ledger.payloads import BATCH
+
+_HEX = 2 * merkle.HASH_BYTES
+
+
+def latest_checkpoint() -> Checkpoint | None:
+    return Checkpoint.objects.order_by("-size").first()
+
+
+def sequence() -> int:
+    """Put every committed event under a signed checkpoint, and return how many were new."""
+    total = 0
+    while Backlog.objects.exists() and (added := _sequence_batch()):
+        total += added
+        if added < BATCH:
+            break
+    return total
+
+
+def prove_inclusion(*, index: int, size: int) -> list[bytes]:
+    return merkle.prove_inclusion(index=index, size=size, read=read_subtrees)
+
+
+def prove_consistency(*, old_size: int, size: int) -> list[bytes]:
+    return merkle.prove_consistency(old_size=old_size, size=size, read=read_subtrees)
+
+
+def read_subtrees(subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
+    rows = dict(Leaf.objects.filter(position__in={each.last for each in subtrees}).values_list("position", "hashes"))
+    try:
+        return [bytes.fromhex(rows[last][level * _HEX : (level + 1) * _HEX]) for level, last in subtrees]
+    except (KeyError, ValueError):
+        raise BrokenIntegrity("a leaf of the tree is missing or unreadable") from None
+
+
+def _sequence_batch() -> int:
+    signer = keys.log_signer()
+    # Leaves and checkpoint commit together, so a signature over rows that roll back is never seen.
+    with transaction.atomic(durable=True):
+        lock("sequencer")
+        backlog = list(Backlog.objects.order_by("event_id").values_list("event_id", "event__hash")[:BATCH])
+        if not backlog:
+            return 0
+        frontier = _signed_frontier()
+        leaves = [
+            Leaf(position=frontier.size, event_id=event, hashes=b"".join(frontier.add(bytes.fromhex(leaf))).hex())
+            for event, leaf in backlog
+        ]
+        Leaf.objects.bulk_create(leaves)
+        note = sign_checkpoint(size=frontier.size, root=frontier.root(), signer=signer)
+        Checkpoint.objects.create(size=frontier.size, note=note)
+        Backlog.objects.filter(event_id__in=[event for event, _ in backlog]).delete()
+    return len(backlog)
+
+
+def _signed_frontier() -> merkle.Frontier:
+    """The tree's edge, once it is known to be the tree last signed: a log must never sign two histories."""
+    last = latest_checkpoint()
+    if last is None:
+        return merkle.Frontier()
+    frontier = merkle.Frontier(last.size, read_subtrees)
+    if check_checkpoint(last.note, keys.log_verifiers()).root != frontier.root():
+        raise BrokenIntegrity("the stored tree is not the one that was last signed")
+    return frontier
