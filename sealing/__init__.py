@@ -1,0 +1,1 @@
+"""What may happen, once. It knows nothing of language models or payments."""

@@ -1,0 +1,35 @@
+"""A reviewer's change to a waiting action: a new action, checked afresh, that always holds."""
+
+from counterfoil.canonical import Json
+from sealing import approvals, policies, proposals, receipts, seals
+from sealing.actors import Actor
+from sealing.checks.values import Decider, Proposal
+from sealing.ids import new_id
+from sealing.models import Action
+from sealing.tools import tool_for
+
+
+def amend(
+    *, action: Action, seal: str, input: dict[str, Json], actor: Actor, tool: str | None = None, note: str = ""
+) -> Action:
+    """Return the new action. If the checks refuse it, the old one goes on waiting."""
+    with approvals.reviewing(action, seal, actor):
+        tool = tool or action.tool
+    _read_afresh(action, tool, actor)
+    proposal = Proposal(tool=tool, input=input, rationale=note, decider=Decider(by="person"), amends=action.id)
+    with approvals.reviewing(action, seal, actor) as stream:
+        amendment = Action(id=new_id("act"), workspace=action.workspace, run=action.run, step=action.step)
+        amendment.proposer_id, amendment.amender_id = action.proposer_id, actor.user_id
+        others = list(action.run.actions.exclude(id=action.id))
+        against = proposals.obstacles(others, seals.fingerprint(action.workspace, proposal))
+        return seals.seal(stream, amendment, proposal, actor=str(actor), against=against, replacing=action)
+
+
+def _read_afresh(action: Action, tool: str, actor: Actor) -> None:
+    """An escalation may be weeks old, and may have been made without any read."""
+    policy = policies.current(action.workspace)
+    for name in policy.tools[tool].read_first if tool in policy.tools else ():
+        reader = tool_for(policy, name)
+        binding = reader.bind(Proposal(tool=name), receipts.scope_of(action.run), action.updated_at)
+        if reader.has_executor and not binding.reasons:
+            receipts.keep(action.run, reader, receipts.fetch(action.run, reader, binding.input), actor=str(actor))

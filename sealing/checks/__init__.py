@@ -1,0 +1,1 @@
+"""Pure functions of policy, receipts, proposal and time. The live path and every offline tool share them."""

@@ -1,0 +1,46 @@
+"""Which tools a run may call at all, given its agent and the labels that it has gathered."""
+
+from collections.abc import Iterator
+
+from counterfoil.canonical import Json
+from sealing.checks import paths
+from sealing.checks.values import Reason, Trace, Verdict, refuse
+from sealing.policy import Policy, ToolRule
+
+UNTRUSTED = "untrusted"
+CONFIDENTIAL = "confidential"
+
+
+def callable_tools(policy: Policy, trace: Trace) -> set[str]:
+    given = policy.tools_of(trace.agent)
+    return given if trace.tools is None else given & set(trace.tools)
+
+
+def unknown_tool(policy: Policy, name: str) -> Reason | None:
+    if name in policy.forbidden:
+        return refuse("forbidden_tool", "The policy forbids this tool.")
+    return None if name in policy.tools else refuse("unknown_tool", "The policy has no such tool.")
+
+
+def check_access(policy: Policy, trace: Trace, name: str) -> Iterator[Reason]:
+    rule = policy.tools[name]
+    if name not in callable_tools(policy, trace):
+        yield refuse("tool_not_given", "The policy does not give this tool to this agent.")
+    if rule.external and CONFIDENTIAL in trace.labels:
+        yield refuse("confidential_run", "This tool is external, and the run has read confidential data.")
+    if rule.after_untrusted != "allow" and UNTRUSTED in trace.labels:
+        detail = "The run has read untrusted text."
+        yield Reason(verdict=Verdict(rule.after_untrusted), code="untrusted_run", detail=detail)
+
+
+def fields(rule: ToolRule, output: Json) -> Iterator[tuple[paths.Location, Json, bool]]:
+    """Each leaf of an output: its place, its value, and whether the policy trusts it."""
+    trusted = {location for path in rule.trusted for location in paths.locate(path, output)}
+    for location, value in paths.leaves(output):
+        yield location, value, any(location[:depth] in trusted for depth in range(len(location) + 1))
+
+
+def labels_from(rule: ToolRule, output: Json) -> set[str]:
+    """The labels that a run gains by seeing this output."""
+    untrusted = any(isinstance(value, str) and not trusted for _, value, trusted in fields(rule, output))
+    return ({UNTRUSTED} if untrusted else set()) | ({CONFIDENTIAL} if rule.confidential else set())

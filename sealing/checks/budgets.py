@@ -1,0 +1,47 @@
+"""How much money may move with no person, and how much needs two."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sealing.checks.values import Binding, Draw, Reason, Trace, ask, hold
+from sealing.money import Money
+from sealing.policy import Policy
+
+TWO_PEOPLE = "two_people"
+
+
+def check_amount(policy: Policy, binding: Binding, *, alone: bool) -> Iterator[Reason]:
+    if (money := binding.money) is None:
+        return
+    # Where thresholds are set, a currency that has none is above it.
+    if policy.review.two_people_above and money.amount_minor > policy.review.two_people_above.get(money.currency, 0):
+        yield hold(TWO_PEOPLE, "An amount of this size needs two different people.")
+    if not alone:
+        return
+    budget = policy.budgets.get(money.currency)
+    if budget is None:
+        yield ask("no_budget", f"The policy lets no amount in {money.currency} run alone.")
+    elif money.amount_minor > budget.per_action:
+        limit = Money(amount_minor=budget.per_action, currency=money.currency)
+        yield ask("over_budget", f"No more than {limit} may run alone.", "per_action")
+    elif budget.per_customer is not None and binding.customer is None:
+        yield ask("over_budget", "There is a limit for each customer, and this one is not known.", "per_customer")
+
+
+def budget_draws(policy: Policy, binding: Binding, trace: Trace, now: datetime) -> Iterator[Draw]:
+    money = binding.money
+    if money is None or (budget := policy.budgets.get(money.currency)) is None:
+        return
+    for name, whose, limit in (
+        ("per_day", "", budget.per_day),
+        ("per_customer", binding.customer, budget.per_customer),
+        ("per_agent", trace.agent, budget.per_agent),
+    ):
+        if limit is not None:
+            shown = Money(amount_minor=limit, currency=money.currency)
+            yield Draw(
+                key=f"budget:{name}:{money.currency}:{now.astimezone(UTC).date()}:{whose or ''}",
+                amount_minor=money.amount_minor,
+                limit_minor=limit,
+                otherwise=ask("over_budget", f"It would pass today's {name} limit of {shown}.", name),
+            )

@@ -1,0 +1,138 @@
+"""Running every check on one proposal."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.canonical import encode
+from sealing.checks import access, budgets, conditions, needs, provenance
+from sealing.checks.values import Binding, Gap, Judgement, Proposal, Reason, Trace, ask, hold, refuse
+from sealing.policy import Policy, ToolRule
+from sealing.tools import tool_for
+
+logger = logging.getLogger(__name__)
+
+GAP_WORDS = {
+    "never_asked": "was never read",
+    "absent": "is absent",
+    "errored": "could not be read",
+    "malformed": "is unreadable or ambiguous",
+    "stale": "was read too long ago",
+    "declared": "was declared missing",
+}
+
+
+@dataclass(frozen=True)
+class Submission:
+    policy: Policy
+    trace: Trace
+    proposal: Proposal
+    now: datetime
+    rule: ToolRule
+    binding: Binding
+    evidence: needs.Evidence
+
+
+Check = Callable[[Submission], Iterable[Reason]]
+_checks: list[Check] = []
+
+
+def check(function: Check) -> Check:
+    """Register a check. It must be a pure function of the submission."""
+    _checks.append(function)
+    return function
+
+
+def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) -> Judgement:
+    if reason := access.unknown_tool(policy, proposal.tool):
+        return Judgement(input=proposal.input, reasons=(reason,))
+    if len(encode(proposal.input)) > policy.limits.input_bytes:
+        reason = refuse("input_too_large", f"An input may have {policy.limits.input_bytes:,} bytes.")
+        return Judgement(input=proposal.input, reasons=(reason,))
+    if proposal.amends:
+        trace = trace.model_copy(update={"agent": None, "tools": None})  # a person is not held to the agent's tools
+    tool = tool_for(policy, proposal.tool)
+    try:
+        binding = tool.bind(proposal, trace, now)
+        evidence = needs.gather(tool.rule, binding.input, trace, now)
+        sources, ungrounded = provenance.ground(policy, tool.rule, binding.input, trace)
+    except Exception as error:
+        return Judgement(input=proposal.input, reasons=(_could_not_run("binding", error),))
+
+    declared = [Gap(name=name, why="declared") for name in proposal.missing]
+    gaps = tuple(dict.fromkeys([*binding.gaps, *evidence.gaps, *declared]))
+    reasons = [*binding.reasons, *proposal.holds, *evidence.reasons, *ungrounded]
+    reasons += [hold("gap", f"{gap.name} {GAP_WORDS[gap.why]}.", gap.name) for gap in gaps]
+    submission = Submission(policy, trace, proposal, now, tool.rule, binding, evidence)
+    for function in _checks:
+        try:
+            reasons += function(submission)
+        except Exception as error:
+            reasons.append(_could_not_run(function.__name__.lstrip("_"), error))
+    return Judgement(
+        **dict(binding)
+        | {
+            "gaps": gaps,
+            "reasons": tuple(reasons),
+            "facts": binding.facts | evidence.facts,
+            "reread": tuple(dict.fromkeys([*binding.reread, *(each.id for each in evidence.receipts.values())])),
+            "draws": (*binding.draws, *budgets.budget_draws(policy, binding, trace, now)),
+        },
+        definition=tool.definition(),
+        sources=tuple(sources),
+    )
+
+
+def _could_not_run(name: str, error: Exception) -> Reason:
+    logger.error("the %s check could not run", name, exc_info=error)
+    return hold("check_error", f"The {name} check could not run ({type(error).__name__}).", name)
+
+
+@check
+def _access(it: Submission) -> Iterable[Reason]:
+    return access.check_access(it.policy, it.trace, it.proposal.tool)
+
+
+@check
+def _citations(it: Submission) -> Iterator[Reason]:
+    outcomes = {receipt.id: receipt.outcome for receipt in it.trace.receipts}
+    for index, cited in enumerate(it.proposal.evidence):
+        if cited not in outcomes:
+            yield refuse("unknown_receipt", f"Cited receipt {index + 1} is not one of this run's.", str(index))
+        elif outcomes[cited] != "ok":
+            yield refuse("empty_receipt", f"Cited receipt {cited} holds no evidence.", str(index))
+
+
+@check
+def _reads_made(it: Submission) -> Iterator[Reason]:
+    made = {receipt.tool for receipt in it.trace.receipts if not receipt.reported}
+    if unread := [tool for tool in it.rule.read_first if tool not in made]:
+        yield refuse("read_not_made", f"Read {', '.join(unread)} first.")
+
+
+@check
+def _conditions(it: Submission) -> Iterable[Reason]:
+    outputs = {name: receipt.output for name, receipt in it.evidence.receipts.items()}
+    return conditions.check_conditions(
+        it.policy,
+        it.proposal.tool,
+        input=it.binding.input,
+        evidence=outputs,
+        http=it.binding.http,
+        trace=it.trace,
+        now=it.now,
+    )
+
+
+@check
+def _autonomy(it: Submission) -> Iterator[Reason]:
+    if it.rule.escalation:
+        yield hold("escalation", "Handed to a person to decide.")
+    elif not it.rule.runs_alone:
+        yield ask("needs_approval", f"The policy has a person approve every {it.proposal.tool}.")
+    if it.proposal.amends:
+        yield hold("amendment", "An amendment is always reviewed.")
+    if it.proposal.repeat_of:
+        yield hold("repeat", f"A deliberate repeat of {it.proposal.repeat_of}.", it.proposal.repeat_of)
+    yield from budgets.check_amount(it.policy, it.binding, alone=it.rule.runs_alone)

@@ -1,0 +1,62 @@
+"""The evidence that an action needs, and the gaps where it is lacking."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from counterfoil.canonical import Json
+from sealing.checks import paths
+from sealing.checks.binding import as_text
+from sealing.checks.values import Gap, Reason, Receipt, Trace, hold
+from sealing.policy import Need, ToolRule
+
+
+@dataclass
+class Evidence:
+    receipts: dict[str, Receipt] = field(default_factory=dict)  # by the need's name
+    gaps: list[Gap] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+    facts: dict[str, Json] = field(default_factory=dict)
+
+
+def gather(rule: ToolRule, input: dict[str, Json], trace: Trace, now: datetime) -> Evidence:
+    evidence = Evidence()
+    for name, need in rule.needs.items():
+        receipt = next((each for each in reversed(trace.receipts) if _meets(need, each, input)), None)
+        evidence.gaps += _gaps(name, need, receipt, now)
+        if receipt is None or not receipt.answered:
+            continue
+        evidence.receipts[name] = receipt
+        for path in (*need.recheck, *need.equals.values()):
+            found = paths.select(path, receipt.output)
+            evidence.facts[name + path[1:]] = found[0] if len(found) == 1 else found
+        for argument, path in need.equals.items():
+            allowed = [as_text(value) for value in paths.select(path, receipt.output) if value is not None]
+            if as_text(input.get(argument)) not in allowed:
+                evidence.reasons.append(hold("not_equal", f"{argument} is not {name}'s {path}.", argument))
+    return evidence
+
+
+def _meets(need: Need, receipt: Receipt, input: dict[str, Json]) -> bool:
+    return (
+        receipt.tool == need.tool
+        and (need.reported or not receipt.reported)
+        and all(
+            ours in input and theirs in receipt.arguments and as_text(receipt.arguments[theirs]) == as_text(input[ours])
+            for theirs, ours in need.match.items()
+        )
+    )
+
+
+def _gaps(name: str, need: Need, receipt: Receipt | None, now: datetime) -> list[Gap]:
+    if receipt is None:
+        return [Gap(name=name, why="never_asked")]
+    if receipt.outcome != "ok":
+        return [Gap(name=name, why="absent" if receipt.outcome == "empty" else receipt.outcome)]
+    gaps = [
+        Gap(name=name + path[1:], why="absent")
+        for path in need.require
+        if all(value in (None, "") for value in paths.select(path, receipt.output))
+    ]
+    if need.max_age is not None and now - receipt.at > need.max_age:
+        gaps.append(Gap(name=name, why="stale"))
+    return gaps

@@ -1,0 +1,40 @@
+"""JSONPath (RFC 9535), and walking a JSON value."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import jsonpath_rfc9535 as jsonpath
+
+from counterfoil.canonical import Json
+
+Location = tuple[str | int, ...]
+_compiled = lru_cache(maxsize=4096)(jsonpath.compile)
+
+
+def checked(path: str) -> str:
+    try:
+        _compiled(path)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(f"not a JSONPath: {error}") from None
+    return path
+
+
+def select(path: str, value: Json) -> list[Json]:
+    return [node.value for node in _compiled(path).finditer(value)]
+
+
+def locate(path: str, value: Json) -> list[Location]:
+    return [tuple(node.location) for node in _compiled(path).finditer(value)]
+
+
+def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
+    """Every string, number and boolean in a value, with its place."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*at, key))
+    elif value is not None:
+        yield at, value
+
+
+def spell(location: Location) -> str:
+    return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)

@@ -1,0 +1,176 @@
+"""The plain values that checks take and give."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from counterfoil.canonical import Json
+from sealing.money import Money
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Verdict(StrEnum):
+    CLEAR = "clear"
+    HOLD = "hold"
+    REFUSE = "refuse"
+
+
+class Reason(Value):
+    verdict: Verdict
+    code: str
+    detail: str
+    about: str = ""  # with the code, what makes two holds the same hold: an argument, a gap, an action
+    routine: bool = False  # it says only that a person must look, so any approval answers it
+    data: Json = None
+
+
+def hold(code: str, detail: str, about: str = "", data: Json = None) -> Reason:
+    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, data=data)
+
+
+def ask(code: str, detail: str, about: str = "") -> Reason:
+    """A routine hold."""
+    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, routine=True)
+
+
+def refuse(code: str, detail: str, about: str = "") -> Reason:
+    return Reason(verdict=Verdict.REFUSE, code=code, detail=detail, about=about)
+
+
+def verdict_of(reasons: Iterable[Reason]) -> Verdict:
+    found = {reason.verdict for reason in reasons}
+    return Verdict.REFUSE if Verdict.REFUSE in found else Verdict.HOLD if found else Verdict.CLEAR
+
+
+class Gap(Value):
+    name: str
+    why: Literal["never_asked", "absent", "errored", "malformed", "stale", "declared"]
+
+
+class Message(Value):
+    """The task, or a later turn. Only what the host supplied can be trusted, and only if the policy says so."""
+
+    text: str
+    from_host: bool = True
+
+
+class Receipt(Value):
+    id: str
+    tool: str
+    arguments: dict[str, Json] = {}
+    outcome: Literal["ok", "empty", "errored", "malformed"]
+    output: Json = None  # for `errored` and `malformed`, {"error": ...}
+    at: datetime
+    reported: bool = False  # by the host, not served by the gate
+    digest: str = ""  # of the payload that holds the fields above
+
+    @property
+    def answered(self) -> bool:
+        return self.outcome in ("ok", "empty")
+
+
+class Deed(Value):
+    """An earlier action of the run, as it stood."""
+
+    id: str
+    tool: str
+    input: dict[str, Json]
+    state: str
+    seal: str = ""
+    result: Json = None
+    reviewed: bool = False  # a person approved it
+    superseded_by: str | None = None
+
+
+class Trace(Value):
+    """All that a run has been told, has read and has done, up to some moment."""
+
+    run_id: str = ""
+    agent: str | None = None
+    subject: dict[str, Json] = {}
+    tools: tuple[str, ...] | None = None  # what the run was narrowed to, if it was
+    labels: frozenset[str] = frozenset()
+    messages: tuple[Message, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    deeds: tuple[Deed, ...] = ()
+    # Those of the proposal's values that an agent wrote, unreviewed, in some other run.
+    written_elsewhere: tuple[str, ...] = ()
+    length: int = 0  # how many events of the run's stream this reflects
+
+    def latest(self, tool: str) -> Receipt | None:
+        return next((receipt for receipt in reversed(self.receipts) if receipt.tool == tool), None)
+
+
+class Decider(Value):
+    """Who or what decided: `rule:R1` and its version, `agent` and its model, `scripted`, `recorded` or `person`."""
+
+    by: str = "agent"
+    version: str = ""
+
+
+class Proposal(Value):
+    tool: str
+    input: dict[str, Json] = {}
+    rationale: str = ""
+    evidence: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    repeat_of: str | None = None
+    # The rest is set by the gate's own code, never from a request.
+    decider: Decider = Decider()
+    amends: str | None = None
+    holds: tuple[Reason, ...] = ()
+
+
+class Draw(Value):
+    """A claim on a running total, made on entering `permitted`: max(total, floor) + amount may not pass the limit."""
+
+    key: str
+    amount_minor: int
+    limit_minor: int
+    floor_minor: int = 0  # what is known to have been spent, inside the gate or outside
+    otherwise: Reason  # a hold for a budget, which binds only what runs alone; a refusal for a balance
+
+
+class Binding(Value):
+    """What a tool makes of a proposal."""
+
+    input: dict[str, Json]
+    summary: str = ""  # what will happen, in plain words
+    gaps: tuple[Gap, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    fences: tuple[str, ...] = ()
+    facts: dict[str, Json] = {}  # must read the same just before the effect
+    reread: tuple[str, ...] = ()  # the receipts that those facts came from
+    money: Money | None = None
+    customer: str | None = None
+    draws: tuple[Draw, ...] = ()
+    http: dict[str, Json] = {}  # the exact endpoint, for conditions
+
+
+class Source(Value):
+    """Where an argument's value stands in what the run saw."""
+
+    argument: str
+    origin: str  # a receipt's or action's id, or `message:N`
+    path: str = ""
+    trusted: bool
+
+
+class Judgement(Binding):
+    """A binding, with all that the checks added to it."""
+
+    definition: Json = None
+    sources: tuple[Source, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.reasons)
+
+    def but(self, reasons: Iterable[Reason]) -> "Judgement":
+        return self.model_copy(update={"reasons": (*self.reasons, *reasons)})

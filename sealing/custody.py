@@ -1,0 +1,1 @@
+"""Outside custody of checkpoints."""

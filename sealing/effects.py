@@ -1,0 +1,155 @@
+"""The three steps of an effect: spend the permit and commit; call out, in no transaction; record the answer."""
+
+import logging
+from datetime import timedelta
+
+from django.utils import timezone
+
+from counterfoil.canonical import Json, admit
+from counterfoil.errors import InvalidJson
+from ledger import payloads
+from ledger.locks import lock
+from ledger.streams import Stream
+from sealing import fences, policies, receipts, runs, transitions
+from sealing.actors import GATE
+from sealing.checks.access import labels_from
+from sealing.jobs import backoff
+from sealing.models import Action, Workspace
+from sealing.recheck import Rechecked, describe, recheck, unseen
+from sealing.records import Record
+from sealing.refusals import Conflict, Unavailable
+from sealing.states import IN_DOUBT, State
+from sealing.tools import Attempt, Outcome, Tool, tool_for
+
+logger = logging.getLogger(__name__)
+
+
+def dispatch(action: Action) -> None:
+    """Carry out a permitted action, or resend a quarantined one. Raises Conflict or Unavailable if it may not begin."""
+    tool, attempt = spend(action)
+    outcome = _send(action, tool, attempt)
+    with transitions.holding(action) as stream:
+        if action.state in IN_DOUBT and (outcome.state != State.QUARANTINED or action.sends == attempt.number):
+            settle(stream, action, tool, outcome)
+        elif outcome.state not in (action.state, State.QUARANTINED):
+            # It was settled otherwise meanwhile. Neither word is surely the later: keep both, and ask again.
+            answer = {"answer": payloads.salted(_storable(outcome.result))}
+            data = {"state": outcome.state}
+            # A payment that an operator wrote off must reach a person even if the tool has no look-up.
+            columns: Json = {"due_at": timezone.now(), "reversed": action.reversed or action.why == "attested"}
+            transitions.annotate(stream, action, "action.answered_late", data=data, payloads=answer, **columns)
+
+
+def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
+    """Recheck, then commit `dispatching` with the exact request. Of any number of callers, one returns."""
+    state, sends = action.state, action.sends
+    _require_unfrozen(action.workspace)
+    found = recheck(action)
+    tool = tool_of(found.record)
+    # Durable, because the caller acts on our answer: it must not be rolled back afterwards.
+    with transitions.holding(action, durable=True) as stream:
+        if (action.state, action.sends) != (state, sends) or transitions.is_overdue(action):
+            raise Conflict("wrong_state", f"The action is {action.state}.")
+        _require_clear_road(action, found)
+        earlier = fences.history(fences.keys(action.workspace, found.record.checks.fences))
+        changes = [*found.changes, *unseen(found.record, earlier)]
+        if not changes:
+            return tool, _commit_to_sending(stream, action, tool, found, actor)
+        if state == State.PERMITTED:
+            explanation = transitions.explained(describe(changes), changes)
+            transitions.move(stream, action, State.VOID, why="facts_changed", payloads=explanation)
+    raise Conflict("facts_changed", describe(changes))
+
+
+def settle(stream: Stream, action: Action, tool: Tool, outcome: Outcome, *, actor: str = GATE, why: str = "") -> None:
+    """Record how the effect ended, or that nobody knows. The caller holds the action."""
+    if outcome.state == action.state:
+        return
+    result = _storable(outcome.result)
+    columns: Json = {"provider_ref": outcome.provider_ref[:255] or action.provider_ref}
+    if outcome.state in (State.QUARANTINED, State.PENDING):
+        at_once = action.sends == 1 and outcome.state == State.QUARANTINED
+        columns["due_at"] = timezone.now() + (
+            timedelta() if at_once else backoff(tool.policy.limits.retry, action.sends - 1)
+        )
+    if action.state in (State.DONE, State.FAILED):
+        columns["reversed"], why = True, "reversed"
+    runs.add_labels(stream, action.run, labels_from(tool.rule, result))
+    answer = {"result": payloads.salted(result)}
+    transitions.move(stream, action, outcome.state, actor=actor, why=why, payloads=answer, **columns)
+
+
+def tool_of(record: Record) -> Tool:
+    """The tool as it was defined when the action was sealed."""
+    return tool_for(policies.by_digest(record.policy.digest), record.tool)
+
+
+def attempt_of(action: Action, record: Record, request: Json) -> Attempt:
+    return Attempt(
+        workspace=action.workspace.slug,
+        action_id=action.id,
+        input=record.input,
+        request=request,
+        idempotency_key=f"counterfoil-{action.id}",
+        number=action.sends,
+        first_sent_at=action.sent_at or action.created_at,
+        provider_ref=action.provider_ref,
+    )
+
+
+def _require_unfrozen(workspace: Workspace) -> None:
+    if workspace.frozen:
+        raise Conflict("frozen", "The workspace is frozen.")
+
+
+def _require_clear_road(action: Action, found: Rechecked) -> None:
+    lock(action.workspace_id, shared=True)
+    action.workspace.refresh_from_db()
+    _require_unfrozen(action.workspace)
+    if action.workspace.policy_digest != found.policy_digest:
+        raise Conflict("policy_changed", "The policy changed during the recheck; it will be made again.")
+    if action.state == State.PERMITTED and action.run.actions.filter(state=State.QUARANTINED).exists():
+        raise Conflict("run_quarantined", "Nobody knows yet how another action of this run ended.")
+
+
+def _commit_to_sending(stream: Stream, action: Action, tool: Tool, found: Rechecked, actor: str) -> Attempt:
+    now, limits = timezone.now(), policies.by_digest(found.policy_digest).limits
+    kept = {"recheck": payloads.salted([it.model_dump(mode="json") for it in found.readings])} if found.readings else {}
+    if action.sends:
+        request = payloads.read(action.request)
+    else:
+        request = tool.request(action.id, found.record.input)
+        kept["request"] = payloads.salted(request)
+    transitions.move(
+        stream,
+        action,
+        State.DISPATCHING,
+        actor=actor,
+        data={"seal": action.seal, "policy": found.policy_digest},
+        payloads=kept,
+        sends=action.sends + 1,
+        sent_at=action.sent_at or now,
+        due_at=now + (limits.report if action.handed_out else tool.timeout + limits.sender),
+    )
+    return attempt_of(action, found.record, request)
+
+
+def _send(action: Action, tool: Tool, attempt: Attempt) -> Outcome:
+    try:
+        if tool.rule.risk == "read":  # a step of a plan
+            receipt = receipts.keep(action.run, tool, receipts.fetch(action.run, tool, attempt.input), actor=GATE)
+            return Outcome(State.DONE if receipt.answered else State.FAILED, receipt.output, receipt.id)
+        return tool.execute(attempt)
+    except Unavailable as error:
+        return Outcome(State.QUARANTINED, {"error": str(error)})
+    except Exception as error:
+        logger.exception("sending %s broke", action.id)
+        return Outcome(State.QUARANTINED, {"error": f"the sender broke ({type(error).__name__})"})
+
+
+def _storable(result: Json) -> Json:
+    """An answer that cannot be stored must not lose the fact that it was given."""
+    try:
+        return admit(result)
+    except InvalidJson as error:
+        return {"error": f"the answer cannot be stored: {error}"}

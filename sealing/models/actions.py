@@ -1,0 +1,126 @@
+from django.conf import settings
+from django.db import models
+
+from sealing.models.runs import Run
+from sealing.models.workspaces import Workspace
+from sealing.money import Money
+from sealing.states import FENCING
+
+
+class Action(models.Model):
+    """The row is also the permit, and the job that spends it.
+
+    The truth is the sealed record and the events. Every column here but the schedule is a copy of what they say,
+    written only through `sealing.transitions`, and compared by the audit.
+    """
+
+    id = models.CharField(max_length=40, primary_key=True)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="actions")
+    step = models.PositiveSmallIntegerField(null=True)  # its place in the run's plan
+    tool = models.CharField(max_length=128)  # empty if the policy has no such tool: that name is free text
+    state = models.CharField(max_length=16)
+    why = models.CharField(max_length=64, default="")  # the code for its last move, or for standing still
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+
+    # Digests of payloads.
+    draft = models.CharField(max_length=64, default="")  # a planned step's proposal
+    seal = models.CharField(max_length=64, default="")
+    note = models.CharField(max_length=64, default="")  # the last reviewer's words
+    detail = models.CharField(max_length=64, default="")  # explains `why`: {"detail", "changes"}
+    request = models.CharField(max_length=64, default="")
+    result = models.CharField(max_length=64, default="")
+
+    # Who.
+    proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
+    amender = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
+    decided_by = models.CharField(max_length=64, default="")
+    reviewed_at = models.DateTimeField(null=True)  # null for what ran alone
+
+    # What.
+    amount_minor = models.BigIntegerField(null=True)
+    currency = models.CharField(max_length=3, default="")
+    gap_count = models.PositiveIntegerField(default=0)
+    escalation = models.BooleanField(default=False)
+    handed_out = models.BooleanField(default=False)  # its caller executes it
+    fenced = models.BooleanField(default=False)
+
+    # Fingerprints: of tool and input as proposed; of tool, sealed input and facts; of the customer.
+    fingerprint = models.CharField(max_length=64)
+    substance = models.CharField(max_length=64, default="")
+    customer = models.CharField(max_length=64, default="")
+    repeat_of = models.CharField(max_length=40, default="")
+    superseded_by = models.CharField(max_length=40, default="")
+
+    # The effect.
+    sends = models.PositiveSmallIntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+    provider_ref = models.CharField(max_length=255, default="")
+    reversed = models.BooleanField(default=False)  # the provider changed its word, and no person has seen that yet
+
+    # The schedule.
+    due_at = models.DateTimeField(null=True)
+    tries = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run", "fingerprint"], condition=models.Q(state__in=FENCING), name="one_open_action_per_input"
+            ),
+            models.CheckConstraint(condition=models.Q(amount_minor__gt=0), name="amounts_are_positive"),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "state", "id"], name="action_queue"),
+            models.Index(fields=["workspace", "created_at"], name="action_period"),
+            models.Index(fields=["due_at"], name="action_due", condition=models.Q(due_at__isnull=False)),
+            models.Index(fields=["substance"], name="action_rejected", condition=models.Q(state="rejected")),
+            models.Index(fields=["customer"], name="action_customer"),
+            models.Index(fields=["provider_ref"], name="action_provider_ref"),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def money(self) -> Money | None:
+        return None if self.amount_minor is None else Money(amount_minor=self.amount_minor, currency=self.currency)
+
+
+class Fence(models.Model):
+    """An action's claim on a business object. Rows that are no longer shut are that object's history."""
+
+    key = models.CharField(max_length=64)  # a fingerprint, so it belongs to one workspace
+    action = models.ForeignKey(Action, models.PROTECT, related_name="fences")
+    shut = models.BooleanField(default=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["key"], condition=models.Q(shut=True), name="one_action_per_fence")
+        ]
+        indexes = [models.Index(fields=["key"], name="fence_history")]
+
+
+class Tally(models.Model):
+    """A running total, money in flight included: a payment's refunds, or a day's budget."""
+
+    key = models.CharField(max_length=64, primary_key=True)  # a fingerprint
+    total_minor = models.BigIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+
+
+class Reservation(models.Model):
+    """What one action added to a tally, so that it can be given back."""
+
+    action = models.ForeignKey(Action, models.PROTECT, related_name="reservations")
+    tally = models.ForeignKey(Tally, models.PROTECT)
+    amount_minor = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["action", "tally"], name="one_reservation_per_tally")]

@@ -1,0 +1,32 @@
+import hmac
+
+from django.db import models
+
+from counterfoil.canonical import Json, encode
+
+
+class Workspace(models.Model):
+    """Its id also names the ledger stream of its own affairs."""
+
+    id = models.CharField(max_length=40, primary_key=True)
+    slug = models.SlugField(unique=True)
+    frozen = models.BooleanField(default=False)
+    policy_version = models.PositiveIntegerField(default=0)
+    policy_digest = models.CharField(max_length=64, default="")
+    # In the database, not among the keys: a restore must never leave fences that no longer match.
+    pepper = models.CharField(max_length=64)
+
+    class Meta:
+        default_permissions = ()
+        permissions = [
+            ("reviewer", "Approve, reject and amend"),
+            ("auditor", "Read, and take bundles"),
+            ("operator", "Post cases, freeze, resolve quarantine"),
+        ]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def fingerprint(self, value: Json) -> str:
+        """Recognises a value again without keeping it, so that fences and balances outlast erasure."""
+        return hmac.new(self.pepper.encode(), encode(value), "sha256").hexdigest()

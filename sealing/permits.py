@@ -1,0 +1,107 @@
+"""Permits that leave the gate, for tools with no executor: handing them out, redeeming them, taking the report."""
+
+from django.conf import settings
+
+from counterfoil import permits as format
+from counterfoil.canonical import Json
+from ledger import keys, payloads, streams
+from sealing import effects, receipts, transitions
+from sealing.actors import Actor, Role
+from sealing.checks.values import Receipt
+from sealing.ids import new_id
+from sealing.models import Action
+from sealing.records import record_of
+from sealing.refusals import Conflict, Malformed, Unavailable
+from sealing.states import IN_DOUBT, State
+from sealing.tools import Outcome
+
+_PROGRAMS = (Role.HOST, Role.RUN, Role.AGENT)
+
+
+def jwks() -> Json:
+    return {"keys": [format.to_jwk(verifier) for verifier in keys.permit_verifiers()]}
+
+
+def permit_for(action: Action, input: dict[str, Json], actor: Actor) -> str | None:
+    """The action's permit, if this is its proposer and it has one to spend. The same bytes each time."""
+    proposer = actor.user_id == action.proposer_id and not actor.roles.isdisjoint(_PROGRAMS)
+    if not (proposer and action.handed_out and action.state == State.PERMITTED and action.expires_at):
+        return None
+    claims = format.Claims(
+        iss=settings.COUNTERFOIL_URL,
+        iat=int((action.reviewed_at or action.updated_at).timestamp()),
+        exp=int(action.expires_at.timestamp()),
+        workspace=actor.workspace.slug,
+        action=action.id,
+        tool=action.tool,
+        seal=action.seal,
+        input_sha256=format.digest_input(input),
+    )
+    return format.sign_permit(claims, keys.permit_signer())
+
+
+def redeem(*, permit: str, tool: str, input: dict[str, Json], actor: Actor) -> Action:
+    """Spend a permit. Of any number of concurrent callers, one succeeds; every refusal is in the ledger."""
+    claims, action = _open(permit, actor)
+    try:
+        if (claims.tool, claims.input_sha256) != (tool, format.digest_input(input)):
+            raise Conflict("permit_mismatch", "The permit is for another tool or input.")
+        _spend(action, actor)
+    except Conflict as refusal:
+        with streams.writing(action.run_id) as stream:
+            shown = {"presented": payloads.salted({"tool": tool, "input": input})}
+            stream.append(
+                "permit.refused", actor=str(actor), subject=action.id, data={"why": refusal.code}, payloads=shown
+            )
+        raise
+    return action
+
+
+def report(*, action: Action, permit: str, outcome: State, evidence: Json, actor: Actor) -> Action:
+    """The caller's word on what it did with a redeemed permit. A late report settles a quarantine."""
+    if _open(permit, actor)[1].id != action.id:
+        raise Conflict("permit_mismatch", "The permit is for another action.")
+    if not (evidence.strip() if isinstance(evidence, str) else evidence):
+        raise Malformed("Give evidence of what happened.", "evidence_required")
+    with transitions.holding(action) as stream:
+        # The one who acted knows better than an operator who guessed.
+        if action.state not in IN_DOUBT and not (action.why == "attested" and action.state != outcome):
+            raise Conflict("wrong_state", f"The action is {action.state}.")
+        record = record_of(action)
+        tool = effects.tool_of(record)
+        if tool.rule.risk == "read" and outcome == State.DONE and Role.HOST in actor.roles:
+            seen = {"arguments": record.input, "output": evidence, "at": action.updated_at, "reported": True}
+            receipts.append(stream, Receipt(id=new_id("rcp"), tool=tool.name, outcome="ok", **seen), actor=str(actor))
+        effects.settle(stream, action, tool, Outcome(outcome, evidence), actor=str(actor), why="reported")
+    return action
+
+
+def _open(permit: str, actor: Actor) -> tuple[format.Claims, Action]:
+    actor.require(*_PROGRAMS)
+    try:
+        # Expiry is the row's to judge, so that a spent permit always answers "used".
+        claims = format.read_permit(permit, jwks=jwks(), allow_expired=True)
+    except format.PermitMismatch:
+        raise Conflict("permit_mismatch", "That is not a permit of this gate.") from None
+    action = actor.action(claims.action)
+    actor.require_inside(action.run)
+    if claims.seal != action.seal or not action.handed_out:
+        raise Conflict("permit_mismatch", "The permit is for another seal.")
+    return claims, action
+
+
+def _spend(action: Action, actor: Actor) -> None:
+    try:
+        if action.state != State.PERMITTED:
+            raise Conflict("wrong_state", f"The action is {action.state}.")
+        effects.spend(action, actor=str(actor))
+    except Unavailable as error:
+        raise Conflict("facts_unreadable", f"{error}. The permit is unspent.") from None
+    except Conflict as refusal:
+        action.refresh_from_db()
+        transitions.expire_if_overdue(action)
+        if action.sends:
+            raise Conflict("permit_used", "The permit has been spent.") from None
+        if action.state == State.EXPIRED:
+            raise Conflict("permit_expired", "The permit has expired.") from None
+        raise Conflict("wrong_state" if action.state == State.VOID else refusal.code, refusal.detail) from None

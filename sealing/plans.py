@@ -1,0 +1,88 @@
+"""Plans: a run's actions, done in order. Each is checked and sealed when its turn comes."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from counterfoil.canonical import encode
+from counterfoil.limits import MAX_PLAN_STEPS
+from ledger import payloads
+from ledger.locks import lock
+from ledger.streams import Stream
+from sealing import policies, proposals, receipts, runs, seals, transitions
+from sealing.actors import GATE, Actor
+from sealing.checks.access import callable_tools
+from sealing.checks.values import Proposal
+from sealing.ids import new_id
+from sealing.models import Action, Run
+from sealing.refusals import Conflict, Malformed
+from sealing.states import FRUITLESS, UNDISPATCHED, RunState, State
+
+
+def lay_out(*, run: Run, steps: Sequence[Proposal], actor: Actor) -> None:
+    """Give a new run its plan, and seal the first step. Call it in the transaction that opens the run."""
+    policy = policies.current(run.workspace)
+    if not 1 <= len(steps) <= MAX_PLAN_STEPS:
+        raise Malformed(f"plan: give 1 to {MAX_PLAN_STEPS} steps.")
+    given = callable_tools(policy, receipts.scope_of(run))
+    for index, step in enumerate(steps):
+        if step.tool not in given:
+            raise Malformed(f"plan.{index}.tool: the policy gives this agent no such tool.", "unknown_tool")
+        if len(encode(step.input)) > policy.limits.input_bytes:
+            raise Malformed(f"plan.{index}.input: more than {policy.limits.input_bytes:,} bytes.", "input_too_large")
+    with runs.holding(run) as stream:
+        lock(f"plans {run.workspace_id} {run.agent}")
+        open_plans = Run.objects.filter(workspace=run.workspace, agent=run.agent, has_plan=True, state=RunState.OPEN)
+        if open_plans.count() > policy.limits.open_plans:
+            raise Conflict("too_many_plans", f"An agent may have {policy.limits.open_plans} plans open.")
+        planned = [_plan(stream, run, index, step, actor) for index, step in enumerate(steps)]
+        take_turn(planned[0])
+
+
+def take_turn(step: Action) -> None:
+    with transitions.holding(step) as stream:
+        if step.state == State.PLANNED:
+            against = proposals.obstacles(list(step.run.actions.all()), step.fingerprint)
+            seals.seal(stream, step, Proposal.model_validate(payloads.read(step.draft)), actor=GATE, against=against)
+
+
+def _plan(stream: Stream, run: Run, index: int, step: Proposal, actor: Actor) -> Action:
+    draft = payloads.salted(step.model_dump(mode="json"))
+    action = Action(id=new_id("act"), workspace=run.workspace, run=run, step=index, proposer_id=actor.user_id)
+    action.tool, action.state, action.draft = step.tool, State.PLANNED, draft.digest
+    action.fingerprint = seals.fingerprint(run.workspace, step)
+    transitions.begin(stream, action, actor=str(actor), payloads={"draft": draft})
+    return action
+
+
+@transitions.listener
+def _follow_step(stream: Stream, action: Action, left: State | None) -> None:
+    if action.step is None or left is None:  # a refused amendment leaves its step as it was
+        return
+    run = action.run
+    if action.state in FRUITLESS or left == State.DONE:
+        _stop(stream, run)
+    elif action.state == State.DONE and run.state == RunState.OPEN:
+        if (step := run.actions.filter(state=State.PLANNED).order_by("step").first()) is None:
+            runs.end(stream, run, RunState.DONE)
+            return
+        # After the commit, so that no fault in the next step can lose this one's result. The sweeper stands behind it.
+        Action.objects.filter(id=step.id).update(due_at=timezone.now())
+        transaction.on_commit(lambda: take_turn(step), robust=True)
+
+
+@runs.on_close
+def _stop_unfinished(stream: Stream, run: Run) -> None:
+    if run.has_plan and run.state == RunState.OPEN:
+        _stop(stream, run)
+
+
+def _stop(stream: Stream, run: Run) -> None:
+    if run.state == RunState.STOPPED:
+        return
+    runs.end(stream, run, RunState.STOPPED)
+    for step in run.actions.filter(step__isnull=False, state__in=UNDISPATCHED).order_by("step"):
+        transitions.move(
+            stream, step, State.VOID, why="plan_stopped", payloads=transitions.explained("The plan stopped.")
+        )

@@ -1,0 +1,230 @@
+"""What a policy may say. Higher apps add sections of their own, at the top level or inside a tool."""
+
+from datetime import timedelta
+from typing import Annotated, ClassVar, Literal, Self, TypeVar, cast
+
+import jsonschema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from counterfoil.canonical import Json
+from counterfoil.limits import KB, MB
+from sealing.checks import paths
+from sealing.money import digits
+from sealing.refusals import places
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _duration(value: Json) -> timedelta:
+    if isinstance(value, str) and value[:-1].isdecimal() and value[-1] in _SECONDS:
+        value = int(value[:-1]) * _SECONDS[value[-1]]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 10**10:
+        raise ValueError('give seconds, or a whole number and a unit, such as "90s", "15m", "24h" or "30d"')
+    return timedelta(seconds=value)
+
+
+def _currency(code: str) -> str:
+    if digits(code) is None:
+        raise ValueError("not an ISO 4217 code in capitals")
+    return code
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+JsonPath = Annotated[str, AfterValidator(paths.checked)]
+CurrencyCode = Annotated[str, AfterValidator(_currency)]
+Count = Annotated[int, Field(strict=True, ge=0)]
+Flag = Annotated[bool, Field(strict=True)]
+ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,128}$")]
+SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9_]*$")]
+
+
+class Table(BaseModel):
+    """A TOML table, in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Section(Table):
+    """A table that a higher app owns, found under `key`."""
+
+    key: ClassVar[str]
+
+    def check_against(self, policy: "Policy") -> None:
+        """Raise ValueError if this contradicts the rest of the policy."""
+
+
+S = TypeVar("S", bound=Section)
+
+
+class Extensible(Table):
+    model_config = ConfigDict(extra="allow")
+    kinds: ClassVar[dict[str, type[Section]]]
+    _sections: dict[str, Section] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def register(cls, kind: type[S]) -> type[S]:
+        cls.kinds[kind.key] = kind
+        return kind
+
+    def section(self, kind: type[S]) -> S | None:
+        return cast(S | None, self._sections.get(kind.key))
+
+    @model_validator(mode="after")
+    def _read_sections(self) -> Self:
+        for key, table in (self.model_extra or {}).items():
+            if key not in self.kinds:
+                raise ValueError(f"{key}: unknown key")
+            try:
+                self._sections[key] = self.kinds[key].model_validate(table)
+            except ValidationError as error:
+                raise ValueError(places(error, key)) from None
+        return self
+
+
+class Need(Table):
+    """A read that an action rests on. Without it, the action has a gap."""
+
+    tool: str
+    match: dict[str, str] = {}  # the read's argument = the action's
+    equals: dict[str, JsonPath] = {}  # the action's argument = this field of the output
+    require: list[JsonPath] = []  # fields that must be there
+    recheck: list[JsonPath] = ["$"]  # fields that must not change before the effect
+    max_age: Duration | None = None
+    reported: Flag = False  # whether the host's own report of the read will do
+
+
+class MoneyArguments(Table):
+    """Which arguments carry the amount, in minor units, and the currency."""
+
+    amount: str = "amount_minor"
+    currency: str = "currency"
+    customer: str | None = None
+
+
+class ToolRule(Extensible):
+    kinds = {}
+
+    risk: Literal["read", "safe", "irreversible"]
+    description: str = ""
+    builtin: str | None = None
+    arguments: dict[str, Json] | None = Field(default=None, alias="schema")
+    bind: dict[str, Annotated[str, StringConstraints(pattern=r"^subject\.[^.]+$")]] = {}
+    trusted: list[JsonPath] = []
+    confidential: Flag = False
+    external: Flag = False
+    after_untrusted: Literal["allow", "hold", "refuse"] = "allow"
+    alone: Flag | None = None
+    escalation: Flag = False
+    grounded: list[str] = []
+    fence: list[str] = []
+    read_first: list[str] = []
+    needs: dict[str, Need] = {}
+    money: MoneyArguments | None = None
+
+    @property
+    def runs_alone(self) -> bool:
+        return not self.escalation and (self.risk != "irreversible" if self.alone is None else self.alone)
+
+    @model_validator(mode="after")
+    def _check_schema(self) -> Self:
+        try:
+            jsonschema.Draft202012Validator.check_schema(self.arguments or {})
+        except jsonschema.SchemaError as error:
+            raise ValueError(f"schema: not a JSON Schema at {error.json_path}") from None
+        return self
+
+
+class Limits(Table):
+    input_bytes: Count = 16 * KB
+    output_bytes: Count = 1 * MB
+    open_plans: Count = 3
+    # Every record lists every receipt of its run, so a run cannot be endless.
+    receipts_per_run: Count = 2000
+    actions_per_run: Count = 500
+    wait: Duration = timedelta(hours=24)
+    # Long, since the recheck guards it; a permit that leaves the gate is short.
+    permit: Duration = timedelta(hours=24)
+    handed_permit: Duration = timedelta(minutes=15)
+    report: Duration = timedelta(minutes=15)
+    # How long, beyond the tool's own timeout, before a silent sender is taken for dead.
+    sender: Duration = timedelta(seconds=30)
+    # The first pause before another look-up or recheck. It doubles each time, up to an hour.
+    retry: Duration = timedelta(seconds=2)
+    sends: Count = 5
+    remember_rejections: Duration = timedelta(days=30)
+
+
+class Budget(Table):
+    """What may run alone in one currency, in minor units. Days are UTC."""
+
+    per_action: Count
+    per_day: Count
+    per_customer: Count | None = None
+    per_agent: Count | None = None
+
+
+class ReviewerLimit(Table):
+    tools: list[str] | None = None
+    up_to: dict[CurrencyCode, Count] | None = None
+
+
+class Review(Table):
+    self_lowering: Flag = False
+    second_factor: Flag = False
+    two_people_above: dict[CurrencyCode, Count] = {}
+    limits: dict[str, ReviewerLimit] = {}  # by login; `default` is for everyone else
+
+
+class AgentRule(Table):
+    tools: list[str]
+
+
+class Policy(Extensible):
+    kinds = {}
+
+    trust_task: Flag = False
+    forbidden: list[str] = []
+    tools: dict[ToolName, ToolRule] = {}
+    agents: dict[str, AgentRule] = {}  # by name; `default` is for every other
+    limits: Limits = Limits()
+    budgets: dict[CurrencyCode, Budget] = {}
+    review: Review = Review()
+    cedar: dict[str, str] = {}  # the text of each .cedar file
+
+    def tools_of(self, agent: str | None) -> set[str]:
+        """The tools that an agent may call. None is the gate itself, or a person."""
+        names = self.tools.keys() - set(self.forbidden)
+        if agent is None or not self.agents:
+            return names
+        rule = self.agents.get(agent) or self.agents.get("default")
+        return names & set(rule.tools if rule else ())
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        reads = {name for name, rule in self.tools.items() if rule.risk == "read"}
+        for name, rule in self.tools.items():
+            wanted = {f"needs.{label}.tool": need.tool for label, need in rule.needs.items()}
+            wanted |= {f"read_first.{index}": tool for index, tool in enumerate(rule.read_first)}
+            if place := next((place for place, tool in wanted.items() if tool not in reads), None):
+                raise ValueError(f"tools.{name}.{place}: not a read tool of this policy")
+        lists = {f"agents.{name}": agent.tools for name, agent in self.agents.items()}
+        lists |= {f"review.limits.{name}": limit.tools or [] for name, limit in self.review.limits.items()}
+        for place, names in lists.items():
+            if unknown := set(names) - self.tools.keys():
+                raise ValueError(f"{place}.tools: {min(unknown)} is not a tool of this policy")
+        return self
+
+    def check_sections(self) -> None:
+        for owner in (self, *self.tools.values()):
+            for section in owner._sections.values():
+                section.check_against(self)

@@ -1,0 +1,91 @@
+"""Reading a policy's folder into one checked document."""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from counterfoil.canonical import Json, admit
+from counterfoil.limits import MB
+from sealing.checks import conditions
+from sealing.policy import Policy
+from sealing.refusals import Malformed, places
+from sealing.tools import tool_for
+
+SHIPPED = Path(__file__).resolve().parent.parent / "fixtures" / "policies"
+
+
+@dataclass(frozen=True)
+class PolicySource:
+    files: dict[str, str]  # as they were written
+    document: Json  # merged over what it extends, so that an upgrade never changes a stored policy
+    policy: Policy
+
+    def warnings(self) -> list[str]:
+        return [
+            f"tools.{name}: runs alone, and its fence argument {argument} is not grounded: a respelling would escape it"
+            for name, rule in self.policy.tools.items()
+            for argument in rule.fence
+            if rule.runs_alone
+            and argument not in {*rule.grounded, *rule.bind, *(key for n in rule.needs.values() for key in n.equals)}
+        ]
+
+
+def read_policy(folder: Path) -> PolicySource:
+    files = {path.name: _text(path) for path in [folder / "policy.toml", *sorted(folder.glob("*.cedar"))]}
+    try:
+        document = _document(files)
+        policy = Policy.model_validate(document)
+        policy.check_sections()
+        conditions.check_files(policy)
+        for name in policy.tools:
+            tool_for(policy, name).check_rule()
+    except ValidationError as error:
+        raise _invalid(f"{folder / 'policy.toml'}: {places(error).removeprefix('top level: ')}") from None
+    except ValueError as error:
+        raise _invalid(f"{folder}: {error}") from None
+    return PolicySource(files, document, policy)
+
+
+def _document(files: dict[str, str]) -> Json:
+    try:
+        # Through JSON, so that TOML's dates become text and the document is exactly what will be stored.
+        document = admit(json.loads(json.dumps(tomllib.loads(files["policy.toml"]), default=lambda at: at.isoformat())))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"policy.toml: {error}") from None
+    if "cedar" in document:
+        raise ValueError("policy.toml: cedar: unknown key; conditions go in .cedar files")
+    document["cedar"] = {name: text for name, text in files.items() if name.endswith(".cedar")}
+    if (base := document.pop("extends", None)) is None:
+        return document
+    if base not in (shipped := sorted(path.parent.name for path in SHIPPED.glob("*/policy.toml"))):
+        raise ValueError(f"policy.toml: extends: must be one of {', '.join(shipped)}")
+    inherited = read_policy(SHIPPED / base).document
+    inherited["cedar"] = {f"{base}/{name}": text for name, text in inherited["cedar"].items()}
+    forbidden = document.get("forbidden", [])
+    if isinstance(forbidden, list):
+        document["forbidden"] = inherited.get("forbidden", []) + forbidden
+    return _merged(inherited, document)
+
+
+def _merged(base: Json, over: Json) -> Json:
+    if not isinstance(base, dict) or not isinstance(over, dict):
+        return over
+    return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+
+
+def _text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MB:
+            raise _invalid(f"{path}: larger than {MB:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise _invalid(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise _invalid(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _invalid(detail: str) -> Malformed:
+    return Malformed(detail, "invalid_policy")

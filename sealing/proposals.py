@@ -1,0 +1,55 @@
+"""Proposing an action, and withdrawing it."""
+
+from collections.abc import Iterator
+
+from sealing import policies, runs, seals, transitions
+from sealing.actors import Actor
+from sealing.checks.values import Proposal, Reason, refuse
+from sealing.ids import new_id
+from sealing.models import Action, Run
+from sealing.refusals import Conflict, Malformed
+from sealing.states import FENCING, OPEN, State
+
+
+def propose(*, run: Run, proposal: Proposal, actor: Actor) -> Action:
+    """Seal a proposal, even one that is refused. The same run, tool and input gets its open or done action again."""
+    actor.require_inside(run)
+    with runs.holding(run) as stream:
+        earlier = list(run.actions.order_by("id"))
+        fingerprint = seals.fingerprint(run.workspace, proposal)
+        if existing := _existing(earlier, fingerprint, proposal.repeat_of):
+            return existing
+        runs.require_open(run)
+        if len(earlier) >= (limit := policies.current(run.workspace).limits.actions_per_run):
+            raise Conflict("run_full", f"A run holds {limit:,} actions. Open another.")
+        if proposal.repeat_of and not Action.objects.filter(workspace=run.workspace, id=proposal.repeat_of).exists():
+            raise Malformed("repeat_of: there is no such action.")
+        action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id)
+        action.repeat_of = proposal.repeat_of or ""
+        return seals.seal(stream, action, proposal, actor=str(actor), against=obstacles(earlier, fingerprint))
+
+
+def withdraw(*, action: Action, actor: Actor) -> Action:
+    actor.require_inside(action.run)
+    if not transitions.void(action, why="withdrawn", detail="Its proposer withdrew it.", actor=str(actor)):
+        raise Conflict("wrong_state", f"The action is {action.state}.")
+    return action
+
+
+def obstacles(others: list[Action], fingerprint: str) -> Iterator[Reason]:
+    """What the run's other actions have against a new one."""
+    if any(other.state == State.QUARANTINED for other in others):
+        yield refuse("run_quarantined", "Nobody knows yet how an earlier action of this run ended.")
+    if any(other.fingerprint == fingerprint and other.state in FENCING for other in others):
+        yield refuse("fenced", "The same action is still open in this run.")
+
+
+def _existing(earlier: list[Action], fingerprint: str, repeat_of: str | None) -> Action | None:
+    by_id = {action.id: action for action in earlier}
+    for action in earlier:
+        if action.fingerprint == fingerprint and repeat_of in (None, action.repeat_of):
+            while action.superseded_by:  # the proposer gets the outcome of an amendment
+                action = by_id[action.superseded_by]
+            if action.state in (*OPEN, State.DONE):
+                return action
+    return None

@@ -1,0 +1,104 @@
+"""Reading an action's facts again, and judging it by the current policy, just before its effect."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from counterfoil.canonical import Json
+from sealing import policies, receipts, records, transitions
+from sealing.checks import paths
+from sealing.checks.judge import judge
+from sealing.checks.values import Judgement, Reason, Receipt, Trace, Verdict
+from sealing.models import Action
+from sealing.policy import Policy
+from sealing.records import Record
+from sealing.refusals import Conflict, Unavailable
+from sealing.states import State
+from sealing.tools import tool_for
+from sealing.traces import History
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    record: Record
+    policy_digest: str
+    readings: list[Receipt]
+    changes: list[Json]  # each {"what", "was", "now"}
+
+
+def recheck(action: Action) -> Rechecked:
+    """Raises Unavailable if the facts cannot be read. Calls out, so it must run in no transaction."""
+    history = History(action.run)
+    deed = next((deed for deed in history.trace().deeds if deed.id == action.id), None)
+    # The row alone is no authority: the ledger must say the same.
+    if deed is None or (deed.state, deed.seal) != (action.state, action.seal):
+        raise Conflict("wrong_state", "The ledger does not show the action in this state.")
+    record, digest = records.load(history.values[action.seal]), action.workspace.policy_digest
+    if action.escalation and action.state != State.WAITING:  # closing it has no effect to guard
+        return Rechecked(record, digest, [], [])
+    policy, sealed = policies.by_digest(digest), sealed_trace(history, record)
+    fresh = {each.id: _again(action, policy, each) for each in sealed.receipts if each.id in record.checks.reread}
+    trace = sealed.model_copy(update={"receipts": tuple(fresh.get(each.id, each) for each in sealed.receipts)})
+    # What the agent said and cited was judged against what it saw, and is not judged again.
+    proposal = record.proposal.model_copy(update={"rationale": "", "evidence": ()})
+    checks = judge(policy=policy, trace=trace, proposal=proposal, now=timezone.now())
+    return Rechecked(record, digest, list(fresh.values()), list(_changes(record, checks)))
+
+
+def sealed_trace(history: History, record: Record) -> Trace:
+    """Exactly what the checks were given when the record was sealed."""
+    return history.trace(record.events).model_copy(update={"written_elsewhere": record.written_elsewhere})
+
+
+def void_if_changed(action: Action) -> None:
+    """Recheck early, when there is word that facts have moved. If they cannot be read, dispatch will try again."""
+    try:
+        changes = recheck(action).changes
+    except (Unavailable, Conflict):
+        return
+    if changes:
+        transitions.void(action, why="facts_changed", detail=describe(changes), changes=changes)
+
+
+def describe(changes: list[Json]) -> str:
+    return f"Changed since it was sealed: {', '.join(dict.fromkeys(change['what'] for change in changes))}."
+
+
+def unseen(record: Record, reasons: Iterable[Reason]) -> Iterator[Json]:
+    """Refusals, and holds that the approver was not shown."""
+    shown = {(reason.code, reason.about) for reason in record.checks.reasons}
+    for reason in reasons:
+        answered = (reason.code, reason.about) in shown or (reason.routine and record.verdict == Verdict.HOLD)
+        if reason.verdict == Verdict.REFUSE or not answered:
+            yield {"what": f"checks ({reason.code})", "was": None, "now": reason.detail}
+
+
+def _again(action: Action, policy: Policy, old: Receipt) -> Receipt:
+    if old.reported or old.tool not in policy.tools:  # only the host could read it again
+        return old.model_copy(update={"at": timezone.now()})
+    new = receipts.fetch(action.run, tool_for(policy, old.tool), old.arguments)
+    if not new.answered:
+        raise Unavailable(f"{old.tool} could not be read again: {new.output['error']}")
+    return new.model_copy(update={"id": old.id})
+
+
+def _changes(record: Record, checks: Judgement) -> Iterator[Json]:
+    if checks.definition is not None:  # otherwise the tool is gone, which the reasons will say
+        yield from _differences("", record.checks.facts, checks.facts)
+        yield from _differences("input.", record.input, checks.input)
+        yield from _differences("definition.", record.checks.definition, checks.definition)
+        yield from _differences("fences", list(record.checks.fences), list(checks.fences))
+    yield from unseen(record, checks.reasons)
+
+
+def _differences(prefix: str, was: Json, now: Json) -> Iterator[Json]:
+    if was == now:
+        return
+    before, after = dict(paths.leaves(was)), dict(paths.leaves(now))
+    places = [place for place in before | after if before.get(place) != after.get(place)]
+    for place in places:
+        what = prefix + paths.spell(place).removeprefix("$").removeprefix(".")
+        yield {"what": what, "was": before.get(place), "now": after.get(place)}
+    if not places:  # only nulls or empty containers differ
+        yield {"what": prefix.rstrip(".") or "facts", "was": was, "now": now}

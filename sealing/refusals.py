@@ -1,0 +1,53 @@
+"""Expected failures. A refusal's code is the same over REST, MCP, the command line and admin."""
+
+from pydantic import ValidationError
+
+
+class Refused(Exception):
+    """The gate says no. The detail names the place and never echoes the value."""
+
+    status = 400
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+
+
+class Malformed(Refused):
+    def __init__(self, detail: str, code: str = "malformed") -> None:
+        super().__init__(code, detail)
+
+
+class Forbidden(Refused):
+    status = 403
+
+
+class NotFound(Refused):
+    """Also for what exists in another workspace or run: the two must look alike."""
+
+    status = 404
+
+    def __init__(self, what: str) -> None:
+        super().__init__("not_found", f"There is no such {what}.")
+
+
+class Conflict(Refused):
+    status = 409
+
+
+class Unavailable(Exception):
+    """Something outside could not be reached or understood. Never a pass and never a refusal: a person decides."""
+
+
+class Unreadable(Unavailable):
+    """It answered, but not with anything that can be receipted."""
+
+
+def places(error: ValidationError, *prefix: str) -> str:
+    """Where a document is wrong and how, without its values."""
+    return "; ".join(
+        f"{'.'.join(map(str, (*prefix, *each['loc']))) or 'top level'}: "
+        + ("unknown key" if each["type"] == "extra_forbidden" else each["msg"].removeprefix("Value error, "))
+        for each in error.errors()[:10]
+    )

@@ -1,0 +1,111 @@
+"""Checking a proposal against the policy and the database, and sealing the result, whatever it is."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from ledger import payloads
+from ledger.streams import Stream
+from sealing import fences, policies, records, tallies, transitions, written
+from sealing.checks.judge import judge
+from sealing.checks.values import Judgement, Proposal, Reason, Verdict, refuse
+from sealing.models import Action, Fence, Workspace
+from sealing.policy import Policy
+from sealing.states import State
+from sealing.tools import tool_for
+from sealing.traces import trace_of
+
+_FIRST_STATE = {Verdict.CLEAR: State.PERMITTED, Verdict.HOLD: State.WAITING, Verdict.REFUSE: State.REFUSED}
+
+
+def fingerprint(workspace: Workspace, proposal: Proposal) -> str:
+    return workspace.fingerprint([proposal.tool, proposal.input])
+
+
+def seal(
+    stream: Stream,
+    action: Action,
+    proposal: Proposal,
+    *,
+    actor: str,
+    against: Iterable[Reason] = (),
+    replacing: Action | None = None,
+) -> Action:
+    """Seal a new action, or a planned one whose turn has come. The caller holds the run's stream."""
+    workspace, now = action.run.workspace, timezone.now()
+    policy = policies.current(workspace)
+    trace = written.with_other_runs(trace_of(action.run), workspace, policy, proposal)
+    checks = judge(policy=policy, trace=trace, proposal=proposal, now=now).but(against)
+    substance = workspace.fingerprint([proposal.tool, checks.input, checks.facts, trace.subject])
+    checks = checks.but(_rejected_before(policy, proposal, substance, now))
+    checks = _claim(workspace, action, checks, replacing)
+
+    record = records.compose(
+        action_id=action.id, workspace=workspace, policy=policy, trace=trace, proposal=proposal, checks=checks, now=now
+    )
+    payload = payloads.salted(records.dump(record))
+    state = _FIRST_STATE[checks.verdict]
+    columns = _columns(workspace, policy, proposal, checks, now) | {"seal": payload.digest, "substance": substance}
+    data = {"reasons": sorted({reason.code for reason in checks.reasons})}
+    if state == State.PERMITTED:
+        written.remember(workspace, policy, trace, record)
+    if replacing is not None and state != State.REFUSED:
+        transitions.move(stream, replacing, State.SUPERSEDED, actor=actor, why="amended", superseded_by=action.id)
+    if action.state == State.PLANNED:
+        transitions.move(stream, action, state, actor=actor, data=data, payloads={"record": payload}, **columns)
+    else:
+        for name, value in (columns | {"state": state}).items():
+            setattr(action, name, value)
+        transitions.begin(stream, action, actor=actor, data=data, payloads={"record": payload})
+    return action
+
+
+def _rejected_before(policy: Policy, proposal: Proposal, substance: str, now: datetime) -> list[Reason]:
+    rule = policy.tools.get(proposal.tool)
+    if rule is None or rule.escalation or proposal.amends:
+        return []
+    since = now - policy.limits.remember_rejections
+    same = Action.objects.filter(substance=substance, state=State.REJECTED, updated_at__gte=since)
+    return [
+        refuse("rejected_before", f"A person rejected this as {id}, and the facts are the same.", id)
+        for id in same.values_list("id", flat=True)[:1]
+    ]
+
+
+def _claim(workspace: Workspace, action: Action, checks: Judgement, replacing: Action | None) -> Judgement:
+    """Take the action's fences and, if it is to run alone, its reservations. A refused action takes nothing."""
+    if checks.verdict != Verdict.REFUSE:
+        checks = checks.but(tallies.exceeded(workspace, tallies.balances(checks.draws)))
+    if checks.verdict != Verdict.REFUSE and (keys := fences.keys(workspace, checks.fences)):
+        rival = fences.shut(action.id, keys, replacing=replacing)
+        checks = checks.but([rival] if rival else fences.history(keys))
+    if checks.verdict == Verdict.CLEAR and (short := tallies.reserve(workspace, action.id, checks.draws)):
+        checks = checks.but([short])
+        if short.verdict == Verdict.REFUSE:
+            Fence.objects.filter(action_id=action.id).delete()
+    return checks
+
+
+def _columns(
+    workspace: Workspace, policy: Policy, proposal: Proposal, checks: Judgement, now: datetime
+) -> dict[str, Any]:
+    rule = policy.tools.get(proposal.tool)
+    columns: dict[str, Any] = {
+        "tool": proposal.tool if rule or proposal.tool in policy.forbidden else "",
+        "decided_by": proposal.decider.by,
+        "fingerprint": fingerprint(workspace, proposal),
+        "gap_count": len(checks.gaps),
+        "escalation": bool(rule and rule.escalation),
+        "handed_out": rule is not None and not tool_for(policy, proposal.tool).has_executor,
+        "fenced": bool(checks.fences) and checks.verdict != Verdict.REFUSE,
+        "customer": workspace.fingerprint(["customer", checks.customer]) if checks.customer else "",
+    }
+    if checks.money:
+        columns |= dict(checks.money)
+    if checks.verdict == Verdict.CLEAR:
+        columns |= transitions.permit_columns(policy.limits, handed_out=columns["handed_out"], now=now)
+    elif checks.verdict == Verdict.HOLD and not columns["escalation"]:
+        columns["expires_at"] = columns["due_at"] = now + policy.limits.wait
+    return columns

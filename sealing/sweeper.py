@@ -1,0 +1,101 @@
+"""Finding what is due and doing it. Any number of workers may do so at once, with or without a broker."""
+
+import logging
+from collections.abc import Iterable
+
+from django.db.models import F
+from django.utils import timezone
+
+from ledger import tree
+from sealing import effects, jobs, nudges, plans, policies, quarantine, transitions
+from sealing.models import Action
+from sealing.refusals import Conflict, Unavailable
+from sealing.states import State
+
+logger = logging.getLogger(__name__)
+
+# Small, so that one sweep never keeps a checkpoint waiting for long.
+BATCH = 50
+
+
+def due(queue: str, limit: int = BATCH) -> list[str]:
+    """The ids of the actions or jobs that are due on a queue, oldest first."""
+    if queue == nudges.ACTIONS:
+        actions = Action.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+        return list(actions.values_list("id", flat=True)[:limit])
+    return [str(id) for id in jobs.due(queue).values_list("id", flat=True)[:limit]]
+
+
+def perform(queue: str, id: str) -> None:
+    if queue == nudges.ACTIONS:
+        advance(id)
+    else:
+        jobs.run(int(id))
+
+
+def sweep(queues: Iterable[str] = nudges.QUEUES) -> int:
+    """Do one batch from each queue, and say how much there was."""
+    work = [(queue, id) for queue in queues for id in due(queue)]
+    for queue, id in work:
+        perform(queue, id)
+    return len(work)
+
+
+def drain() -> None:
+    """Work until nothing is due, and sign what was done."""
+    while sweep():
+        tree.sequence()
+    tree.sequence()
+
+
+def advance(action_id: str) -> None:
+    """Take the next step that an action is due for. A second delivery of the same nudge finds nothing to claim."""
+    now = timezone.now()
+    candidates = Action.objects.filter(id=action_id, due_at__lte=now)
+    if (action := candidates.select_related("run", "workspace").order_by("id").first()) is None:
+        return
+    action.run.workspace = action.workspace
+    limits = policies.current(action.workspace).limits
+    lease = now + limits.sender
+    if not candidates.filter(state=action.state, sends=action.sends).update(due_at=lease, tries=F("tries") + 1):
+        return
+    state, pause = action.state, jobs.backoff(limits.retry, action.tries)
+    try:
+        again = _step(action)
+    except (Conflict, Unavailable) as obstacle:
+        again = True
+        _note_stall(action, state, obstacle)
+    except Exception:
+        again = True
+        logger.exception("could not advance %s", action_id)
+    if again or action.state == state:
+        # A move has set its own time by now, which this must not overwrite.
+        due_at = min(filter(None, [timezone.now() + pause, action.expires_at])) if again else action.expires_at
+        Action.objects.filter(id=action_id, due_at=lease).update(due_at=due_at)
+
+
+def _step(action: Action) -> bool:
+    """Returns whether to come back to it if it is still in the same state."""
+    if transitions.is_overdue(action):
+        transitions.expire_if_overdue(action)
+    elif action.state == State.PLANNED:
+        plans.take_turn(action)
+    elif action.state == State.PERMITTED and not action.handed_out:
+        effects.dispatch(action)
+    elif action.state == State.DISPATCHING:
+        quarantine.presume_lost(action)
+    elif action.sends and not action.handed_out:
+        if not quarantine.look_up(action) and action.state == State.QUARANTINED and quarantine.may_resend(action):
+            effects.dispatch(action)
+        return action.state in (State.QUARANTINED, State.PENDING)
+    return False
+
+
+def _note_stall(action: Action, state: str, obstacle: Conflict | Unavailable) -> None:
+    """Say once, in the ledger and on the action's page, why it stands still."""
+    why = obstacle.code if isinstance(obstacle, Conflict) else "unavailable"
+    with transitions.holding(action) as stream:
+        if action.state == state and action.why != why and state in (State.PERMITTED, State.QUARANTINED):
+            transitions.annotate(
+                stream, action, "action.stalled", why=why, payloads=transitions.explained(str(obstacle))
+            )

@@ -1,0 +1,86 @@
+"""Bearer tokens. Only their hashes are kept; with 256 random bits each, a fast hash is enough."""
+
+import secrets
+from hashlib import sha256
+
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import streams
+from sealing import roles, runs
+from sealing.actors import PEOPLE, Actor, Role, roles_of
+from sealing.columns import change, create
+from sealing.ids import new_id
+from sealing.models import Run, Token
+from sealing.refusals import Conflict, NotFound
+
+UNRECORDED = frozenset({"digest"})
+
+
+def issue(*, name: str, role: Role, actor: Actor) -> str:
+    """Make a token for a program or a person, and return its secret, which is never shown again."""
+    actor.require(Role.OPERATOR)
+    with transaction.atomic():
+        user = roles.principal(name)
+        if role in PEOPLE and role not in roles_of(user, actor.workspace):
+            roles.set_role(user=user, role=role, held=True, actor=actor)
+        run = _standing_run(actor, user.pk, name) if role == Role.AGENT else None
+        return _mint(actor.workspace.id, Token(user=user, role=role, run=run), actor)
+
+
+def issue_for_run(run: Run, actor: Actor) -> str:
+    return _mint(run.id, Token(user_id=run.host_id, role=Role.RUN, run=run), actor)
+
+
+def revoke(*, token: Token, actor: Actor) -> None:
+    _require_operator_of(token, actor)
+    with streams.writing(actor.workspace.id) as stream:
+        change(stream, token, "token.revoked", actor=str(actor), columns={"revoked_at": timezone.now()})
+
+
+def renew(*, token: Token, actor: Actor) -> None:
+    """Give an agent's token a new standing run, with no labels and no history."""
+    _require_operator_of(token, actor)
+    if token.role != Role.AGENT or token.run is None:
+        raise Conflict("wrong_state", "Only an agent's token has a standing run.")
+    old, run = token.run, _standing_run(actor, token.user_id, token.user.username)
+    with streams.writing(actor.workspace.id) as stream:
+        change(stream, token, "token.renewed", actor=str(actor), columns={"run_id": run.id})
+    runs.close(run=old, actor=_as_host(actor, token.user_id, token.user.username))
+
+
+def authenticate(secret: str) -> Actor | None:
+    try:
+        token = Token.objects.select_related("workspace", "user").get(digest=_digest(secret), revoked_at=None)
+    except Token.DoesNotExist:
+        return None
+    if not token.user.is_active or (token.role in PEOPLE and token.role not in roles_of(token.user, token.workspace)):
+        return None
+    return Actor(token.workspace, frozenset({token.role}), token.user_id, token.user.username, token.run_id)
+
+
+def _mint(stream_name: str, token: Token, actor: Actor) -> str:
+    secret = f"cf_{secrets.token_urlsafe(32)}"
+    token.id, token.digest, token.created_at = new_id("tok"), _digest(secret), timezone.now()
+    token.workspace = actor.workspace
+    with streams.writing(stream_name) as stream:
+        create(stream, token, "token.issued", actor=str(actor), unrecorded=UNRECORDED)
+    return secret
+
+
+def _standing_run(actor: Actor, user_id: int, name: str) -> Run:
+    return runs.open_run(opening=runs.Opening(), actor=_as_host(actor, user_id, name))
+
+
+def _as_host(actor: Actor, user_id: int, name: str) -> Actor:
+    return Actor(actor.workspace, frozenset({Role.HOST}), user_id, name)
+
+
+def _require_operator_of(token: Token, actor: Actor) -> None:
+    actor.require(Role.OPERATOR)
+    if token.workspace_id != actor.workspace.id:
+        raise NotFound("token")
+
+
+def _digest(secret: str) -> str:
+    return sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,141 @@
+"""The code behind a tool. The policy says what may be called; a `Tool` binds, reads, executes and looks up.
+
+Higher apps subclass `Tool` and register it under a `builtin` name, or under the section that selects it.
+The base class has no executor: its caller redeems a permit and reports.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from counterfoil.canonical import Json
+from sealing.checks.binding import bind_by_rule
+from sealing.checks.values import Binding, Proposal, Trace
+from sealing.policy import Policy
+from sealing.refusals import Unavailable
+from sealing.states import State
+
+
+@dataclass(frozen=True)
+class Call:
+    """A read, and on whose behalf."""
+
+    workspace: str  # its slug
+    run_id: str
+    root_id: str  # the top-level run
+    arguments: dict[str, Json]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One sending of an effect. All but `number` and `provider_ref` stay the same on a resend."""
+
+    workspace: str  # its slug
+    action_id: str
+    input: dict[str, Json]
+    request: Json
+    idempotency_key: str
+    number: int
+    first_sent_at: datetime
+    provider_ref: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """DONE, FAILED (surely nothing happened), PENDING, or QUARANTINED (nobody knows)."""
+
+    state: State
+    result: Json = None
+    provider_ref: str = ""
+
+
+class Tool:
+    has_executor = False
+    # The longest that one `execute` can take.
+    timeout = timedelta(seconds=30)
+    # Set only where the provider deduplicates by idempotency key, and well inside the key's life.
+    resend_within: timedelta | None = None
+
+    def __init__(self, name: str, policy: Policy) -> None:
+        self.name = name
+        self.policy = policy
+        self.rule = policy.tools[name]
+
+    def check_rule(self) -> None:
+        """Raise ValueError, naming the place, if the policy asks what this tool cannot do."""
+
+    def definition(self) -> Json:
+        """All that decides where an effect goes. It is sealed, and a change voids the approval."""
+        return {"builtin": self.rule.builtin, "schema": self.rule.arguments, **(self.rule.model_extra or {})}
+
+    def input_schema(self) -> Json:
+        """The JSON Schema of what an agent sends."""
+        return self.rule.arguments or {"type": "object"}
+
+    def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
+        """Turn a proposal into the input that will be sealed. Pure: it sees the world through receipts alone."""
+        return bind_by_rule(self.rule, proposal, trace)
+
+    def read(self, call: Call) -> Json:
+        """Serve a read, or raise Unavailable. Runs in no transaction."""
+        raise Unavailable("this tool has no endpoint; the host must report its output")
+
+    def is_empty(self, output: Json) -> bool:
+        return output in (None, "", [], {})
+
+    def request(self, action_id: str, input: dict[str, Json]) -> Json:
+        """What will be sent, less secrets. Pure. It is committed before the first send, and reused for any other."""
+        return input
+
+    def execute(self, attempt: Attempt) -> Outcome:
+        """Act on the world, in no transaction. Any exception means that nobody knows."""
+        raise Unavailable("this tool has no executor")
+
+    def look_up(self, attempt: Attempt) -> Outcome | None:
+        """What the provider now says of the effect: None if it shows nothing. Raises Unavailable if it is silent."""
+        return None
+
+
+class Escalation(Tool):
+    """Hands the matter to a person. Approving it closes it, with no effect."""
+
+    has_executor = True
+
+    def execute(self, attempt: Attempt) -> Outcome:
+        return Outcome(State.DONE, {"effect": "none"})
+
+    def look_up(self, attempt: Attempt) -> Outcome:
+        return self.execute(attempt)
+
+
+Factory = TypeVar("Factory", bound=Callable[[str, Policy], Tool])
+_builtins: dict[str, Callable[[str, Policy], Tool]] = {}
+_by_section: dict[str, Callable[[str, Policy], Tool]] = {}
+
+
+def builtin(name: str) -> Callable[[Factory], Factory]:
+    """Register the tool behind `builtin = "NAME"`."""
+    return lambda factory: _register(_builtins, name, factory)
+
+
+def selected_by(section: str) -> Callable[[Factory], Factory]:
+    """Register the tool behind any rule that has this section and names no builtin."""
+    return lambda factory: _register(_by_section, section, factory)
+
+
+def tool_for(policy: Policy, name: str) -> Tool:
+    rule = policy.tools[name]
+    if rule.builtin is not None:
+        if rule.builtin not in _builtins:
+            raise ValueError(f"tools.{name}.builtin: there is no such builtin")
+        return _builtins[rule.builtin](name, policy)
+    factories = [_by_section[key] for key in rule.model_extra or () if key in _by_section]
+    if len(factories) > 1:
+        raise ValueError(f"tools.{name}: has more than one executor")
+    return (factories[0] if factories else Escalation if rule.escalation else Tool)(name, policy)
+
+
+def _register(registry: dict[str, Callable[[str, Policy], Tool]], name: str, factory: Factory) -> Factory:
+    registry[name] = factory
+    return factory
