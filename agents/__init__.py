@@ -1,0 +1,1 @@
+"""Agents and their tools. It knows nothing of orders or refunds."""

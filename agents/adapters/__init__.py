@@ -1,0 +1,1 @@
+"""Tools by configuration: HTTP endpoints and upstream MCP servers. Importing this registers them."""

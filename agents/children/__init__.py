@@ -1,0 +1,1 @@
+"""Child runs' results, and their acceptance."""

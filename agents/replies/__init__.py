@@ -1,0 +1,1 @@
+"""Checking what an agent says against what happened. Importing this registers its policy section and check."""

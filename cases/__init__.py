@@ -1,0 +1,1 @@
+"""The money domain: intake, rules, case tools, refunds, escrow and rails."""

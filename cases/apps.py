@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+
+
+class CasesConfig(AppConfig):
+    name = "cases"
+
+    def ready(self) -> None:
+        # Importing registers their models, tools, policy sections, jobs and auditors.
+        from cases import agent, audit, cohorts, erasure, escrow, orders, refunds, returning, stripe  # noqa: F401

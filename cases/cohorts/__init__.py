@@ -1,0 +1,1 @@
+"""Cohorts: frozen sets of cases, scored arm against arm, with no money moved."""

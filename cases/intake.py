@@ -1,0 +1,114 @@
+"""Taking cases in. Whatever has a `case_id` is kept; what it lacks comes out later, as gaps."""
+
+from collections.abc import Iterator
+
+from django.db import transaction
+from django.utils import timezone
+
+from cases import deciding
+from cases.facts import Part, as_text
+from cases.models import Case, CaseTerm
+from cases.runs import takes_cases
+from counterfoil.canonical import Json, admit, encode
+from counterfoil.errors import InvalidJson
+from counterfoil.limits import MAX_CASE_BYTES, MAX_NAME_CHARS
+from ledger import payloads, streams
+from ledger.locks import lock
+from sealing.actors import Actor, Role
+from sealing.columns import change, create
+from sealing.ids import new_id
+from sealing.models import Workspace
+from sealing.refusals import Conflict, Malformed, NotFound
+
+UNRECORDED = frozenset({"case_id", "decided_revision"})
+
+
+def take(*, document: Json, actor: Actor) -> tuple[Case, bool]:
+    """Store a case or its next revision, and let the rules decide. Says whether anything was new."""
+    actor.require(Role.HOST, Role.OPERATOR)
+    facts, decide = facts_of(document)
+    if not takes_cases(actor):
+        raise Conflict("no_store_policy", 'This workspace\'s policy takes no cases; give it `extends = "store"`.')
+    workspace, key = actor.workspace, _key(actor.workspace, facts["case_id"])
+    with transaction.atomic():
+        lock(key)
+        case = Case.objects.filter(key=key).first()
+        if case is not None and payloads.read(case.facts) == facts:
+            return case, False
+        case = _store(case, facts, decide, actor)
+        terms = (CaseTerm(case=case, kind=kind, key=term_key(workspace, value)) for kind, value in _terms(facts))
+        CaseTerm.objects.bulk_create(terms, ignore_conflicts=True)
+        deciding.attend.enqueue(case.id, nudge=False)
+    deciding.attend.run_now(case.id)
+    return case, True
+
+
+def named(case_id: str, actor: Actor) -> Case:
+    cases = Case.objects.filter(key=_key(actor.workspace, case_id.strip()))
+    if actor.run_id is not None or not actor.roles:
+        cases = cases.filter(runs__run__in=actor.runs().values("root"))
+    if (case := cases.first()) is None:
+        raise NotFound("case")
+    return case
+
+
+def term_key(workspace: Workspace, value: str) -> str:
+    """How a `CaseTerm` knows an order, payment or customer."""
+    return workspace.fingerprint(["term", value.strip()])
+
+
+def facts_of(document: Json) -> tuple[dict[str, Json], bool]:
+    """What an agent may see of a case, and whether the gate is to decide it."""
+    if not isinstance(document, dict):
+        raise Malformed("A case is a JSON object.")
+    case_id = Part("", document, []).peek("case_id", as_text)
+    if not case_id or len(case_id) > MAX_NAME_CHARS:
+        raise Malformed(f"case_id: give 1 to {MAX_NAME_CHARS} characters.")
+    if not isinstance(decide := document.get("decide", True), bool):
+        raise Malformed("decide: give true or false.")
+    try:
+        facts = {name: value for name, value in admit(document).items() if name not in ("expected", "decide")}
+    except InvalidJson as error:
+        raise Malformed(str(error)) from None
+    if len(encode(facts)) > MAX_CASE_BYTES:
+        raise Malformed(f"A case may have {MAX_CASE_BYTES:,} bytes.", "too_large")
+    return _keep_fractions(facts) | {"case_id": case_id}, decide
+
+
+def _store(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor) -> Case:
+    payload = payloads.salted(facts)
+    common: Json = {"actor": str(actor), "unrecorded": UNRECORDED, "payloads": {"facts": payload}}
+    columns = {"facts": payload.digest, "decide": decide, "case_id": facts["case_id"]}
+    if case is None:
+        key = _key(actor.workspace, facts["case_id"])
+        case = Case(id=new_id("case"), workspace=actor.workspace, key=key, created_at=timezone.now(), **columns)
+        with streams.writing(case.id) as stream:
+            create(stream, case, "case.opened", **common)
+    else:
+        with streams.writing(case.id) as stream:
+            change(stream, case, "case.revised", columns=columns | {"revision": case.revision + 1}, **common)
+    return case
+
+
+def _keep_fractions(value: Json, name: str = "") -> Json:
+    """Canonical JSON spells 189.00 as 189, which would pass for minor units. As text it stays unreadable."""
+    if isinstance(value, dict):
+        return {key: _keep_fractions(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_keep_fractions(item) for item in value]
+    return repr(value) if isinstance(value, float) and name.endswith("_minor") else value
+
+
+def _terms(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:
+    payments = facts["payments"] if isinstance(facts.get("payments"), list) else []
+    places = [("order", facts.get("order"), "id"), ("payment", facts, "payment_ref")]
+    places += [
+        (kind, each, name) for each in payments for kind, name in (("payment", "payment_ref"), ("customer", "payer"))
+    ]
+    for kind, raw, name in places:
+        if isinstance(raw, dict) and (value := Part("", raw, []).peek(name, as_text)):
+            yield kind, value
+
+
+def _key(workspace: Workspace, case_id: str) -> str:
+    return workspace.fingerprint(["case", case_id])

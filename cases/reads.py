@@ -1,0 +1,63 @@
+"""The store's five reads. They take no arguments: each is bound to its run's case."""
+
+from datetime import datetime
+
+from cases.models import Case
+from cases.store import store_of
+from counterfoil.canonical import Json
+from ledger import payloads
+from sealing.checks.values import Binding, Proposal, Trace, refuse
+from sealing.refusals import Unavailable
+from sealing.tools import Call, Tool, builtin
+
+NO_INPUT = {"type": "object", "properties": {}, "additionalProperties": False}
+# Each read is a slice of the case, under the case's own names. The first is what it is about.
+FIELDS = {
+    "get_order": ("order", "currency", "exception", "not_consulted"),
+    "get_payments": ("payments", "refund_destination", "payment_ref"),
+    "get_payer_history": ("payer_history",),
+    "get_evidence": ("evidence",),
+    "get_store_policy": ("store_policy",),
+}
+
+
+@builtin("store.read")
+class StoreRead(Tool):
+    has_executor = True
+
+    def check_rule(self) -> None:
+        if self.name not in FIELDS or self.rule.risk != "read":
+            raise ValueError(f"tools.{self.name}.builtin: store.read is for the reads {', '.join(FIELDS)}")
+
+    def input_schema(self) -> Json:
+        return NO_INPUT
+
+    def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
+        reasons = [refuse("bound_argument", "This read takes no arguments: it is bound to the run's case.")]
+        return Binding(input={}, reasons=tuple(reasons if proposal.input else ()))
+
+    def read(self, call: Call) -> Json:
+        facts = self._store_policy() if self.name == "get_store_policy" else stored_facts(call.root_id)
+        return {name: facts[name] for name in FIELDS[self.name] if name in facts}
+
+    def is_empty(self, output: Json) -> bool:
+        about = output.get(FIELDS[self.name][0]) if isinstance(output, dict) else output
+        return all(map(super().is_empty, about.values())) if isinstance(about, dict) else super().is_empty(about)
+
+    def _store_policy(self) -> Json:
+        store = store_of(self.policy)
+        return {
+            "store_policy": {
+                "tolerance_minor": store.tolerance_minor,
+                "late_payment_hours": store.late_by.total_seconds() / 3600,
+                "refund_window_days": store.refund_window.total_seconds() / 86400,
+                "forbidden_tools": self.policy.forbidden,
+            }
+        }
+
+
+def stored_facts(root_id: str) -> dict[str, Json]:
+    digests = Case.objects.filter(runs__run=root_id).values_list("facts", flat=True)
+    if not digests or (facts := payloads.read(digests[0])) is None:
+        raise Unavailable("the run has no case")
+    return facts

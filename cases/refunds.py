@@ -1,0 +1,149 @@
+"""Refunds. Whoever proposes one gives at most an amount: payment and destination come from stored records."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cases import rules
+from cases.facts import Facts, Part, as_currency, as_minor, as_price, as_text, as_time
+from cases.reads import NO_INPUT
+from cases.store import rail_of, store_of
+from counterfoil.canonical import Json
+from sealing.checks.binding import is_positive_integer
+from sealing.checks.values import Binding, Draw, Proposal, Reason, Trace, ask, refuse
+from sealing.money import Money
+from sealing.policy import Policy
+from sealing.tools import Attempt, Outcome, Tool, builtin
+
+
+class _Unbindable(Exception):
+    def __init__(self, code: str, detail: str) -> None:
+        self.reason = refuse(code, detail)
+
+
+@builtin("store.refund")
+class Refund(Tool):
+    has_executor = True
+
+    def __init__(self, name: str, policy: Policy) -> None:
+        super().__init__(name, policy)
+        self.store, self.rail = store_of(policy), rail_of(policy)
+        self.timeout, self.resend_within = self.rail.timeout, self.rail.resend_within
+
+    def check_rule(self) -> None:
+        if self.rule.risk != "irreversible":
+            raise ValueError(f"tools.{self.name}.risk: a refund is irreversible")
+
+    def definition(self) -> Json:
+        return super().definition() | self.rail.definition()
+
+    def input_schema(self) -> Json:
+        amount = {"type": "integer", "minimum": 1, "description": "In minor units of the case's currency."}
+        return NO_INPUT | {"properties": {"amount_minor": amount}, "required": ["amount_minor"]}
+
+    def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
+        facts = Facts(trace)
+        try:
+            payment, kept, amount = self._choose(proposal, facts, trace)
+            binding = self._bound(facts, payment, kept, amount, now)
+        except _Unbindable as stop:
+            binding = Binding(input=proposal.input, reasons=(stop.reason,))
+        reasons = (*self._overreach(proposal, binding), *binding.reasons)
+        return binding.model_copy(update={"gaps": (*facts.gaps, *facts.unconsulted()), "reasons": reasons})
+
+    def request(self, action_id: str, input: dict[str, Json]) -> Json:
+        return self.rail.refund_request(action_id, input)
+
+    def execute(self, attempt: Attempt) -> Outcome:
+        return self.rail.refund(attempt)
+
+    def look_up(self, attempt: Attempt) -> Outcome | None:
+        return self.rail.find_refund(attempt)
+
+    def _choose(self, proposal: Proposal, facts: Facts, trace: Trace) -> tuple[Part, Part | None, Json]:
+        """The payment to refund, one that must stay whole, and the amount."""
+        if order := facts.order():
+            order.need("id", as_text)
+            order.need("amount_minor", as_price)
+        captured = facts.captured() or []
+        named = facts.case.peek("payment_ref", as_text)
+        if named is None and len(captured) > 1 and proposal.amends:
+            # Only a person may pick among the case's payments, and only where no record does.
+            later = rules.duplicate(Facts(trace), self.store).refund
+            named = proposal.input.get("payment_ref") or (later.peek("payment_ref", as_text) if later else None)
+        candidates = [each for each in captured if named in (None, each.peek("payment_ref", as_text))]
+        if len(candidates) != 1:
+            if len(candidates) > 1:
+                facts.case.lacks("payment_ref", "absent")
+            raise _Unbindable("no_payment", "The records do not single out one captured payment.")
+        return candidates[0], None, proposal.input.get("amount_minor")
+
+    def _overreach(self, proposal: Proposal, binding: Binding) -> Iterator[Reason]:
+        for name, value in proposal.input.items():
+            # A reviewer edits the sealed input, so may send back what the gate itself put there.
+            if name in self.input_schema()["properties"] or (proposal.amends and binding.input.get(name) == value):
+                continue
+            if name in ("payment_ref", "destination", "refund_destination", "currency"):
+                yield refuse("chosen_by_gate", f"The gate derives {name} from stored records.", name)
+            else:
+                yield refuse("invalid_input", "The input has a field that this tool does not take.")
+
+    def _bound(self, facts: Facts, payment: Part, kept: Part | None, amount: Json, now: datetime) -> Binding:
+        ref, paid = payment.need("payment_ref", as_text), payment.need("amount_minor", as_price)
+        refunded = payment.need("refunded_minor", as_minor)
+        currency, destination = facts.case.need("currency", as_currency), facts.case.need("refund_destination", as_text)
+        if not is_positive_integer(amount):
+            raise _Unbindable("invalid_amount", "amount_minor must be a positive integer.")
+        if not (ref and paid and currency and destination):
+            raise _Unbindable("incomplete_records", "The records do not say what to refund, or where to.")
+        if rules.is_foreign(payment, currency):
+            raise _Unbindable("incomplete_records", "The payment is not in the case's currency.")
+        money = Money(amount_minor=amount, currency=currency)
+        short = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
+        draws = [
+            Draw(
+                key=f"payment:{ref}", amount_minor=amount, limit_minor=paid, floor_minor=refunded or 0, otherwise=short
+            )
+        ]
+        if kept is not None:
+            # A draw of nothing against a limit of nothing: of one pair, only one is ever the duplicate.
+            other = refuse("pair_refunded", "The other payment of this pair has had a refund.")
+            draws.append(
+                Draw(key=f"payment:{kept.peek('payment_ref', as_text)}", amount_minor=0, limit_minor=0, otherwise=other)
+            )
+        return Binding(
+            input={"payment_ref": ref, **dict(money), "destination": destination},
+            summary=f"Refund {money} of payment {ref} to {destination}.",
+            reasons=(short,) if amount + (refunded or 0) > paid else tuple(self._window(payment, now)),
+            fences=(*(draw.key for draw in draws), *order_fence(facts)),
+            facts=facts.standing(),
+            reread=facts.receipts("get_order", "get_payments"),
+            money=money,
+            customer=payment.peek("payer", as_text),
+            draws=tuple(draws),
+        )
+
+    def _window(self, payment: Part, now: datetime) -> Iterator[Reason]:
+        received = payment.peek("received_at", as_time)
+        if received is None or now - received.replace(tzinfo=received.tzinfo or UTC) > self.store.refund_window:
+            yield ask(
+                "outside_window", f"The payment is not known to be from the last {self.store.refund_window.days} days."
+            )
+
+
+@builtin("store.refund_duplicate")
+class RefundDuplicate(Refund):
+    def input_schema(self) -> Json:
+        return NO_INPUT
+
+    def _choose(self, proposal: Proposal, facts: Facts, trace: Trace) -> tuple[Part, Part | None, Json]:
+        finding = rules.duplicate(facts, self.store)
+        if finding.refund is None:
+            raise _Unbindable("not_a_duplicate", finding.why)
+        whole = finding.refund.need("amount_minor", as_price)
+        return finding.refund, finding.keep, proposal.input.get("amount_minor", whole) if proposal.amends else whole
+
+
+def order_fence(facts: Facts) -> tuple[str, ...]:
+    order = facts.case.raw.get("order")
+    id = Part("", order, []).peek("id", as_text) if isinstance(order, dict) else None
+    return (f"order:{id}",) if id else ()

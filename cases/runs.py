@@ -1,0 +1,78 @@
+"""A case's runs: binding one to it, and the gate's own."""
+
+from cases.models import Case, CaseRun
+from cases.reads import FIELDS
+from sealing import policies, proposals, receipts, runs
+from sealing.actors import Actor, Role, gate
+from sealing.checks.values import Decider, Proposal, Reason, Verdict, hold
+from sealing.models import Action, Run
+from sealing.records import record_of
+from sealing.refusals import Conflict, Refused
+from sealing.states import State
+
+BY_THE_GATE = Decider(by="gate")
+
+
+def attach(*, run: Run, case: Case, actor: Actor) -> None:
+    """Bind a run to its case, once."""
+    actor.require(Role.HOST)
+    actor.require_inside(run)
+    with runs.holding(run) as stream:
+        runs.require_open(run)
+        if run.parent_id is not None:
+            raise Conflict("wrong_state", "A child has its parent's case.")
+        link, created = CaseRun.objects.get_or_create(run=run, defaults={"case": case})
+        if created:
+            stream.append("run.case", actor=str(actor), subject=run.id, data={"case": case.id})
+        elif link.case_id != case.id:
+            raise Conflict("wrong_state", "The run already has a case.")
+
+
+def case_of(run: Run) -> Case | None:
+    return Case.objects.filter(runs__run=run.root_id).first()
+
+
+def open_for(case: Case) -> Run:
+    """A run of the gate's own, for a rule or the built-in agent."""
+    actor = gate(case.workspace)
+    run = runs.open_run(opening=runs.Opening(subject={"case_id": case.case_id}), actor=actor)
+    attach(run=run, case=case, actor=actor)
+    return run
+
+
+def read_all(run: Run) -> None:
+    for tool in FIELDS:
+        try:
+            receipts.read(run=run, tool=tool, arguments={}, actor=gate(run.workspace))
+        except Refused:
+            continue  # the refusal is in the ledger, and the missing read will show as a gap
+
+
+def submit(run: Run, proposal: Proposal) -> Action:
+    """Propose in the gate's own run. A refused proposal is kept, and followed by an escalation."""
+    action = proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
+    if action.state != State.REFUSED:
+        return action
+    refusals = " ".join(it.detail for it in record_of(action).checks.reasons if it.verdict == Verdict.REFUSE)
+    reason = hold("proposal_refused", f"The checks refused {action.tool or 'a proposal'}: {refusals}", action.id)
+    return escalate(run, reason, decider=proposal.decider, missing=proposal.missing)
+
+
+def escalate(
+    run: Run, reason: Reason, *, decider: Decider = BY_THE_GATE, missing: tuple[str, ...] = (), tool: str = "escalate"
+) -> Action:
+    proposal = Proposal(tool=tool, decider=decider, holds=(reason,), missing=missing)
+    return proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
+
+
+def hand_to_a_person(case: Case, reason: Reason, *, tool: str = "escalate") -> Action:
+    """Escalate in a new run, so that the person sees the facts as they are now."""
+    run = open_for(case)
+    read_all(run)
+    return escalate(run, reason, tool=tool)
+
+
+def takes_cases(actor: Actor) -> bool:
+    """Whether the policy has a way to hand a case to a person. Without one, a case could vanish."""
+    policy = policies.current(actor.workspace)
+    return "escalate" in policy.tools_of(None) and policy.tools["escalate"].escalation

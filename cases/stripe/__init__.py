@@ -1,0 +1,1 @@
+"""Stripe. Importing this registers its policy section and jobs."""

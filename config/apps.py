@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+from django.conf import settings
+
+
+class ProjectConfig(AppConfig):
+    name = "config"
+
+    def ready(self) -> None:
+        if settings.REDIS_URL:
+            from config import celery  # noqa: F401  (importing makes commits nudge the broker)

@@ -1,0 +1,149 @@
+from typing import Any, Literal
+
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from pydantic import BaseModel, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from counterfoil.limits import MAX_PAGE_SIZE, MAX_WAIT_SECONDS
+from reviewapp import shapes
+from reviewapp.api.endpoint import Body, Endpoint, Name, Text, answer
+from sealing import amendments, approvals, proposals, quarantine
+from sealing.actors import Role
+from sealing.models import Action
+from sealing.states import State
+
+
+class Filters(BaseModel):
+    state: State | None = None
+    ref: Name | None = None
+    cursor: Name | None = None
+    limit: int = Field(default=100, ge=1, le=MAX_PAGE_SIZE)
+
+
+class Waiting(BaseModel):
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class Page(shapes.Shape):
+    results: list[shapes.ActionShape]
+    next: str | None
+
+
+class Verdict(Body):
+    seal: str
+    note: Text = ""
+
+
+class Amendment(Verdict):
+    input: dict[str, Any]
+    tool: Name | None = None
+
+
+class Attestation(Body):
+    outcome: Literal["done", "failed"]
+    evidence: dict[str, Any]
+
+
+class Actions(Endpoint):
+    @extend_schema(
+        operation_id="actions_list",
+        responses=Page,
+        parameters=[
+            OpenApiParameter("state", str, enum=list(State)),
+            OpenApiParameter("ref", str),
+            OpenApiParameter("cursor", str),
+            OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": MAX_PAGE_SIZE}),
+        ],
+    )
+    def get(self, request: Request) -> Response:
+        """Newest first."""
+        query = self.query(Filters)
+        filters = {"state": query.state, "run__ref": query.ref, "id__lt": query.cursor}
+        matching = self.actor.actions().filter(**{name: value for name, value in filters.items() if value})
+        found = list(matching.order_by("-id")[: query.limit + 1])
+        page = found[: query.limit]
+        more = (
+            replace_query_param(request.build_absolute_uri(), "cursor", page[-1].id) if len(found) > len(page) else None
+        )
+        return answer(Page(results=shapes.of_actions(page, self.actor), next=more))
+
+
+class OnAction(Endpoint):
+    def show(self, action: Action, status: int = 200) -> Response:
+        return answer(shapes.of_action(action, self.actor), status)
+
+    def under_review(self, id: str) -> Action:
+        """The role comes before the body: a program that tries to approve learns nothing else."""
+        action = self.actor.action(id)
+        approvals.require_reviewer(action, self.actor)
+        return action
+
+
+class OneAction(OnAction):
+    @extend_schema(
+        responses=shapes.ActionShape,
+        parameters=[
+            OpenApiParameter("wait", float, description=f"Seconds to wait for a change, up to {MAX_WAIT_SECONDS}.")
+        ],
+    )
+    def get(self, request: Request, id: str) -> Response:
+        self.query(Waiting)  # `reviewapp.waiting` does the waiting, outside any thread
+        return self.show(self.actor.action(id))
+
+
+class Approve(OnAction):
+    @extend_schema(request=Verdict, responses=shapes.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        return self.show(approvals.approve(action=self.under_review(id), actor=self.actor, **dict(self.body(Verdict))))
+
+
+class Reject(OnAction):
+    @extend_schema(request=Verdict, responses=shapes.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        return self.show(approvals.reject(action=self.under_review(id), actor=self.actor, **dict(self.body(Verdict))))
+
+
+class AskForEvidence(OnAction):
+    @extend_schema(request=Verdict, responses=shapes.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        action = self.under_review(id)
+        return self.show(approvals.ask_for_evidence(action=action, actor=self.actor, **dict(self.body(Verdict))))
+
+
+class Amend(OnAction):
+    @extend_schema(request=Amendment, responses={201: shapes.ActionShape})
+    def post(self, request: Request, id: str) -> Response:
+        action = self.under_review(id)
+        return self.show(amendments.amend(action=action, actor=self.actor, **dict(self.body(Amendment))), 201)
+
+
+class Withdraw(OnAction):
+    @extend_schema(request=None, responses=shapes.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        return self.show(proposals.withdraw(action=self.actor.action(id), actor=self.actor))
+
+
+class Resolve(OnAction):
+    @extend_schema(request=Attestation, responses=shapes.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        action = self.actor.action(id)
+        self.actor.require(Role.OPERATOR)
+        body = self.body(Attestation)
+        return self.show(
+            quarantine.resolve(action=action, outcome=State(body.outcome), evidence=body.evidence, actor=self.actor)
+        )
+
+
+urlpatterns = [
+    path("actions", Actions.as_view()),
+    path("actions/<slug:id>", OneAction.as_view()),
+    path("actions/<slug:id>/approve", Approve.as_view()),
+    path("actions/<slug:id>/reject", Reject.as_view()),
+    path("actions/<slug:id>/ask", AskForEvidence.as_view()),
+    path("actions/<slug:id>/amend", Amend.as_view()),
+    path("actions/<slug:id>/withdraw", Withdraw.as_view()),
+    path("actions/<slug:id>/resolve", Resolve.as_view()),
+]

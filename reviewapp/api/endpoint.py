@@ -1,0 +1,115 @@
+"""What every route shares: the bearer token, strict bodies, and idempotency."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from rest_framework import exceptions
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from counterfoil.canonical import Json, admit, parse
+from counterfoil.limits import MAX_NAME_CHARS, MAX_TEXT_CHARS
+from reviewapp.api import problems
+from reviewapp.api.idempotency import Keyed
+from reviewapp.shapes import Shape
+from sealing import tokens
+from sealing.actors import Actor
+from sealing.refusals import Malformed, places
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_CHARS)]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT_CHARS)]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Body(BaseModel):
+    """No value is coerced, and an unknown field is an error: a misspelt `repeat_of` must not pass unnoticed."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Bearer(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Actor, str]:
+        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if scheme.lower() != "bearer" or (actor := tokens.authenticate(secret.strip())) is None:
+            raise exceptions.AuthenticationFailed
+        return actor, secret.strip()
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class _AlwaysJson(DefaultContentNegotiation):
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class _Replay(Exception):
+    pass
+
+
+class Public(APIView):
+    """A route that needs no token."""
+
+    content_negotiation_class = _AlwaysJson
+    metadata_class = None
+
+    def document(self) -> Json:
+        # From the bytes, because DRF's parser hides repeated keys and rounded numbers.
+        return parse(self.request.body or b"{}")
+
+    def body(self, model: type[Model]) -> Model:
+        document = self.document()
+        if isinstance(document, dict):  # an optional field may be sent as null
+            optional = {name for name, field in model.model_fields.items() if not field.is_required()} - {"output"}
+            document = {name: value for name, value in document.items() if value is not None or name not in optional}
+        return validated(model, document)
+
+    def query(self, model: type[Model]) -> Model:
+        return validated(model, admit({name: value for name, value in self.request.query_params.items() if value}))
+
+
+class Endpoint(Public):
+    authentication_classes = [Bearer]
+    replays = True
+    _keyed: Keyed | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return self.request.user  # type: ignore[return-value]
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        key = request.META.get("HTTP_IDEMPOTENCY_KEY")
+        if key is not None and request.method == "POST" and self.replays:
+            keyed = Keyed(
+                workspace=self.actor.workspace, token=str(request.auth), key=key, path=request.path, body=request.body
+            )
+            if first := keyed.begin():
+                raise _Replay(*first)
+            self._keyed = keyed
+
+    def handle_exception(self, exc: Exception) -> Response:
+        if not isinstance(exc, _Replay):
+            return super().handle_exception(exc)
+        status, body = exc.args
+        media_type = problems.MEDIA_TYPE if status >= 400 else None
+        return Response(body, status=status, content_type=media_type, headers={"Idempotent-Replayed": "true"})
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Response:
+        if self._keyed is not None:
+            self._keyed.finish(response.status_code, response.data)
+        return super().finalize_response(request, response, *args, **kwargs)
+
+
+def validated(model: type[Model], document: Json) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise Malformed(places(error)) from None
+
+
+def answer(shape: Shape, status: int = 200) -> Response:
+    return Response(shape.plain(), status=status)

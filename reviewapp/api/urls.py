@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.urls import path, re_path
+from drf_spectacular.views import SpectacularJSONAPIView
+from rest_framework.request import Request
+
+from reviewapp.api import actions, cases, children, escrow, ledger, permits, replies, runs, stripe, tools, workspace
+from reviewapp.api.endpoint import Public
+from sealing.refusals import NotFound
+
+
+class NoRoute(Public):
+    schema = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        raise NotFound("route")
+
+
+urlpatterns = [
+    *(
+        route
+        for module in (cases, runs, tools, replies, children, actions, permits, escrow, workspace, ledger, stripe)
+        for route in module.urlpatterns
+    ),
+    path("schema", SpectacularJSONAPIView.as_view()),
+    re_path("", NoRoute.as_view()),
+]

@@ -1,0 +1,47 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from reviewapp.api.endpoint import Body, Endpoint, Text, answer
+from reviewapp.shapes import Shape
+from sealing import workspaces
+from sealing.actors import Actor, Role
+
+
+class Switch(Body):
+    frozen: bool = True
+    note: Text = ""
+
+
+class WorkspaceShape(Shape):
+    workspace: str
+    frozen: bool
+    policy_version: int
+    run: str | None
+
+
+class Own(Endpoint):
+    @extend_schema(responses=WorkspaceShape)
+    def get(self, request: Request) -> Response:
+        """The token's workspace, and the run that it is scoped to, if any."""
+        return _show(self.actor)
+
+
+class Freeze(Endpoint):
+    @extend_schema(request=Switch, responses=WorkspaceShape)
+    def post(self, request: Request) -> Response:
+        """Stop every dispatch not yet begun, or with `"frozen": false`, let them go on."""
+        self.actor.require(Role.OPERATOR)
+        workspaces.set_frozen(actor=self.actor, **dict(self.body(Switch)))
+        return _show(self.actor)
+
+
+def _show(actor: Actor) -> Response:
+    it = actor.workspace
+    return answer(
+        WorkspaceShape(workspace=it.slug, frozen=it.frozen, policy_version=it.policy_version, run=actor.run_id)
+    )
+
+
+urlpatterns = [path("workspace", Own.as_view()), path("workspace/freeze", Freeze.as_view())]

@@ -1,0 +1,79 @@
+"""What every command shares. Exit status: 0 fine, 1 a check failed or input was refused, 2 wrong use."""
+
+import json
+import re
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError, connection
+
+from counterfoil.canonical import Json
+from counterfoil.errors import BrokenIntegrity
+from ledger import tree, triggers
+from sealing import workspaces
+from sealing.actors import Actor, gate
+from sealing.refusals import Refused, Unavailable
+
+
+class Command(BaseCommand):
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color",
+    }  # fmt: skip
+    has_workspace = True
+    has_json = False
+    needs_init = True
+    # A command that writes refuses to start without the triggers, and signs its events before it ends.
+    writes = True
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
+        parser: ArgumentParser = super().create_parser(prog_name, subcommand, **kwargs)
+        if self.has_workspace:
+            parser.add_argument("--workspace", default="default")
+        if self.has_json:
+            parser.add_argument("--json", action="store_true", help="print JSON Lines, and nothing else")
+        return parser
+
+    def execute(self, *args: Any, **options: Any) -> None:
+        self.options = options
+        try:
+            if self.needs_init:
+                self._require_init()
+            try:
+                super().execute(*args, **options)
+            finally:
+                if self.writes and self.needs_init:
+                    tree.sequence()
+        except Refused as refusal:
+            raise CommandError(f"{refusal.code}: {refusal.detail}") from None
+        except (Unavailable, OperationalError) as error:
+            raise CommandError(f"unavailable: {error}") from None
+        except BrokenIntegrity as error:
+            raise CommandError(f"broken_integrity: {error}") from None
+
+    def operator(self) -> Actor:
+        """Whoever has the command line has the database and the keys, and acts as the gate."""
+        return gate(workspaces.named(self.options["workspace"]))
+
+    def say(self, words: str, row: Json = None) -> None:
+        """Print the row under --json, and the words otherwise."""
+        if not self.options.get("json"):
+            self.stdout.write(printable(words))
+        elif row is not None:
+            self.stdout.write(json.dumps(row))
+
+    def warn(self, words: str) -> None:
+        self.stderr.write(printable(words))
+
+    def _require_init(self) -> None:
+        if not settings.COUNTERFOIL_HOME.is_dir() or "ledger_event" not in connection.introspection.table_names():
+            raise CommandError(f"Nothing is set up in {settings.COUNTERFOIL_HOME}. Run `init` first.")
+        if self.writes and (absent := triggers.missing()):
+            raise BrokenIntegrity(f"the ledger's triggers are missing ({absent[0]}). Run `verify_ledger`, then `init`.")
+
+
+def printable(text: str) -> str:
+    """Users' text must not be able to drive the terminal."""
+    return re.sub(r"[^\n -~]", lambda it: it[0] if it[0].isprintable() else ascii(it[0])[1:-1], text)

@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from reviewapp.management import base
+from sealing import tokens
+from sealing.actors import Role
+
+
+class Command(base.Command):
+    help = "Print a new token. Only its hash is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", required=True, choices=[role.value for role in Role if role != Role.RUN])
+
+    def handle(self, *, name: str, role: str, **_: Any) -> None:
+        self.say(tokens.issue(name=name, role=Role(role), actor=self.operator()))

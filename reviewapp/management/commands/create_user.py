@@ -1,0 +1,37 @@
+import secrets
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import CommandError
+from django.db import transaction
+
+from reviewapp.management import base
+from sealing import roles
+from sealing.actors import PEOPLE, Role
+
+
+class Command(base.Command):
+    help = "Make a login for admin and print its password, or give an existing login one more role."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", required=True, choices=[role.value for role in PEOPLE])
+        password = parser.add_mutually_exclusive_group()
+        password.add_argument("--new-password", action="store_true", help="replace an existing password")
+        password.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
+
+    def handle(self, *, name: str, role: str, new_password: bool, password_stdin: bool, **_: Any) -> None:
+        password = sys.stdin.readline().rstrip("\r\n") if password_stdin else secrets.token_urlsafe(15)
+        if len(password) < 12:
+            raise CommandError("A password has at least 12 characters.")
+        with transaction.atomic():
+            user = roles.principal(name)
+            replaced = new_password or password_stdin or not user.has_usable_password()
+            if replaced:
+                user.set_password(password)
+            user.is_staff = True
+            user.save()
+            roles.set_role(user=user, role=Role(role), held=True, actor=self.operator())
+        self.say(f"login: {name}")
+        self.say(f"password: {password}" if replaced and not password_stdin else f"role: {role}")

@@ -1,0 +1,41 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from cases import deciding, files, intake
+from reviewapp import shapes
+from reviewapp.management import base
+from sealing.actors import Actor
+from sealing.refusals import Malformed
+
+
+class Command(base.Command):
+    help = "Take cases from JSON, JSON Lines, folders or a Stripe payments CSV, and print each decision in order."
+    has_json = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+
+    def handle(self, *, paths: list[Path], **_: Any) -> None:
+        actor, refused = self.operator(), 0
+        for entry in (entry for path in paths for entry in files.read_cases(path)):
+            if problem := entry.problem or self._feed(entry, actor):
+                self.warn(f"{entry.place}: {problem}")
+                refused += 1
+        if refused:
+            raise CommandError(f"{refused} could not be read; the rest were kept.")
+
+    def _feed(self, entry: files.Entry, actor: Actor) -> str | None:
+        try:
+            case, _ = intake.take(document=entry.document, actor=actor)
+        except Malformed as refusal:
+            return refusal.detail
+        deciding.await_rules(case)
+        shape = shapes.of_case(case, actor)
+        outcome = (
+            f"{shape.action.state:10} {shape.action.tool:25} {shape.action.summary}" if shape.action else "undecided"
+        )
+        self.say(f"{shape.case_id:20} {shape.decided_by or '-':9} {outcome}", shape.plain())
+        return None

@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from reviewapp.management import base
+from sealing import workspaces
+
+
+class Command(base.Command):
+    help = "Stop every dispatch that has not begun. Proposals and approvals go on."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--off", action="store_true", help="unfreeze")
+        parser.add_argument("--note", default="")
+
+    def handle(self, *, off: bool, note: str, **_: Any) -> None:
+        actor = self.operator()
+        workspaces.set_frozen(frozen=not off, note=note, actor=actor)
+        self.say(f"Workspace {actor.workspace} is {'frozen' if actor.workspace.frozen else 'not frozen'}.")

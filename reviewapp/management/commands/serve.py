@@ -1,0 +1,35 @@
+import os
+import signal
+import sys
+from argparse import ArgumentParser
+from contextlib import nullcontext
+from typing import Any
+
+import uvicorn
+from django.conf import settings
+from django.db import connection
+
+from reviewapp.management import base
+from sealing.worker import Worker
+
+
+class Command(base.Command):
+    help = "Serve admin, REST and MCP. With no broker, run the worker too."
+    has_workspace = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *, host: str, port: int, **_: Any) -> None:
+        if not os.environ.get("COUNTERFOIL_URL"):
+            name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+            settings.COUNTERFOIL_URL = f"http://{name}:{port}"
+            settings.ALLOWED_HOSTS.append(name)
+        self.say(f"Serving on {settings.COUNTERFOIL_URL}/admin/")
+        self.stdout.flush()
+        # uvicorn raises the signal again once it has stopped, which must not cut the worker short.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        with nullcontext() if settings.REDIS_URL else Worker().running():
+            connection.close()
+            uvicorn.run(settings.ASGI_APPLICATION, host=host, port=port, log_config=None, timeout_graceful_shutdown=5)

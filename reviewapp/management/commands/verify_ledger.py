@@ -1,0 +1,48 @@
+from argparse import ArgumentParser
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+from rich.console import Console
+from rich.progress import Progress
+
+from ledger import triggers
+from ledger.audit import audit
+from ledger.models import Event
+from reviewapp.management import base
+
+
+class Command(base.Command):
+    help = "Recompute chains, tree, signatures and seals, and compare every row with its events."
+    has_workspace = False
+    has_json = True
+    writes = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="a checkpoint that was kept elsewhere")
+
+    def handle(self, *, checkpoint: Path | None, **_: Any) -> None:
+        try:
+            kept = checkpoint.read_text(encoding="utf-8-sig") if checkpoint else None
+        except (OSError, UnicodeDecodeError) as error:
+            raise CommandError(f"{checkpoint}: {error}") from None
+        console = Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Verifying", total=2 * Event.objects.count())
+            report = audit(kept=kept, progress=lambda steps: bar.advance(task, steps))
+        for finding in report.findings:
+            self.say(f"BROKEN {finding}")
+        if absent := triggers.missing():
+            self.warn(f"warning: {len(absent)} of the ledger's triggers are missing; `init` puts them back.")
+        counts = f"{report.events:,} events, {report.payloads:,} payloads and {report.checkpoints:,} checkpoints"
+        self.say(
+            f"{'Broken' if report.findings else 'Intact'}: checked {counts}.",
+            {"ok": not report.findings} | asdict(report),
+        )
+        if report.unsigned:
+            self.say(f"{report.unsigned:,} of the events are not yet under a checkpoint.")
+        if kept is None:
+            self.say("Completeness was not checked: only --checkpoint, with one kept elsewhere, shows a cut tail.")
+        if report.findings:
+            raise CommandError("The ledger does not verify.")

@@ -1,0 +1,3 @@
+from reviewapp.models.requests import KeyedRequest
+
+__all__ = ["KeyedRequest"]

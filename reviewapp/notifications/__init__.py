@@ -1,0 +1,1 @@
+"""Telling people and hosts. Importing this registers its policy sections, listeners and jobs."""

@@ -1,0 +1,59 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.gate import Gate, lift_triggers
+from tests.support.installation import Installation
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out what needs more than Python and make, unless that has been provided. `.ci/run` provides it all."""
+    provided = {
+        "services": os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL"),
+        "outside": os.environ.get("CI"),
+    }
+    left_out = {
+        item for item in items for name, there in provided.items() if not there and item.get_closest_marker(name)
+    }
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(autouse=True)
+def home(settings, tmp_path):
+    """Each test has its own keys and its own sandbox bank."""
+    settings.COUNTERFOIL_HOME = tmp_path / "this-process"
+    settings.COUNTERFOIL_HOME.mkdir()
+    return settings.COUNTERFOIL_HOME
+
+
+@pytest.fixture
+def gate(db):
+    """Inside a transaction that is rolled back: fast, but invisible to other threads and processes."""
+    return Gate()
+
+
+@pytest.fixture
+def committing_db(transactional_db):
+    yield
+    lift_triggers()  # Django empties the tables next, and then `post_migrate` puts the triggers back
+
+
+@pytest.fixture
+def live_gate(committing_db):
+    """With real commits, for races and live servers."""
+    return Gate()
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """Real processes, on the same kind of database as this run of the suite. `init` is left to the test."""
+    with Installation(tmp_path / "installation", postgres=os.environ.get("DATABASE_URL")) as made:
+        yield made

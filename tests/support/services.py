@@ -1,0 +1,90 @@
+"""A private PostgreSQL or Redis on loopback. `python -m tests.support.services COMMAND` runs a command with both."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(probe, *, seconds=60, what="the condition"):
+    """The first true value that the probe gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"{what} did not hold within {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Postgres:
+    def __init__(self):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="counterfoil-pg-"))
+        self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
+        self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path())
+
+    def __enter__(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -N 300"
+        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def _run(self, program, *arguments):
+        command = [self.programs / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+class Redis:
+    """Keeps nothing on disk, so it always starts empty."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        eventually(lambda: is_listening(self.port), what="Redis listening")
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
+
+if __name__ == "__main__":
+    with Postgres() as postgres, Redis() as redis:
+        addresses = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}
+        sys.exit(subprocess.run(sys.argv[1:], env=os.environ | addresses).returncode)
