@@ -79,6 +79,10 @@ class Extensible(Table):
     def section(self, kind: type[S]) -> S | None:
         return cast(S | None, self._sections.get(kind.key))
 
+    def required_section(self, kind: type[S]) -> S:
+        """For the tool that this section selected."""
+        return cast(S, self._sections[kind.key])
+
     @model_validator(mode="after")
     def _read_sections(self) -> Self:
         for key, table in (self.model_extra or {}).items():

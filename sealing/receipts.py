@@ -25,22 +25,22 @@ logger = logging.getLogger(__name__)
 
 def read(*, run: Run, tool: str, arguments: dict[str, Json], actor: Actor) -> Receipt:
     """Serve a read. A tool that fails still leaves a receipt, whose outcome says so."""
-    driver, arguments = _admit(run, tool, arguments, actor)
+    driver, arguments = admit_read(run, tool, arguments, actor)
     return keep(run, driver, fetch(run, driver, arguments), actor=str(actor))
 
 
 def report(*, run: Run, tool: str, arguments: dict[str, Json], output: Json, actor: Actor) -> Receipt:
     """Receipt a read that the host made in its own process."""
     actor.require(Role.HOST)
-    driver, arguments = _admit(run, tool, arguments, actor)
-    receipt = _receipt(driver, arguments, output).model_copy(update={"reported": True})
+    driver, arguments = admit_read(run, tool, arguments, actor)
+    receipt = receipt_of(driver, arguments, output).model_copy(update={"reported": True})
     return keep(run, driver, receipt, actor=str(actor))
 
 
 def fetch(run: Run, tool: Tool, arguments: dict[str, Json]) -> Receipt:
     """Call the tool, in no transaction, and store nothing."""
     try:
-        return _receipt(tool, arguments, tool.read(Call(run.workspace.slug, run.id, run.root_id, arguments)))
+        return receipt_of(tool, arguments, tool.read(Call(run.workspace.slug, run.id, run.root_id, arguments)))
     except Unavailable as error:
         return _failure(tool, arguments, error)
     except Exception as error:
@@ -71,7 +71,8 @@ def scope_of(run: Run) -> Trace:
     )
 
 
-def _admit(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tuple[Tool, dict[str, Json]]:
+def admit_read(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tuple[Tool, dict[str, Json]]:
+    """The tool and its bound arguments, if this run may make the read now. A refusal is recorded."""
     actor.require_inside(run)
     runs.require_open(run)
     policy = policies.current(run.workspace)
@@ -90,7 +91,7 @@ def _admit(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tuple[T
     return tool_for(policy, name), arguments
 
 
-def _receipt(tool: Tool, arguments: dict[str, Json], output: Json) -> Receipt:
+def receipt_of(tool: Tool, arguments: dict[str, Json], output: Json) -> Receipt:
     try:
         size = len(encode(admit(output)))
     except InvalidJson as error:

@@ -1,1 +1,3 @@
-"""Tools by configuration: HTTP endpoints and upstream MCP servers. Importing this registers them."""
+"""Tools that a policy defines with no code: HTTP endpoints and upstream MCP servers."""
+
+from agents.adapters import http  # noqa: F401  (importing registers it)

@@ -1,5 +1,7 @@
 """Binding arguments by a tool's rule alone: the run's subject, the schema, the fence and the amount."""
 
+import unicodedata
+
 import jsonschema
 import referencing
 
@@ -12,6 +14,11 @@ from sealing.policy import ToolRule
 def as_text(value: Json) -> str:
     """One spelling for 17 and "17", which name the same object in a URL."""
     return value if isinstance(value, str) else encode(value).decode()
+
+
+def plain_name(name: str) -> str:
+    """What is left of an argument's name once a lenient server has read it: `Vendor-ID[]` may pass for `vendor_id`."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name.partition("[")[0]).casefold()))
 
 
 def is_positive_integer(value: Json) -> bool:

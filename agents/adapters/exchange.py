@@ -1,0 +1,90 @@
+"""One HTTP request and its answer: bounded in time and size, with no redirect, proxy or retry."""
+
+import ssl
+from dataclasses import dataclass
+from functools import cache
+
+from agents.adapters.credentials import Credentials
+from agents.adapters.deadline import within
+from agents.adapters.endpoints import Http
+from counterfoil.canonical import Json, encode, parse
+from counterfoil.errors import InvalidJson
+from sealing.refusals import Unavailable
+
+
+class NotSent(Unavailable):
+    """It failed before any of the request left, so nothing can have happened."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    body: Json = None  # with every secret struck out
+    flaw: str = ""  # why there is no body to show
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+def exchange(http: Http, request: Json, *, workspace: str, max_bytes: int, idempotency_key: str = "") -> Answer:
+    """Raises NotSent, or Unavailable if the request may have arrived."""
+    import httpx2
+
+    try:
+        credentials = Credentials(workspace, http.secret_headers)
+        headers = httpx2.Headers({"Accept": "application/json, */*;q=0.5", "Accept-Encoding": "identity"})
+        headers.update(
+            {"User-Agent": "counterfoil"} | ({"Content-Type": "application/json"} if "body" in request else {})
+        )
+        headers.update(http.headers)
+        headers.update(credentials.headers())
+    except Unavailable as error:
+        raise NotSent(str(error)) from None
+    if idempotency_key and http.idempotency_header:
+        headers[http.idempotency_header] = idempotency_key
+
+    async def send() -> Answer:
+        content = encode(request["body"]) if "body" in request else None
+        # Connecting gets half of the time, so that a host which is down is known to have been sent nothing.
+        timeout = httpx2.Timeout(None, connect=http.timeout.total_seconds() / 2)
+        async with (
+            httpx2.AsyncClient(verify=trusted_roots(), trust_env=False, timeout=timeout) as client,
+            client.stream(request["method"], request["url"], headers=headers, content=content) as response,
+        ):
+            body = bytearray()
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > max_bytes:
+                    return Answer(response.status_code, flaw=f"the answer is larger than {max_bytes:,} bytes")
+            is_json = "json" in response.headers.get("Content-Type", "").lower()
+            return _read(response.status_code, bytes(body), response.encoding or "utf-8", is_json, credentials)
+
+    # Only an error's type is passed on: its text may quote a header.
+    try:
+        return within(http.timeout, send())
+    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL) as error:
+        raise NotSent(f"the endpoint could not be reached ({type(error).__name__})") from None
+    except TimeoutError:
+        raise Unavailable(f"the endpoint did not finish answering in {http.timeout.total_seconds():g} s") from None
+    except httpx2.HTTPError as error:
+        raise Unavailable(f"the endpoint's answer was lost ({type(error).__name__})") from None
+
+
+@cache
+def trusted_roots() -> ssl.SSLContext:
+    """The system's certificates, or those that SSL_CERT_FILE names."""
+    return ssl.create_default_context()
+
+
+def _read(status: int, body: bytes, encoding: str, is_json: bool, credentials: Credentials) -> Answer:
+    try:
+        text = body.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        return Answer(status, flaw="the answer is not text")
+    try:
+        return Answer(status, credentials.strike(parse(text)) if text.strip() else None)
+    except InvalidJson:
+        if is_json:
+            return Answer(status, flaw="the answer is not JSON with one meaning")
+        return Answer(status, credentials.strike(text))

@@ -1,0 +1,59 @@
+"""An HTTP server on loopback that answers as a test tells it to, and keeps what it was sent."""
+
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: object
+    body: object
+
+
+class Upstream:
+    """`answers[path]` is `(status, body)`, with headers as a third, or a function of the handler that returns one.
+
+    A function that returns None drops the connection.
+    """
+
+    def __init__(self):
+        self.answers, self.requests = {}, []
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.server.upstream, self.server.handle_error = self, lambda *_: None
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.server.shutdown()
+        self.server.server_close()
+
+    def posted(self):
+        return [request.body for request in self.requests if request.method != "GET"]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        upstream = self.server.upstream
+        upstream.requests.append(Request(self.command, self.path, self.headers, json.loads(sent) if sent else None))
+        answer = upstream.answers.get(self.path.partition("?")[0], (404, {}))
+        if answer := answer(self) if callable(answer) else answer:
+            status, body, headers = (*answer, {})[:3]
+            body = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in ({"Content-Type": "application/json", "Content-Length": len(body)} | headers).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+    def log_message(self, *_):
+        pass
