@@ -1,0 +1,121 @@
+"""Reaching a language model by name. It answers, or `Unavailable` says why it could not: the two never look alike."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+
+from sealing.checks.values import Value
+from sealing.refusals import Unavailable
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+    from pydantic_ai.usage import RunUsage
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# pydantic-ai would print a banner into a command's output, and ask its makers' server for updates.
+os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+
+class Usage(Value):
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_microusd: int | None = None  # None where the model has no published price
+
+    @classmethod
+    def of(cls, counted: "RunUsage") -> "Usage":
+        return cls(
+            turns=counted.requests,
+            input_tokens=counted.input_tokens,
+            output_tokens=counted.output_tokens,
+            cost_microusd=None if counted.cost is None else round(counted.cost * 1_000_000),
+        )
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    value: T
+    usage: Usage
+
+
+def configured() -> str:
+    """The name in COUNTERFOIL_MODEL, or nothing."""
+    return settings.COUNTERFOIL_MODEL.strip()
+
+
+def ask(
+    name: str,
+    *,
+    instructions: str,
+    prompt: str,
+    output: type[T],
+    timeout: timedelta = timedelta(seconds=60),
+    max_tokens: int = 1024,
+) -> Answer[T]:
+    """One question, answered as `str` or as a pydantic model. It calls out, so run it in no transaction."""
+    from pydantic_ai import Agent
+
+    async def question(model: "Model") -> Answer[T]:
+        agent: Any = Agent(model, instructions=instructions, output_type=output)
+        result = await agent.run(prompt, model_settings={"max_tokens": max_tokens})
+        return Answer(result.output, Usage.of(result.usage))
+
+    return converse(name, question, timeout=timeout)
+
+
+def converse(name: str, talk: Callable[["Model"], Awaitable[T]], *, timeout: timedelta) -> T:
+    """Run a conversation from synchronous code. What it hands to `sync_to_async` runs in the caller's own thread."""
+
+    async def bounded() -> T:
+        async with model_named(name) as model, asyncio.timeout(timeout.total_seconds()):
+            return await talk(model)
+
+    try:
+        return async_to_sync(bounded)()
+    except TimeoutError:
+        raise Unavailable(f"{name} did not finish within {timeout.total_seconds():g} seconds") from None
+    except Exception as error:
+        raise Unavailable(f"{name} {_why(error)}") from None
+
+
+def model_named(name: str) -> "Model":
+    from pydantic_ai.models import infer_model
+
+    # To pydantic-ai, `openai:` means the Responses API, which most servers that imitate OpenAI lack.
+    if name.startswith("openai:") and os.environ.get("OPENAI_BASE_URL"):
+        name = name.replace("openai:", "openai-chat:", 1)
+    return infer_model(name)
+
+
+def _why(error: Exception) -> str:
+    """In our own words: a provider's may quote the prompt or the key."""
+    from pydantic_ai import exceptions
+
+    match error:
+        case exceptions.UsageLimitExceeded():
+            return "used up its turns or tokens"
+        case exceptions.ModelHTTPError(status_code=404 | 410):
+            return f"is retired or unknown to its provider (HTTP {error.status_code})"
+        case exceptions.ModelHTTPError(status_code=401 | 403):
+            return f"did not accept the API key (HTTP {error.status_code})"
+        case exceptions.ModelHTTPError():
+            return f"is down or turned the request away (HTTP {error.status_code})"
+        case exceptions.UnexpectedModelBehavior():
+            return "gave no usable answer"
+        case exceptions.ModelAPIError():
+            return "could not be reached"
+        case exceptions.UserError() | ImportError():
+            return f"is not set up: {error}"
+    logger.error("a model's run broke with %s", type(error).__name__)
+    return f"broke ({type(error).__name__})"
