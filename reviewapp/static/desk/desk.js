@@ -1,0 +1,43 @@
+// Keyboard shortcuts and menus. Every page works without this file, and no single key decides anything.
+"use strict";
+
+function reveal(element) {
+  for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+}
+
+function stepThroughRows(by) {
+  const rows = [...document.querySelectorAll("[data-row]")];
+  rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(document.activeElement) + by))]?.focus();
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(except);
+}
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches("input, textarea, select");
+  if (event.key === "Escape") {
+    closeMenus(null);
+    event.target.blur();
+  } else if (typing && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    event.target.form?.querySelector("button")?.click();
+  } else if (!typing && !event.ctrlKey && !event.metaKey && !event.altKey) {
+    const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+    if (target) {
+      event.preventDefault();
+      reveal(target);
+      if (target.matches("a")) target.click();
+      else (target.matches("form") ? target.querySelector(":required, .primary, button") : target).focus();
+    } else if (event.key === "j" || event.key === "k") {
+      stepThroughRows(event.key === "j" ? 1 : -1);
+    }
+  }
+});
+
+document.addEventListener("click", (event) => {
+  closeMenus(event.target);
+  const link = event.target.closest('a[href^="#"]');
+  const target = link && document.getElementById(link.hash.slice(1));
+  if (target) reveal(target);
+});
