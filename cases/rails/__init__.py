@@ -2,7 +2,8 @@
 
 from cases.rails.base import Rail
 from cases.rails.sandbox import Sandbox
+from cases.rails.stripe import Stripe
 
-BY_NAME: dict[str, type[Rail]] = {"sandbox": Sandbox}
+BY_NAME: dict[str, type[Rail]] = {"sandbox": Sandbox, "stripe": Stripe}
 
 __all__ = ["BY_NAME", "Rail"]

@@ -1,16 +1,32 @@
-"""What a refund needs of a rail."""
+"""What refunds, a case's reads and reconciliation need of a rail."""
 
 from abc import ABC, abstractmethod
-from datetime import timedelta
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from counterfoil.canonical import Json
+from sealing.money import Money
 from sealing.policy import Policy
 from sealing.tools import Attempt, Outcome
+
+
+@dataclass(frozen=True)
+class ListedRefund:
+    """A refund in the provider's own books."""
+
+    action_id: str  # the action that it claims to be for; empty if it was made outside the gate
+    payment_ref: str
+    money: Money
+    outcome: Outcome
+    at: datetime
 
 
 class Rail(ABC):
     timeout = timedelta(seconds=10)
     resend_within: timedelta | None = None
+    # Whether the provider, rather than the case, says what was paid and where a refund will go.
+    knows_payments = False
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -18,6 +34,18 @@ class Rail(ABC):
     @abstractmethod
     def definition(self) -> Json:
         """Which provider and account. It is sealed with each action."""
+
+    def objection_to(self, money: Money) -> str | None:
+        """Why the provider cannot move exactly this amount, if it cannot."""
+        return None
+
+    def is_payment_ref(self, text: str) -> bool:
+        """Whether this is surely the provider's name for a payment."""
+        return False
+
+    def read_payment(self, workspace: str, ref: str) -> dict[str, Json]:
+        """A payment as it stands now, under a case's names. Raises Unavailable."""
+        raise NotImplementedError
 
     def refund_request(self, action_id: str, input: dict[str, Json]) -> Json:
         return input
@@ -27,3 +55,7 @@ class Rail(ABC):
 
     @abstractmethod
     def find_refund(self, attempt: Attempt) -> Outcome | None: ...
+
+    @abstractmethod
+    def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterable[ListedRefund]:
+        """Every refund of the period, whoever made it. Raises Unavailable."""

@@ -7,18 +7,23 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 
 from django.conf import settings
+from django.utils import timezone
 
-from cases.rails.base import Rail
+from cases.rails.base import ListedRefund, Rail
 from counterfoil.canonical import Json
+from ledger.streams import timestamp
+from sealing.money import Money
 from sealing.states import State
 from sealing.tools import Attempt, Outcome
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS payments (
     id TEXT PRIMARY KEY, workspace TEXT NOT NULL, action TEXT NOT NULL,
-    payment_ref TEXT NOT NULL, amount_minor INTEGER NOT NULL, currency TEXT NOT NULL, destination TEXT NOT NULL
+    payment_ref TEXT NOT NULL, amount_minor INTEGER NOT NULL, currency TEXT NOT NULL, destination TEXT NOT NULL,
+    at TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS payments_action ON payments (action);
 """
@@ -45,11 +50,11 @@ class Sandbox(Rail):
 
     def refund(self, attempt: Attempt) -> Outcome:
         row = {"id": f"sbx_{secrets.token_hex(8)}", "workspace": attempt.workspace, "action": attempt.action_id}
-        row |= attempt.request
+        row |= attempt.request | {"at": timestamp(timezone.now())}
         with bank() as connection:
             connection.execute(
                 "INSERT INTO payments"
-                " VALUES (:id, :workspace, :action, :payment_ref, :amount_minor, :currency, :destination)",
+                " VALUES (:id, :workspace, :action, :payment_ref, :amount_minor, :currency, :destination, :at)",
                 row,
             )
         return _paid(row)
@@ -59,7 +64,13 @@ class Sandbox(Rail):
             row = connection.execute("SELECT * FROM payments WHERE action = ?", [attempt.action_id]).fetchone()
         return row and _paid(dict(row))
 
+    def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterator[ListedRefund]:
+        for row in payments(workspace):
+            if since <= (at := datetime.fromisoformat(row["at"])) <= until:
+                money = Money(amount_minor=row["amount_minor"], currency=row["currency"])
+                yield ListedRefund(row["action"], row["payment_ref"], money, _paid(row), at)
+
 
 def _paid(row: dict[str, Json]) -> Outcome:
-    result = {key: value for key, value in row.items() if key not in ("workspace", "action")}
+    result = {key: value for key, value in row.items() if key not in ("workspace", "action", "at")}
     return Outcome(State.DONE, result | {"status": "succeeded"}, provider_ref=row["id"])

@@ -1,0 +1,88 @@
+"""Refunds through Stripe: always of a charge, always with an amount, and with no parameter that redirects money."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cases.rails.base import ListedRefund, Rail
+from cases.stripe import charges, sending
+from cases.stripe.account import Account
+from cases.stripe.amounts import Inexpressible, from_stripe, to_stripe
+from cases.stripe.settings import RESEND_WITHIN, settings_of
+from counterfoil.canonical import Json
+from sealing.money import Money
+from sealing.policy import Policy
+from sealing.refusals import Unreadable
+from sealing.states import State
+from sealing.tools import Attempt, Outcome
+
+# Any other status, null included, is a refund that exists and is not finished.
+_ENDED = {"succeeded": State.DONE, "failed": State.FAILED, "canceled": State.FAILED}
+
+
+class Stripe(Rail):
+    resend_within = RESEND_WITHIN
+    knows_payments = True
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        self.settings = settings_of(policy)
+        self.timeout = self.settings.longest_call
+
+    def definition(self) -> Json:
+        return self.settings.definition()
+
+    def objection_to(self, money: Money) -> str | None:
+        try:
+            to_stripe(money)
+        except Inexpressible as error:
+            return str(error)
+        return None
+
+    def is_payment_ref(self, text: str) -> bool:
+        return charges.is_payment_id(text)
+
+    def read_payment(self, workspace: str, ref: str) -> dict[str, Json]:
+        return charges.read_payment(Account(self.policy, workspace), ref, order_metadata=self.settings.order_metadata)
+
+    def refund_request(self, action_id: str, input: dict[str, Json]) -> Json:
+        return sending.request("/v1/refunds", action_id, charge=input["payment_ref"], amount=to_stripe(_money(input)))
+
+    def refund(self, attempt: Attempt) -> Outcome:
+        return sending.send(self.policy, attempt, outcome_of)
+
+    def find_refund(self, attempt: Attempt) -> Outcome | None:
+        account = Account(self.policy, attempt.workspace)
+        if attempt.provider_ref:
+            refund = account.get(f"/v1/refunds/{attempt.provider_ref}")
+            return refund and outcome_of(refund)
+        listed = account.each("/v1/refunds", charge=attempt.input["payment_ref"])
+        ours = [refund for refund in listed if sending.action_of(refund) == attempt.action_id]
+        if any(from_stripe(refund["amount"], refund["currency"]) != _money(attempt.input) for refund in ours):
+            raise Unreadable("a refund at Stripe names this action, but has another amount")
+        # Should there be several, it is the one which moved money that counts.
+        return min(map(outcome_of, ours), key=lambda outcome: outcome.state == State.FAILED, default=None)
+
+    def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterator[ListedRefund]:
+        period = {"gte": int(since.timestamp()), "lte": int(until.timestamp())}
+        for refund in Account(self.policy, workspace).each("/v1/refunds", created=period):
+            yield ListedRefund(
+                action_id=sending.action_of(refund),
+                payment_ref=refund["charge"] or "",
+                money=from_stripe(refund["amount"], refund["currency"]),
+                outcome=outcome_of(refund),
+                at=datetime.fromtimestamp(refund["created"], UTC),
+            )
+
+
+def outcome_of(refund: dict[str, Json]) -> Outcome:
+    result = {
+        "id": refund["id"],
+        "payment_ref": refund["charge"],
+        **dict(from_stripe(refund["amount"], refund["currency"])),
+        **{name: refund[name] for name in ("status", "pending_reason", "failure_reason") if refund.get(name)},
+    }
+    return Outcome(_ENDED.get(refund.get("status") or "", State.PENDING), result, provider_ref=refund["id"])
+
+
+def _money(input: dict[str, Json]) -> Money:
+    return Money(amount_minor=input["amount_minor"], currency=input["currency"])

@@ -1,0 +1,44 @@
+"""The policy's `[stripe]` section. It names secrets, and never holds one."""
+
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from pydantic import field_validator
+
+from counterfoil.canonical import Json
+from sealing.policy import Duration, Policy, SecretName, Section
+
+# Half of the 24 hours for which Stripe keeps a key. Once it is pruned, the same request would pay again.
+RESEND_WITHIN = timedelta(hours=12)
+
+
+@Policy.register
+class StripeSettings(Section):
+    key = "stripe"
+
+    secret_key: SecretName = "STRIPE_KEY"
+    webhook_secret: SecretName = "STRIPE_WEBHOOK_SECRET"
+    api_base: str = "https://api.stripe.com"
+    timeout: Duration = timedelta(seconds=20)
+    order_metadata: str = "order_id"  # the key of a charge's metadata that names its order
+
+    @field_validator("api_base")
+    @classmethod
+    def _keeps_the_key_private(cls, url: str) -> str:
+        parts = urlsplit(url)
+        local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "::1", "localhost")
+        if not (local or (parts.scheme == "https" and parts.hostname)) or parts.username or parts.query:
+            raise ValueError("give an https address, or an http one on this machine, with no login or query")
+        return url.rstrip("/")
+
+    @property
+    def longest_call(self) -> timedelta:
+        """The timeout applies once to connecting and once to the answer."""
+        return 2 * self.timeout
+
+    def definition(self) -> Json:
+        return {"rail": "stripe", "api_base": self.api_base, "secret_key": self.secret_key}
+
+
+def settings_of(policy: Policy) -> StripeSettings:
+    return policy.section(StripeSettings) or StripeSettings()

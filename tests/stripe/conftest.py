@@ -1,0 +1,1 @@
+from tests.support.stripe.fixtures import stripe  # noqa: F401

@@ -1,0 +1,10 @@
+"""A Stripe for tests, written from its documentation, which the real SDK talks to over HTTP.
+
+`server` has what all routes share: keys, idempotency, faults, paging and webhooks. `refunds` has charges and refunds.
+More routes are added from any module, with `@route`.
+"""
+
+from tests.support.stripe.refunds import Simulator
+from tests.support.stripe.server import Fault, Rejection, route
+
+__all__ = ["Fault", "Rejection", "Simulator", "route"]
