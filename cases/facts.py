@@ -54,6 +54,15 @@ def as_status(value: Json) -> str:
     return status
 
 
+def keep_fractions(value: Json, name: str = "") -> Json:
+    """Canonical JSON spells 189.00 as 189, which would pass for minor units. As text it stays unreadable."""
+    if isinstance(value, dict):
+        return {key: keep_fractions(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [keep_fractions(item) for item in value]
+    return repr(value) if isinstance(value, float) and name.endswith("_minor") else value
+
+
 @dataclass(frozen=True)
 class Part:
     """An object within the case, and its path."""

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from cases import deciding
-from cases.facts import Part, as_text
+from cases.facts import Part, as_text, keep_fractions
 from cases.models import Case, CaseTerm
 from cases.runs import takes_cases
 from counterfoil.canonical import Json, admit, encode
@@ -25,6 +25,14 @@ UNRECORDED = frozenset({"case_id", "decided_revision"})
 
 def take(*, document: Json, actor: Actor) -> tuple[Case, bool]:
     """Store a case or its next revision, and let the rules decide. Says whether anything was new."""
+    case, new = store(document=document, actor=actor)
+    if new:
+        deciding.attend.run_now(case.id)
+    return case, new
+
+
+def store(*, document: Json, actor: Actor) -> tuple[Case, bool]:
+    """The first half of `take`: the decision is due, and not yet made."""
     actor.require(Role.HOST, Role.OPERATOR)
     facts, decide = facts_of(document)
     if not takes_cases(actor):
@@ -35,11 +43,10 @@ def take(*, document: Json, actor: Actor) -> tuple[Case, bool]:
         case = Case.objects.filter(key=key).first()
         if case is not None and payloads.read(case.facts) == facts:
             return case, False
-        case = _store(case, facts, decide, actor)
+        case = _save(case, facts, decide, actor)
         terms = (CaseTerm(case=case, kind=kind, key=term_key(workspace, value)) for kind, value in _terms(facts))
         CaseTerm.objects.bulk_create(terms, ignore_conflicts=True)
         deciding.attend.enqueue(case.id, nudge=False)
-    deciding.attend.run_now(case.id)
     return case, True
 
 
@@ -61,7 +68,9 @@ def facts_of(document: Json) -> tuple[dict[str, Json], bool]:
     """What an agent may see of a case, and whether the gate is to decide it."""
     if not isinstance(document, dict):
         raise Malformed("A case is a JSON object.")
-    case_id = Part("", document, []).peek("case_id", as_text)
+    # A payment's reference alone names its own case: the rail knows the rest.
+    name = "payment_ref" if document.keys() - {"decide"} == {"payment_ref"} else "case_id"
+    case_id = Part("", document, []).peek(name, as_text)
     if not case_id or len(case_id) > MAX_NAME_CHARS:
         raise Malformed(f"case_id: give 1 to {MAX_NAME_CHARS} characters.")
     if not isinstance(decide := document.get("decide", True), bool):
@@ -72,10 +81,10 @@ def facts_of(document: Json) -> tuple[dict[str, Json], bool]:
         raise Malformed(str(error)) from None
     if len(encode(facts)) > MAX_CASE_BYTES:
         raise Malformed(f"A case may have {MAX_CASE_BYTES:,} bytes.", "too_large")
-    return _keep_fractions(facts) | {"case_id": case_id}, decide
+    return keep_fractions(facts) | {"case_id": case_id}, decide
 
 
-def _store(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor) -> Case:
+def _save(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor) -> Case:
     payload = payloads.salted(facts)
     common: Json = {"actor": str(actor), "unrecorded": UNRECORDED, "payloads": {"facts": payload}}
     columns = {"facts": payload.digest, "decide": decide, "case_id": facts["case_id"]}
@@ -88,15 +97,6 @@ def _store(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor
         with streams.writing(case.id) as stream:
             change(stream, case, "case.revised", columns=columns | {"revision": case.revision + 1}, **common)
     return case
-
-
-def _keep_fractions(value: Json, name: str = "") -> Json:
-    """Canonical JSON spells 189.00 as 189, which would pass for minor units. As text it stays unreadable."""
-    if isinstance(value, dict):
-        return {key: _keep_fractions(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_keep_fractions(item) for item in value]
-    return repr(value) if isinstance(value, float) and name.endswith("_minor") else value
 
 
 def _terms(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:

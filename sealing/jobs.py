@@ -46,6 +46,10 @@ class Kind:
         if found := Job.objects.filter(kind=self.name, key=key).values_list("id", flat=True):
             run(found[0])
 
+    def extend(self, key: str, by: timedelta) -> None:
+        """From its handler: the job will take this much longer than its lease."""
+        Job.objects.filter(kind=self.name, key=key, running=True).update(due_at=timezone.now() + by + self.lease)
+
     def is_pending(self, key: str = "") -> bool:
         return Job.objects.filter(kind=self.name, key=key).exists()
 

@@ -10,7 +10,8 @@ logger = logging.getLogger(__name__)
 ACTIONS = "actions"  # the queue of effects, which nothing slow shares
 JOBS = "jobs"
 MODELS = "models"
-QUEUES = (ACTIONS, JOBS, MODELS)
+NOTICES = "notices"  # so that a silent webhook or mail server delays no decision
+QUEUES = (ACTIONS, JOBS, MODELS, NOTICES)
 
 # Called with a queue, and the id of an action or a job.
 Transport = Callable[[str, str], None]

@@ -11,8 +11,11 @@ from sealing.refusals import Conflict, Malformed
 from sealing.states import FENCING, OPEN, State
 
 
-def propose(*, run: Run, proposal: Proposal, actor: Actor) -> Action:
-    """Seal a proposal, even one that is refused. The same run, tool and input gets its open or done action again."""
+def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None = None) -> Action:
+    """Seal a proposal, even one that is refused. The same run, tool and input gets its open or done action again.
+
+    `asked_by` is the user for whom the gate proposes in a run of its own, who then may not approve it.
+    """
     actor.require_inside(run)
     with runs.holding(run) as stream:
         earlier = list(run.actions.order_by("id"))
@@ -24,7 +27,7 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor) -> Action:
             raise Conflict("run_full", f"A run holds {limit:,} actions. Open another.")
         if proposal.repeat_of and not Action.objects.filter(workspace=run.workspace, id=proposal.repeat_of).exists():
             raise Malformed("repeat_of: there is no such action.")
-        action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id)
+        action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
         action.repeat_of = proposal.repeat_of or ""
         return seals.seal(stream, action, proposal, actor=str(actor), against=obstacles(earlier, fingerprint))
 

@@ -22,7 +22,8 @@ class State(StrEnum):
 NEXT: dict[str, set[State]] = {
     State.PLANNED: {State.WAITING, State.PERMITTED, State.REFUSED, State.VOID},
     State.WAITING: {State.PERMITTED, State.REJECTED, State.EXPIRED, State.SUPERSEDED, State.VOID},
-    State.PERMITTED: {State.DISPATCHING, State.EXPIRED, State.VOID},
+    # Quarantined only after a restore, when it may have been sent in the time that was lost.
+    State.PERMITTED: {State.DISPATCHING, State.EXPIRED, State.VOID, State.QUARANTINED},
     State.DISPATCHING: {State.DONE, State.FAILED, State.PENDING, State.QUARANTINED},
     State.PENDING: {State.DONE, State.FAILED},
     State.QUARANTINED: {State.DONE, State.FAILED, State.PENDING, State.DISPATCHING},

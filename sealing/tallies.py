@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import F, Value
-from django.db.models.functions import Greatest
-from django.db.models.lookups import LessThanOrEqual
+from django.db.models import F
 
 from sealing.checks.values import Draw, Reason, Verdict
 from sealing.models import Action, Reservation, Tally, Workspace
@@ -38,27 +36,32 @@ def reserve(workspace: Workspace, action_id: str, draws: Iterable[Draw]) -> Reas
         return None
     with transaction.atomic():
         Tally.objects.bulk_create((Tally(key=key) for key in keyed), ignore_conflicts=True)
+        before = dict(
+            Tally.objects.filter(key__in=keyed).order_by("key").select_for_update().values_list("key", "total_minor")
+        )
         for key, draw in keyed.items():
-            total = Greatest(F("total_minor"), Value(draw.floor_minor)) + draw.amount_minor
-            if not Tally.objects.filter(LessThanOrEqual(total, draw.limit_minor), key=key).update(total_minor=total):
+            learnt = max(0, draw.floor_minor - before[key])
+            room = Tally.objects.filter(key=key, total_minor__lte=draw.limit_minor - learnt - draw.amount_minor)
+            if not room.update(total_minor=F("total_minor") + learnt + draw.amount_minor):
                 transaction.set_rollback(True)
                 return draw.otherwise
-        Reservation.objects.bulk_create(
-            Reservation(action_id=action_id, tally_id=key, amount_minor=draw.amount_minor)
-            for key, draw in keyed.items()
-        )
+            Reservation.objects.create(
+                action_id=action_id, tally_id=key, amount_minor=draw.amount_minor, learnt_minor=learnt
+            )
     return None
 
 
-def give_back(action: Action) -> None:
-    _add(action, -1)
+def give_back(action: Action, *, unsent: bool) -> None:
+    """What an unsent action learnt goes too: its facts never passed a recheck, and may have been wrong."""
+    for row in Reservation.objects.filter(action=action).order_by("tally"):
+        _add(row, -row.amount_minor - (row.learnt_minor if unsent else 0))
 
 
 def take_again(action: Action) -> None:
     """The money moved after all. That is a fact, so no limit applies."""
-    _add(action, +1)
+    for row in Reservation.objects.filter(action=action).order_by("tally"):
+        _add(row, row.amount_minor)
 
 
-def _add(action: Action, sign: int) -> None:
-    for key, amount in Reservation.objects.filter(action=action).order_by("tally").values_list("tally", "amount_minor"):
-        Tally.objects.filter(key=key).update(total_minor=F("total_minor") + sign * amount)
+def _add(row: Reservation, amount_minor: int) -> None:
+    Tally.objects.filter(key=row.tally_id).update(total_minor=F("total_minor") + amount_minor)

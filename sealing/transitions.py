@@ -27,11 +27,18 @@ _COLUMN_PAYLOADS = {"draft", "note", "detail", "request", "result"}
 # Called in the transaction, with the action as it now is and the state that it left (None if it is new).
 Listener = Callable[[Stream, Action, State | None], None]
 _listeners: list[Listener] = []
+_reversal_listeners: list[Callable[[Action], None]] = []
 
 
 def listener(function: Listener) -> Listener:
     """Register what follows a move. It may write to this run's stream or enqueue a job, but must not call out."""
     _listeners.append(function)
+    return function
+
+
+def on_reversal(function: Callable[[Action], None]) -> Callable[[Action], None]:
+    """Register what follows the provider changing its word, with or without a move."""
+    _reversal_listeners.append(function)
     return function
 
 
@@ -70,7 +77,7 @@ def move(
     if to not in FENCING:
         fences.release(action)
     if left in RESERVING and to not in RESERVING:
-        tallies.give_back(action)
+        tallies.give_back(action, unsent=left == State.PERMITTED)
     elif left == State.FAILED:
         tallies.take_again(action)
     _follow(stream, action, left)
@@ -143,6 +150,8 @@ def _write(
         data=data,
         payloads=payloads,
     )
+    for function in _reversal_listeners if columns.get("reversed") else ():
+        function(action)
 
 
 def _follow(stream: Stream, action: Action, left: State | None) -> None:

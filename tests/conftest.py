@@ -6,6 +6,7 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.support.gate import Gate, lift_triggers
 from tests.support.installation import Installation
+from tests.support.samples import SHARED
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,6 +19,7 @@ def pytest_collection_modifyitems(config, items):
     provided = {
         "services": os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL"),
         "outside": os.environ.get("CI"),
+        "shared": SHARED.is_dir(),
     }
     left_out = {
         item for item in items for name, there in provided.items() if not there and item.get_closest_marker(name)

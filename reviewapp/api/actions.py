@@ -25,6 +25,7 @@ class Filters(BaseModel):
 
 class Waiting(BaseModel):
     wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+    state: State | None = None
 
 
 class Page(shapes.Shape):
@@ -86,7 +87,10 @@ class OneAction(OnAction):
     @extend_schema(
         responses=shapes.ActionShape,
         parameters=[
-            OpenApiParameter("wait", float, description=f"Seconds to wait for a change, up to {MAX_WAIT_SECONDS}.")
+            OpenApiParameter("wait", float, description=f"Seconds to wait for a change, up to {MAX_WAIT_SECONDS}."),
+            OpenApiParameter(
+                "state", str, enum=list(State), description="The state last seen: wait only while it is that."
+            ),
         ],
     )
     def get(self, request: Request, id: str) -> Response:

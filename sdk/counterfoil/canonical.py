@@ -23,8 +23,11 @@ def encode(value: Json) -> bytes:
         raise InvalidJson("the value has no canonical form") from error
 
 
-def parse(text: str | bytes) -> Json:
-    """Read JSON from outside. What `admit` refuses is refused, and so is a key given twice."""
+def parse(text: str | bytes, *, admitted: bool = True) -> Json:
+    """Read JSON from outside. A key given twice is refused, and so is what `admit` refuses.
+
+    With `admitted=False` the caller admits each part itself, so that one bad part does not cost the others.
+    """
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -37,7 +40,7 @@ def parse(text: str | bytes) -> Json:
         raise
     except ValueError:
         raise InvalidJson("a number has too many digits; send it as a string") from None
-    return admit(value)
+    return admit(value) if admitted else value
 
 
 def admit(value: Json, path: str = "$", depth: int = 0) -> Json:

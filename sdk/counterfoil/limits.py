@@ -29,3 +29,15 @@ MAX_PAGE_SIZE = 200
 MAX_WAIT_SECONDS = 55
 # The signed-note specification asks verifiers to accept 16; Go's accepts 100.
 MAX_NOTE_SIGNATURES = 100
+# A file given as proof: in base64 it still fits one request.
+MAX_PROOF_FILE_BYTES = 1 * MB
+# A page fetched as proof, and the time that the whole fetch may take.
+MAX_PROOF_PAGE_BYTES = 512 * KB
+MAX_PROOF_FETCH_SECONDS = 10
+# The payees of one agreement, and each of its other lists.
+MAX_AGREEMENT_ITEMS = 20
+# Leaves that the public audit route recomputes for one request, and how many requests one address may make.
+MAX_AUDIT_RANGE = 1000
+AUDITS_PER_MINUTE = 10
+# A witness's request or answer, or a timestamp: a hundred signatures or a chain of certificates, many times over.
+MAX_CUSTODY_BYTES = 256 * KB

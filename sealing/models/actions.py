@@ -120,6 +120,7 @@ class Reservation(models.Model):
     action = models.ForeignKey(Action, models.PROTECT, related_name="reservations")
     tally = models.ForeignKey(Tally, models.PROTECT)
     amount_minor = models.BigIntegerField()
+    learnt_minor = models.BigIntegerField(default=0)  # spent outside the gate, by this action's facts
 
     class Meta:
         default_permissions = ()

@@ -24,7 +24,7 @@ class Installation:
         self.folder, self.postgres = Path(folder), postgres
         self.home = self.folder / "home"
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("COUNTERFOIL_", "DJANGO_"))}
-        self.env |= {"COUNTERFOIL_HOME": str(self.home), "DATABASE_URL": "", "REDIS_URL": ""}
+        self.env |= {"COUNTERFOIL_HOME": str(self.home), "DATABASE_URL": "", "REDIS_URL": "", "COUNTERFOIL_LOG": "text"}
         self.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "sdk")])
         self.exits = ExitStack()
 

@@ -1,0 +1,159 @@
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cases.amounts import read_major
+from cases.exports import Problem, read_export
+from cases.files import read_cases
+from cases.times import read_time
+from tests.support.gate import gaps
+
+HEADER = (
+    "id,Created date (UTC),Amount,Amount Refunded,Currency,Description,Status,"
+    "Card ID,Customer ID,Customer Description,Invoice ID,order_id (metadata)"
+)
+EXPORT = f"""{HEADER}
+ch_2,2026-03-20 10:05:00,"1,234.50",0.00,eur,Lamp,Paid,pm_2,cus_1,Zoë,,77
+ch_1,2026-03-02 10:00:00,"1,234.50",0.00,eur,Lamp,Paid,pm_1,cus_1,Zoë,,77
+ch_3,2026-03-20 11:00:00,9.00,0.00,eur,Bulb,Paid,pm_3,cus_2,,,78
+ch_4,2026-03-20 11:01:00,9.00,0.00,eur,Bulb,Failed,pm_3,cus_2,,,78
+ch_5,2026-03-20 11:02:00,9.00,9.00,eur,Bulb,Paid,pm_3,cus_2,,,78
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="export.csv"):
+        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        entries = list(read_cases(path))
+        problems = [f"{it.place.removeprefix(str(path))} {it.problem}" for it in entries if it.problem]
+        return [it.document for it in entries if not it.problem], problems
+
+    return read
+
+
+def test_an_order_paid_twice_becomes_a_refund_that_says_the_order_system_was_not_asked(gate, read):
+    (document,), problems = read(EXPORT)
+    action = gate.feed(document)
+    assert (problems, gaps(action), document["refund_destination"]) == ([], {"order_system": "never_asked"}, "pm_2")
+    gate.approve(action)
+    gate.work()
+    assert gate.paid() == [("ch_2", 123_450)]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + EXPORT.replace("\n", "\r\n").encode(),
+        EXPORT.encode("cp1252"),
+        "Payments, March\n\n" + EXPORT.replace("\nch_3", "\n,,,\n\nch_3"),
+        EXPORT.replace(HEADER, HEADER.upper()).replace("Paid", "PAID"),
+        EXPORT.replace("Created date (UTC)", "Created (UTC)"),
+        EXPORT.replace('"1,234.50"', "1.234|50").replace(".00", "|00").replace(",", ";").replace("|", ","),
+        EXPORT.replace("2026-03-20", "20/03/2026").replace("2026-03-02", "02/03/2026"),
+        EXPORT + EXPORT,
+    ],
+)
+def test_an_export_as_people_save_it_reads_like_a_clean_one(read, saved):
+    assert read(saved) == read(EXPORT)
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("ch_9,2026-03-20 12:00:00,lots,0,eur,,Paid", "Amount: not an amount"),
+        ("ch_9,2026-03-20 12:00:00,1.234,0,eur,,Paid", "Amount: more decimal places than EUR has"),
+        ("ch_9,03/04/2026 12:00,5.00,0,eur,,Paid", "Created date (UTC): day and month could be either way round"),
+        ("ch_9,2026-03-20 12:00:00,5.00,0,euros,,Paid", "Currency: not an ISO 4217 code"),
+        ("ch_9,2026-03-20 12:00:00,5.00,0,eur,,Maybe", "Status: not a status"),
+        ("ch_3,2026-03-20 12:00:00,5.00,0,eur,,Paid", "id: line 4 has the same id"),
+        ("ch_9,2026-03-20 12:00:00,1,000.00,0,eur,,Paid,,,,,79", "more cells than the header has"),
+        ('ch_9,"2026', "not CSV"),
+    ],
+)
+def test_a_bad_row_is_named_and_the_good_ones_are_kept(read, row, problem):
+    documents, (found,) = read(EXPORT + row)
+    assert (len(documents), found.startswith(f":7 {problem}")) == (1, True), found
+
+
+def test_without_an_order_id_charges_are_grouped_by_invoice_and_then_by_customer_and_description(read):
+    rows = [
+        ("Lamp", "cus_1", "in_1"),
+        ("Shade", "cus_1", "in_1"),
+        ("Rug", "cus_2", ""),
+        ("Rug", "cus_2", ""),
+        ("Rug", "cus_3", ""),
+    ]
+    lines = [
+        f"ch_{n},2026-03-20 10:0{n}:00,5.00,0,usd,{what},Paid,,{who},,{invoice},"
+        for n, (what, who, invoice) in enumerate(rows)
+    ]
+    documents, _ = read("\n".join([HEADER, *lines]))
+    assert [(it["order"]["id"], it["refund_destination"]) for it in documents] == [
+        ("in_1", "cus_1"),
+        ("cus_2: Rug", "cus_2"),
+    ]
+
+
+def test_a_table_that_is_not_an_export_says_what_it_lacks(read):
+    assert "no header with Created date (UTC), Amount Refunded, Status" in read("id,Amount,Currency\n1,2,usd")[1][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "currency", "mark", "minor"),
+    [
+        ("19.99", "USD", None, 1999),
+        ("2600,00", "USD", ".", 260_000),
+        ("12,000", "JPY", ",", 12_000),
+        ("8.2", "USD", None, 820),
+        ("1,234", "USD", ".", 123_400),
+        ("1,234", "KWD", ",", 1234),
+        ("R$ 1 234,50", "BRL", None, 123_450),
+        ("500.00", "JPY", None, 500),
+    ],
+)
+def test_amounts_in_major_units(text, currency, mark, minor):
+    assert read_major(text, currency, mark=mark) == minor
+
+
+@pytest.mark.parametrize("text", ["1,234", "1.234", "-5.00", "1e3", "1.2E+05", "1,2,3", "", "٣", "5K"])
+def test_an_amount_is_never_guessed(text):
+    with pytest.raises(ValueError, match=r"write .* like 1234\.00"):
+        read_major(text, "USD")
+
+
+def test_cases_come_as_an_object_a_list_or_lines_whatever_the_file_is_called(read):
+    cases = [{"case_id": "a"}, {"case_id": "b"}]
+    for name in ("cases.json", "cases.JSONL"):
+        for content in (
+            json.dumps(cases),
+            json.dumps(cases, indent=1),
+            "\ufeff\r\n" + "\r\n\r\n".join(map(json.dumps, cases)),
+        ):
+            assert read(content, name) == (cases, [])
+
+
+def test_a_bad_line_costs_only_itself(read):
+    documents, problems = read(b'{"case_id": \n{"case_id": "a"}\n{"case_id": "\xe9"}\n{"a": 1, "a": 2}', "cases.jsonl")
+    assert (documents, [problem[:12] for problem in problems]) == (
+        [{"case_id": "a"}],
+        [":1 not JSON:", ":3 not UTF-8", ":4 an object"],
+    )
+
+
+@given(st.text() | st.text("0123456789.,-/: TZ+"))
+def test_any_text_is_an_amount_or_a_time_or_has_a_cause(text):
+    for reader in (lambda: read_major(text, "USD") >= 0, lambda: read_time(text).isoformat()):
+        try:
+            assert reader()
+        except ValueError as error:
+            assert str(error)
+
+
+@given(st.integers(0, len(EXPORT)), st.integers(0, 9), st.text(max_size=9) | st.sampled_from(['"', "\n", "\x00", ","]))
+def test_any_damage_to_an_export_gives_cases_and_problems_only(start, length, damage):
+    for found in read_export(io.StringIO(EXPORT[:start] + damage + EXPORT[start + length :], newline=None)):
+        assert isinstance(found, Problem) or len(found[1]["payments"]) > 1
