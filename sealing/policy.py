@@ -1,7 +1,9 @@
 """What a policy may say. Higher apps add sections of their own, at the top level or inside a tool."""
 
 from datetime import timedelta
+from difflib import get_close_matches
 from typing import Annotated, ClassVar, Literal, Self, TypeVar, cast
+from zoneinfo import ZoneInfo
 
 import jsonschema
 from pydantic import (
@@ -37,6 +39,14 @@ def _currency(code: str) -> str:
     if digits(code) is None:
         raise ValueError("not an ISO 4217 code in capitals")
     return code
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError("not an IANA time zone, such as Europe/Berlin") from None
+    return name
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
@@ -87,7 +97,9 @@ class Extensible(Table):
     def _read_sections(self) -> Self:
         for key, table in (self.model_extra or {}).items():
             if key not in self.kinds:
-                raise ValueError(f"{key}: unknown key")
+                known = [*self.kinds, *(field.alias or name for name, field in type(self).model_fields.items())]
+                hint = "".join(f"; did you mean {near}?" for near in get_close_matches(key, known, 1))
+                raise ValueError(f"{key}: unknown key{hint}")
             try:
                 self._sections[key] = self.kinds[key].model_validate(table)
             except ValidationError as error:
@@ -105,6 +117,16 @@ class Need(Table):
     recheck: list[JsonPath] = ["$"]  # fields that must not change before the effect
     max_age: Duration | None = None
     reported: Flag = False  # whether the host's own report of the read will do
+
+
+class Derivation(Table):
+    """A value for conditions, as `context.derived.NAME`."""
+
+    path: Annotated[JsonPath, StringConstraints(pattern=r"^\$\.(input|evidence|run|http|reads|actions)\b")]
+    take: Literal["one", "last", "all", "count", "sum", "min", "max"] = "one"
+    type: Literal["json", "decimal", "datetime"] = "json"
+    zone: Annotated[str, AfterValidator(_zone)] | None = None  # of times that name none
+    keys: list[str] = []  # cuts each object down to these, so that two lists can be compared
 
 
 class MoneyArguments(Table):
@@ -129,15 +151,36 @@ class ToolRule(Extensible):
     after_untrusted: Literal["allow", "hold", "refuse"] = "allow"
     alone: Flag | None = None
     escalation: Flag = False
+    gate_only: Flag = False  # offered to no agent: only a run that the gate opened for this tool may call it
     grounded: list[str] = []
     fence: list[str] = []
     read_first: list[str] = []
     needs: dict[str, Need] = {}
+    derive: dict[str, Derivation] = {}
     money: MoneyArguments | None = None
 
     @property
     def runs_alone(self) -> bool:
         return not self.escalation and (self.risk != "irreversible" if self.alone is None else self.alone)
+
+    @property
+    def named_arguments(self) -> dict[str, str]:
+        """Each argument that a check relies on, and the key that names it."""
+        named = dict.fromkeys(self.fence, "fence") | dict.fromkeys(self.grounded, "grounded")
+        for label, need in self.needs.items():
+            named |= dict.fromkeys([*need.match.values(), *need.equals], f"needs.{label}")
+        if self.money:
+            named |= dict.fromkeys(filter(None, self.money.model_dump().values()), "money")
+        return named | dict.fromkeys(self.bind, "bind")
+
+    @model_validator(mode="after")
+    def _check_read(self) -> Self:
+        for key in ("grounded", "fence", "needs", "read_first", "money", "escalation") if self.risk == "read" else ():
+            if getattr(self, key):
+                raise ValueError(f'{key}: a read is served at once; give it risk = "safe" to have this checked')
+        if self.risk == "read" and self.alone is False:
+            raise ValueError('alone: a read is served at once; give it risk = "safe" to have a person approve it')
+        return self
 
     @model_validator(mode="after")
     def _check_schema(self) -> Self:
@@ -207,7 +250,7 @@ class Policy(Extensible):
 
     def tools_of(self, agent: str | None) -> set[str]:
         """The tools that an agent may call. None is the gate itself, or a person."""
-        names = self.tools.keys() - set(self.forbidden)
+        names = {name for name, rule in self.tools.items() if not rule.gate_only} - set(self.forbidden)
         if agent is None or not self.agents:
             return names
         rule = self.agents.get(agent) or self.agents.get("default")

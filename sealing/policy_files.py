@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from counterfoil.canonical import Json, admit
 from counterfoil.limits import MB
-from sealing.checks import conditions
+from sealing.checks import cedar_files
 from sealing.policy import Policy
 from sealing.refusals import Malformed, places
 from sealing.tools import tool_for
@@ -24,22 +25,31 @@ class PolicySource:
     policy: Policy
 
     def warnings(self) -> list[str]:
-        return [
+        loose_fences = [
             f"tools.{name}: runs alone, and its fence argument {argument} is not grounded: a respelling would escape it"
             for name, rule in self.policy.tools.items()
             for argument in rule.fence
             if rule.runs_alone
             and argument not in {*rule.grounded, *rule.bind, *(key for n in rule.needs.values() for key in n.equals)}
         ]
+        strange = [problem for problem, _ in _strange_arguments(self.policy)]
+        return [*loose_fences, *strange, *cedar_files.warnings(self.policy)]
 
 
 def read_policy(folder: Path) -> PolicySource:
-    files = {path.name: _text(path) for path in [folder / "policy.toml", *sorted(folder.glob("*.cedar"))]}
+    if folder.is_file():
+        raise _invalid(f"{folder}: give the folder that holds policy.toml")
+    # Not hidden files, which editors and archivers leave beside the real ones.
+    conditions = sorted(folder.glob("[!.]*.[cC][eE][dD][aA][rR]"))
+    files = {path.name: _text(path) for path in [folder / "policy.toml", *conditions]}
     try:
         document = _document(files)
         policy = Policy.model_validate(document)
         policy.check_sections()
-        conditions.check_files(policy)
+        cedar_files.check_files(policy)
+        for problem, certain in _strange_arguments(policy):
+            if certain:
+                raise ValueError(problem)
         for name in policy.tools:
             tool_for(policy, name).check_rule()
     except ValidationError as error:
@@ -47,6 +57,20 @@ def read_policy(folder: Path) -> PolicySource:
     except ValueError as error:
         raise _invalid(f"{folder}: {error}") from None
     return PolicySource(files, document, policy)
+
+
+def _strange_arguments(policy: Policy) -> Iterator[tuple[str, bool]]:
+    """Arguments that a rule names and its schema does not, and whether the schema rules them out.
+
+    An absent argument needs no grounding, so a misspelt name would switch the check off.
+    """
+    for name, rule in policy.tools.items():
+        schema = rule.arguments or {}
+        if rule.builtin is None and "properties" in schema:
+            for argument, key in rule.named_arguments.items():
+                if key != "bind" and argument not in schema["properties"]:
+                    closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+                    yield f"tools.{name}.{key}: {argument} is not in the tool's schema", closed
 
 
 def _document(files: dict[str, str]) -> Json:
@@ -57,7 +81,7 @@ def _document(files: dict[str, str]) -> Json:
         raise ValueError(f"policy.toml: {error}") from None
     if "cedar" in document:
         raise ValueError("policy.toml: cedar: unknown key; conditions go in .cedar files")
-    document["cedar"] = {name: text for name, text in files.items() if name.endswith(".cedar")}
+    document["cedar"] = {name: text for name, text in files.items() if name != "policy.toml"}
     if (base := document.pop("extends", None)) is None:
         return document
     if base not in (shipped := sorted(path.parent.name for path in SHIPPED.glob("*/policy.toml"))):

@@ -1,7 +1,6 @@
-"""Values that agents wrote with no person looking, so that none becomes trusted by coming back in another run."""
+"""What agents made up and wrote with no person looking, so that none of it becomes trusted by coming back."""
 
-from sealing.checks import paths
-from sealing.checks.binding import as_text
+from sealing.checks import provenance, words
 from sealing.checks.values import Proposal, Trace
 from sealing.models import Workspace, Written
 from sealing.policy import Policy
@@ -9,24 +8,27 @@ from sealing.records import Record
 
 
 def remember(workspace: Workspace, policy: Policy, trace: Trace, record: Record) -> None:
-    """Note the values of an action that runs alone, less those that it had from a trusted source."""
-    rule = policy.tools[record.tool]
-    if rule.risk == "read" or not any(each.grounded for each in policy.tools.values()):
-        return
-    free = {name: value for name, value in record.input.items() if name not in {*rule.grounded, *rule.bind}}
-    keys = {_key(workspace, as_text(leaf)) for _, leaf in paths.leaves(free)}
-    Written.objects.bulk_create((Written(key=key) for key in sorted(keys)), ignore_conflicts=True)
+    """Note the values of an action that runs alone, less those that it had from a trusted source.
+
+    Even if this policy grounds nothing: the next one may, and what was written will still be out there.
+    """
+    if policy.tools[record.tool].risk != "read" and not record.checks.mandate:
+        keys = sorted(_key(workspace, mark) for mark in provenance.made_up(policy, record.input, trace))
+        Written.objects.bulk_create((Written(key=key) for key in keys), ignore_conflicts=True)
 
 
 def with_other_runs(trace: Trace, workspace: Workspace, policy: Policy, proposal: Proposal) -> Trace:
+    """The trace, knowing which of the proposal's grounded values were so written, in this run or any other."""
     rule = policy.tools.get(proposal.tool)
     if rule is None or not rule.grounded:
         return trace
-    values = [as_text(leaf) for name in rule.grounded for _, leaf in paths.leaves(proposal.input.get(name))]
-    keyed = {_key(workspace, value): value for value in values}
-    found = Written.objects.filter(key__in=keyed).values_list("key", flat=True)
-    return trace.model_copy(update={"written_elsewhere": tuple(sorted(keyed[key] for key in found))})
+    keys = {
+        value: {_key(workspace, mark) for mark in words.marks_of_value(value)}
+        for _, value in provenance.grounded_values(rule, proposal.input)
+    }
+    found = Written.objects.in_bulk(set().union(*keys.values())).keys()
+    return trace.model_copy(update={"written_elsewhere": tuple(sorted(it for it in keys if keys[it] & found))})
 
 
-def _key(workspace: Workspace, value: str) -> str:
-    return workspace.fingerprint(["written", value])
+def _key(workspace: Workspace, mark: str) -> str:
+    return workspace.fingerprint(["written", mark])

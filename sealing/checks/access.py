@@ -13,6 +13,8 @@ CONFIDENTIAL = "confidential"
 
 def callable_tools(policy: Policy, trace: Trace) -> set[str]:
     given = policy.tools_of(trace.agent)
+    if trace.agent is None:  # the gate's own run, which reaches a gate_only tool by naming it as it opens
+        given |= (policy.tools.keys() & set(trace.tools or ())) - set(policy.forbidden)
     return given if trace.tools is None else given & set(trace.tools)
 
 
@@ -33,14 +35,15 @@ def check_access(policy: Policy, trace: Trace, name: str) -> Iterator[Reason]:
         yield Reason(verdict=Verdict(rule.after_untrusted), code="untrusted_run", detail=detail)
 
 
-def fields(rule: ToolRule, output: Json) -> Iterator[tuple[paths.Location, Json, bool]]:
+def fields(rule: ToolRule | None, output: Json) -> Iterator[tuple[paths.Location, Json, bool]]:
     """Each leaf of an output: its place, its value, and whether the policy trusts it."""
-    trusted = {location for path in rule.trusted for location in paths.locate(path, output)}
+    trusted = {location for path in (rule.trusted if rule else ()) for location in paths.locate(path, output)}
     for location, value in paths.leaves(output):
         yield location, value, any(location[:depth] in trusted for depth in range(len(location) + 1))
 
 
 def labels_from(rule: ToolRule, output: Json) -> set[str]:
     """The labels that a run gains by seeing this output."""
-    untrusted = any(isinstance(value, str) and not trusted for _, value, trusted in fields(rule, output))
+    # With no leaf at all, an output's keys are still text.
+    untrusted = not all(trusted for _, _, trusted in fields(rule, output)) if rule.trusted else bool(output)
     return ({UNTRUSTED} if untrusted else set()) | ({CONFIDENTIAL} if rule.confidential else set())

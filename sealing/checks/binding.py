@@ -1,11 +1,10 @@
 """Binding arguments by a tool's rule alone: the run's subject, the schema, the fence and the amount."""
 
-import unicodedata
-
 import jsonschema
 import referencing
 
 from counterfoil.canonical import Json, encode
+from sealing.checks import words
 from sealing.checks.values import Binding, Proposal, Reason, Trace, refuse
 from sealing.money import Money, digits
 from sealing.policy import ToolRule
@@ -18,7 +17,7 @@ def as_text(value: Json) -> str:
 
 def plain_name(name: str) -> str:
     """What is left of an argument's name once a lenient server has read it: `Vendor-ID[]` may pass for `vendor_id`."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name.partition("[")[0]).casefold()))
+    return words.mark(name.partition("[")[0])
 
 
 def is_positive_integer(value: Json) -> bool:
@@ -37,6 +36,10 @@ def bind_arguments(
             reasons.append(refuse("bound_argument", f"{name} is bound to the run's own {source}.", name))
         else:
             arguments[name] = value
+    exact = {*rule.named_arguments, *(rule.arguments or {}).get("properties", ())}
+    guarded = {plain_name(name): name for name in rule.named_arguments}
+    for name in sorted({guarded[plain] for key in given.keys() - exact if (plain := plain_name(key)) in guarded}):
+        reasons.append(refuse("invalid_input", f"Another argument could be taken for {name}, which is checked.", name))
     if rule.arguments is not None and not reasons:
         # The schema need not mention what the gate fills in. An empty registry fetches no remote $ref.
         described = rule.arguments.get("properties", {})
@@ -50,9 +53,10 @@ def bind_arguments(
 
 def bind_by_rule(rule: ToolRule, proposal: Proposal, trace: Trace) -> Binding:
     input, reasons = bind_arguments(rule, proposal.input, trace.subject)
-    if absent := [name for name in rule.fence if input.get(name) in (None, "")]:
-        reasons.append(refuse("invalid_input", f"{absent[0]} is needed: it names what the action is about.", absent[0]))
-    fence = as_text({name: as_text(input.get(name)) for name in rule.fence})
+    for name in rule.fence:
+        if type(input.get(name)) not in (str, int, float) or input[name] == "":
+            reasons.append(refuse("invalid_input", f"{name} names what the action is about: give one value.", name))
+    fence = as_text({name: words.one_spelling(as_text(input.get(name))) for name in rule.fence})
     money = customer = None
     if rule.money:
         amount, currency = input.get(rule.money.amount), str(input.get(rule.money.currency)).upper()

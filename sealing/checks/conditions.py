@@ -1,70 +1,78 @@
-"""Conditions in Cedar: a `forbid` refuses, or holds if annotated `@hold`."""
+"""Conditions in Cedar: a `forbid` refuses, or holds if annotated `@hold`. One that cannot be evaluated holds."""
 
-import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from decimal import Decimal
 
 import cedarpy
 
 from counterfoil.canonical import Json
+from sealing.checks import cedar_files, derived
 from sealing.checks.values import Reason, Trace, hold, refuse
 from sealing.policy import Policy
 
-
-@dataclass(frozen=True)
-class _File:
-    policies: cedarpy.PolicySet
-    rules: dict[str, Json]
-
-
-def check_files(policy: Policy) -> None:
-    for name, text in policy.cedar.items():
-        try:
-            _parsed(text)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+# Cedar's decimal is a 64-bit count of ten-thousandths.
+_DECIMAL_PLACES, _DECIMAL_BOUND = 4, 2**63 // 10**4
+# These keys would let data pose as one of Cedar's own types.
+_ESCAPES = ("__entity", "__expr", "__extn")
 
 
 def check_conditions(
     policy: Policy, tool: str, *, input: Json, evidence: Json, http: Json, trace: Trace, now: datetime
 ) -> Iterator[Reason]:
-    if not policy.cedar:
+    files = [cedar_files.parsed(name, text) for name, text in sorted(policy.cedar.items())]
+    files = [file for file in files if any(rule.may_apply_to(tool) for rule in file.rules.values())]
+    if not files:
         return
     run = {"agent": trace.agent or "", "subject": trace.subject, "labels": sorted(trace.labels)}
-    context = _to_cedar({"input": input, "evidence": evidence, "http": http, "run": run})
-    context["now"] = {"__extn": {"fn": "datetime", "arg": now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}}
+    context = {"input": input, "evidence": evidence, "http": http, "run": run}
+    values = derived.derive(policy.tools[tool], context, trace)
+    for name in [name for name, value in values.items() if value is derived.UNREADABLE]:
+        del values[name]
+        yield hold("condition_error", f"The derived value {name} is unreadable or ambiguous.", f"derive.{name}")
     request = {
         "principal": {"type": "Agent", "id": trace.agent or ""},
         "action": {"type": "Action", "id": tool},
         "resource": {"type": "Tool", "id": tool},
-        "context": context,
+        "context": _to_cedar(context | {"derived": values, "now": now}),
     }
-    for name, text in policy.cedar.items():
-        file = _parsed(text)
-        diagnostics = cedarpy.is_authorized(request, file.policies, []).diagnostics
-        # Cedar skips a rule that errors, which would read as a pass.
-        if diagnostics.errors:
-            yield hold("condition_error", f"A condition in {name} could not be evaluated.", name)
-        for rule in diagnostics.reasons:
-            notes = file.rules[rule].get("annotations", {})
-            label = notes.get("id") or f"{name} {rule}"
-            if file.rules[rule]["effect"] == "forbid":
-                yield (hold if "hold" in notes else refuse)("condition", notes.get("reason") or label, label)
+    for file in files:
+        yield from _evaluate(file, request)
 
 
-@lru_cache(maxsize=256)
-def _parsed(text: str) -> _File:
-    return _File(cedarpy.PolicySet.from_str(text), json.loads(cedarpy.policies_to_json_str(text))["staticPolicies"])
+def _evaluate(file: cedar_files.File, request: Json) -> Iterator[Reason]:
+    diagnostics = cedarpy.is_authorized(request, file.policies, []).diagnostics
+    # Cedar skips a rule that errors, which would read as a pass. Its message may quote a value, so it is not shown.
+    for label in sorted({_label_in(error, file) for error in diagnostics.errors}):
+        yield hold("condition_error", f"The condition {label} could not be evaluated.", label)
+    for id, rule in file.rules.items():
+        if rule.forbids and id in diagnostics.reasons:
+            detail = rule.notes.get("reason") or f"The condition {rule.label} forbids it."
+            yield (hold if "hold" in rule.notes else refuse)("condition", detail, rule.label)
+
+
+def _label_in(error: str, file: cedar_files.File) -> str:
+    named = re.search(r"`(policy\d+)`", error)
+    return file.rules[named[1]].label if named and named[1] in file.rules else f"in {file.name}"
 
 
 def _to_cedar(value: Json) -> Json:
     if isinstance(value, dict):
-        # Keys such as `__extn` and `__entity` would let data pose as one of Cedar's own types.
-        return {key: _to_cedar(item) for key, item in value.items() if item is not None and not key.startswith("__")}
+        return {key: _to_cedar(item) for key, item in value.items() if item is not None and key not in _ESCAPES}
     if isinstance(value, list):
         return [_to_cedar(item) for item in value if item is not None]
+    if isinstance(value, datetime):
+        return _extension("datetime", value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"))
     if isinstance(value, float):
-        return int(value) if value.is_integer() else {"__extn": {"fn": "decimal", "arg": f"{value:.4f}"}}
+        # 5.0 is stored as 5, and must be judged alike before and after.
+        return int(value) if value.is_integer() else _to_cedar(Decimal(repr(value)))
+    if isinstance(value, Decimal):
+        exact = value.is_finite() and abs(value) < _DECIMAL_BOUND and value == round(value, _DECIMAL_PLACES)
+        # Rounding could carry it under a limit. As text it equals no number, and any comparison errors, which holds.
+        return _extension("decimal", f"{value:.{_DECIMAL_PLACES}f}") if exact else str(value)
     return value
+
+
+def _extension(function: str, argument: str) -> Json:
+    return {"__extn": {"fn": function, "arg": argument}}

@@ -9,6 +9,7 @@ from counterfoil.canonical import encode
 from sealing.checks import access, budgets, conditions, needs, provenance
 from sealing.checks.values import Binding, Gap, Judgement, Proposal, Reason, Trace, ask, hold, refuse
 from sealing.policy import Policy, ToolRule
+from sealing.states import State
 from sealing.tools import tool_for
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) ->
     if len(encode(proposal.input)) > policy.limits.input_bytes:
         reason = refuse("input_too_large", f"An input may have {policy.limits.input_bytes:,} bytes.")
         return Judgement(input=proposal.input, reasons=(reason,))
-    if proposal.amends:
+    if proposal.amends and not policy.tools[proposal.tool].gate_only:
         trace = trace.model_copy(update={"agent": None, "tools": None})  # a person is not held to the agent's tools
     tool = tool_for(policy, proposal.tool)
     try:
@@ -58,7 +59,7 @@ def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) ->
         evidence = needs.gather(tool.rule, binding.input, trace, now)
         sources, ungrounded = provenance.ground(policy, tool.rule, binding.input, trace)
     except Exception as error:
-        return Judgement(input=proposal.input, reasons=(_could_not_run("binding", error),))
+        return Judgement(input=proposal.input, reasons=(could_not_run("binding", error),))
 
     declared = [Gap(name=name, why="declared") for name in proposal.missing]
     gaps = tuple(dict.fromkeys([*binding.gaps, *evidence.gaps, *declared]))
@@ -69,7 +70,8 @@ def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) ->
         try:
             reasons += function(submission)
         except Exception as error:
-            reasons.append(_could_not_run(function.__name__.lstrip("_"), error))
+            reasons.append(could_not_run(function.__name__.lstrip("_"), error))
+    draws = () if _is_mandated(submission) else budgets.budget_draws(policy, binding, trace, now)
     return Judgement(
         **dict(binding)
         | {
@@ -77,16 +79,22 @@ def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) ->
             "reasons": tuple(reasons),
             "facts": binding.facts | evidence.facts,
             "reread": tuple(dict.fromkeys([*binding.reread, *(each.id for each in evidence.receipts.values())])),
-            "draws": (*binding.draws, *budgets.budget_draws(policy, binding, trace, now)),
+            "draws": (*binding.draws, *draws),
         },
         definition=tool.definition(),
         sources=tuple(sources),
     )
 
 
-def _could_not_run(name: str, error: Exception) -> Reason:
+def could_not_run(name: str, error: Exception) -> Reason:
     logger.error("the %s check could not run", name, exc_info=error)
     return hold("check_error", f"The {name} check could not run ({type(error).__name__}).", name)
+
+
+def _is_mandated(it: Submission) -> bool:
+    """Whether it only carries out what a person approved. Budgets and second approvers had their say then."""
+    approved = (deed.id for deed in it.trace.deeds if deed.reviewed and deed.state == State.DONE)
+    return it.rule.gate_only and it.binding.mandate in approved
 
 
 @check
@@ -127,12 +135,14 @@ def _conditions(it: Submission) -> Iterable[Reason]:
 
 @check
 def _autonomy(it: Submission) -> Iterator[Reason]:
+    mandated = _is_mandated(it)
     if it.rule.escalation:
         yield hold("escalation", "Handed to a person to decide.")
-    elif not it.rule.runs_alone:
+    elif not (it.rule.runs_alone or mandated):
         yield ask("needs_approval", f"The policy has a person approve every {it.proposal.tool}.")
     if it.proposal.amends:
         yield hold("amendment", "An amendment is always reviewed.")
     if it.proposal.repeat_of:
         yield hold("repeat", f"A deliberate repeat of {it.proposal.repeat_of}.", it.proposal.repeat_of)
-    yield from budgets.check_amount(it.policy, it.binding, alone=it.rule.runs_alone)
+    if not mandated:
+        yield from budgets.check_amount(it.policy, it.binding, alone=it.rule.runs_alone)

@@ -30,10 +30,16 @@ def gather(rule: ToolRule, input: dict[str, Json], trace: Trace, now: datetime) 
             found = paths.select(path, receipt.output)
             evidence.facts[name + path[1:]] = found[0] if len(found) == 1 else found
         for argument, path in need.equals.items():
-            allowed = [as_text(value) for value in paths.select(path, receipt.output) if value is not None]
-            if as_text(input.get(argument)) not in allowed:
+            if not _is_among(input.get(argument), paths.select(path, receipt.output)):
                 evidence.reasons.append(hold("not_equal", f"{argument} is not {name}'s {path}.", argument))
     return evidence
+
+
+def _is_among(value: Json, found: list[Json]) -> bool:
+    """Whether a value, or else each item of a list, is one of those found."""
+    allowed = {as_text(each) for each in found if each is not None}
+    items = value if isinstance(value, list) and value and as_text(value) not in allowed else [value]
+    return all(item is not None and as_text(item) in allowed for item in items)
 
 
 def _meets(need: Need, receipt: Receipt, input: dict[str, Json]) -> bool:
@@ -54,9 +60,11 @@ def _gaps(name: str, need: Need, receipt: Receipt | None, now: datetime) -> list
         return [Gap(name=name, why="absent" if receipt.outcome == "empty" else receipt.outcome)]
     gaps = [
         Gap(name=name + path[1:], why="absent")
-        for path in need.require
+        for path in dict.fromkeys([*need.require, *need.equals.values()])
         if all(value in (None, "") for value in paths.select(path, receipt.output))
     ]
+    if isinstance(receipt.output, str) and any(path != "$" for path in need.recheck):
+        gaps.append(Gap(name=name, why="malformed"))  # a login page, say, where a record should be
     if need.max_age is not None and now - receipt.at > need.max_age:
         gaps.append(Gap(name=name, why="stale"))
     return gaps

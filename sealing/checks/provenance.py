@@ -1,10 +1,16 @@
-"""Where each grounded argument's value came from."""
+"""Where each grounded argument's value came from, and which of an input's values the agent made up.
 
-import re
+A value is trusted if it stands in the run's subject, in a trusted message, or in a trusted field of an output.
+An output does not vouch for what the agent itself put there: the arguments of that very read, or anything that an
+agent made up and wrote with no person looking. The caller keeps the marks of those (`made_up`), and says which of
+a proposal's values have one (`Trace.written_elsewhere`).
+"""
+
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from counterfoil.canonical import Json
-from sealing.checks import paths
+from sealing.checks import paths, words
 from sealing.checks.access import fields
 from sealing.checks.binding import as_text
 from sealing.checks.values import Reason, Source, Trace, hold
@@ -15,46 +21,84 @@ from sealing.states import State
 MAX_SOURCES = 3
 
 
-def stands_in(value: str, text: str) -> bool:
-    """Whether a value stands in a text as a whole token, not as part of a longer number, name or address."""
-    return value in text and re.search(rf"(?<!\w)(?<!\w[.@+-]){re.escape(value)}(?![.@+-]?\w)", text) is not None
+@dataclass(frozen=True, slots=True)
+class _Text:
+    """One thing that the run saw."""
+
+    origin: str
+    location: paths.Location | None
+    text: str
+    trusted: bool
+    is_output: bool = False
+    asked: frozenset[str] = frozenset()  # the marks of the arguments of the read that returned it
 
 
 def ground(policy: Policy, rule: ToolRule, input: dict[str, Json], trace: Trace) -> tuple[list[Source], list[Reason]]:
     sources, reasons = [], []
-    for argument in rule.grounded:
-        for location, leaf in paths.leaves(input.get(argument), (argument,)):
-            name, value = paths.spell(location)[2:], as_text(leaf)
-            if not value:
-                continue
-            found = list(_sources(policy, trace, name, value))
-            trusted = [source for source in found if source.trusted]
-            sources += (trusted or found)[:MAX_SOURCES]
-            if not trusted:
-                where = f"only in untrusted text ({found[0].origin} {found[0].path})" if found else "nowhere in the run"
-                reasons.append(hold("ungrounded", f"The value of {name} stands {where}.", name))
+    values = grounded_values(rule, input)
+    seen = list(_seen(policy, trace)) if values else []
+    for name, value in values:
+        found = [(each, _doubt(each, value, trace)) for each in seen if words.stands_in(value, each.text)]
+        vouching = [pair for pair in found if not pair[1]]
+        shown = [
+            Source(argument=name, origin=each.origin, path=_path(each), trusted=not doubt)
+            for each, doubt in (vouching or found)[:MAX_SOURCES]
+        ]
+        sources += shown
+        if not vouching:
+            where = f"only {found[0][1]} ({shown[0].origin} {shown[0].path}".strip() + ")" if found else ""
+            reasons.append(hold("ungrounded", f"The value of {name} stands {where or 'nowhere in the run'}.", name))
     return sources, reasons
 
 
-def _sources(policy: Policy, trace: Trace, name: str, value: str) -> Iterator[Source]:
+def grounded_values(rule: ToolRule, input: dict[str, Json]) -> list[tuple[str, str]]:
+    """The name and text of each value that needs a source. An absent or null argument has none."""
+    return [
+        (paths.spell(location)[2:], as_text(leaf))
+        for argument in rule.grounded
+        for location, leaf in paths.leaves(input.get(argument), (argument,))
+    ]
+
+
+def made_up(policy: Policy, input: dict[str, Json], trace: Trace) -> set[str]:
+    """The marks of whatever in this input, whole or inside a longer text, the run had from no trusted source."""
+    texts = {as_text(leaf) for _, leaf in paths.leaves(input)}
+    unvouched = {piece for text in texts for piece in words.pieces(text)}
+    for each in _seen(policy, trace) if texts else ():
+        if each.trusted:
+            unvouched -= {it for it in unvouched & words.pieces(each.text) if words.mark(it) not in each.asked}
+            texts -= {it for it in texts if words.stands_in(it, each.text) and words.mark(it) not in each.asked}
+    return {words.mark(text) for text in unvouched | texts}
+
+
+def _doubt(seen: _Text, value: str, trace: Trace) -> str:
+    """Why this text does not vouch for a value that stands in it. Empty if it does."""
+    if not seen.trusted:
+        return "in untrusted text"
+    if seen.is_output and value in trace.written_elsewhere:
+        return "where an agent may have put it, having written it with no person looking"
+    return "in a read that was asked for it" if seen.asked & words.marks_of_value(value) else ""
+
+
+def _seen(policy: Policy, trace: Trace) -> Iterator[_Text]:
+    for location, leaf in paths.leaves(trace.subject):
+        yield _Text("subject", location, as_text(leaf), trusted=True)
     for index, message in enumerate(trace.messages):
-        if stands_in(value, message.text):
-            yield Source(argument=name, origin=f"message:{index}", trusted=policy.trust_task and message.from_host)
-    own = _written(trace, value)
-    outputs = [(each.id, each.tool, each.output, each.answered) for each in trace.receipts]
-    outputs += [(each.id, each.tool, each.result, each.state == State.DONE) for each in trace.deeds]
-    for origin, tool, output, answered in outputs:
-        for location, leaf, trusted in fields(policy.tools[tool], output) if tool in policy.tools else ():
-            if stands_in(value, as_text(leaf)):
-                trusted = trusted and answered and not own
-                yield Source(argument=name, origin=origin, path=paths.spell(location), trusted=trusted)
+        yield _Text(f"message:{index}", None, message.text, trusted=policy.trust_task and message.from_host)
+    outputs = [(it.id, it.tool, it.output, it.answered, _marks(it.arguments)) for it in trace.receipts]
+    for deed in trace.deeds:
+        # A plan's read is also a receipt, which says what it was asked.
+        if deed.tool not in policy.tools or policy.tools[deed.tool].risk != "read":
+            outputs.append((deed.id, deed.tool, deed.result, deed.state == State.DONE, frozenset()))
+    for origin, tool, output, answered, asked in outputs:
+        for location, leaf, trusted in fields(policy.tools.get(tool), output):
+            yield _Text(origin, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
 
 
-def _written(trace: Trace, value: str) -> bool:
-    """Whether the agent itself put this value into the world with no person looking."""
-    return value in trace.written_elsewhere or any(
-        stands_in(value, as_text(leaf))
-        for deed in trace.deeds
-        if not deed.reviewed and deed.state in (State.DISPATCHING, State.QUARANTINED, State.PENDING, State.DONE)
-        for _, leaf in paths.leaves(deed.input)
-    )
+def _marks(arguments: dict[str, Json]) -> frozenset[str]:
+    texts = [as_text(leaf) for _, leaf in paths.leaves(arguments)]
+    return frozenset(words.mark(piece) for text in texts for piece in (text, *words.pieces(text)))
+
+
+def _path(seen: _Text) -> str:
+    return "" if seen.location is None else paths.spell(seen.location)

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from counterfoil.canonical import Json, encode
 from sealing.checks import access, conditions
+from sealing.checks.judge import could_not_run
 from sealing.checks.values import Proposal, Reason, Trace, refuse
 from sealing.policy import Policy
 from sealing.tools import tool_for
@@ -19,11 +20,14 @@ def check_read(
         return given, [refuse("not_a_read", "This tool acts; propose it as an action.")]
     if len(encode(given)) > policy.limits.input_bytes:
         return given, [refuse("input_too_large", f"Arguments may have {policy.limits.input_bytes:,} bytes.")]
-    binding = tool_for(policy, name).bind(Proposal(tool=name, input=given), trace, now)
-    return binding.input, [
-        *access.check_access(policy, trace, name),
-        *binding.reasons,
-        *conditions.check_conditions(
+    # A read is admitted without loading its run's history, so no caller's trace may add any.
+    trace = trace.model_copy(update={"receipts": (), "deeds": ()})
+    reasons = list(access.check_access(policy, trace, name))
+    try:
+        binding = tool_for(policy, name).bind(Proposal(tool=name, input=given), trace, now)
+        reasons += binding.reasons or conditions.check_conditions(
             policy, name, input=binding.input, evidence={}, http=binding.http, trace=trace, now=now
-        ),
-    ]
+        )
+    except Exception as error:
+        return given, [*reasons, could_not_run("read", error)]
+    return binding.input, reasons

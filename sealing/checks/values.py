@@ -99,7 +99,7 @@ class Trace(Value):
     messages: tuple[Message, ...] = ()
     receipts: tuple[Receipt, ...] = ()
     deeds: tuple[Deed, ...] = ()
-    # Those of the proposal's values that an agent wrote, unreviewed, in some other run.
+    # Those of the proposal's grounded values that an agent made up and wrote, unreviewed, in this run or another.
     written_elsewhere: tuple[str, ...] = ()
     length: int = 0  # how many events of the run's stream this reflects
 
@@ -151,13 +151,14 @@ class Binding(Value):
     customer: str | None = None
     draws: tuple[Draw, ...] = ()
     http: dict[str, Json] = {}  # the exact endpoint, for conditions
+    mandate: str = ""  # an earlier action of the run whose approval covers this one, so nobody is asked again
 
 
 class Source(Value):
     """Where an argument's value stands in what the run saw."""
 
     argument: str
-    origin: str  # a receipt's or action's id, or `message:N`
+    origin: str  # a receipt's or action's id, `message:N` or `subject`
     path: str = ""
     trusted: bool
 
