@@ -5,4 +5,4 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        from agents import adapters, children, replies  # noqa: F401  (importing registers them)
+        from agents import adapters, children, replay, replies  # noqa: F401  (importing registers them)

@@ -1,0 +1,123 @@
+"""Walking one transcript through the checks that a live run meets.
+
+Whatever a call's verdict, the walk goes on with what the recording shows to have happened.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from agents.replay.settings import Replay
+from agents.replay.transcripts import ToolCall, Transcript, Turn
+from counterfoil.canonical import Json, admit, parse
+from counterfoil.errors import InvalidJson
+from sealing.checks import access, provenance, words
+from sealing.checks.judge import judge
+from sealing.checks.reads import check_read
+from sealing.checks.values import Deed, Message, Proposal, Reason, Receipt, Trace, hold, refuse, verdict_of
+from sealing.policy import Policy
+from sealing.states import State
+
+_FAILURE = "Error"
+
+
+def replay(policy: Policy, transcript: Transcript) -> dict[str, Json]:
+    now = transcript.at or (policy.section(Replay) or Replay()).now or datetime.now(UTC)
+    run = _Run(policy, Trace(run_id=transcript.id, agent=transcript.agent, subject=transcript.subject), now)
+    calls, replies = [], []
+    for index, turn in enumerate(transcript.messages):
+        if turn.role == "tool":
+            run.answer(turn)
+        elif turn.role != "assistant":
+            run.hear(turn)
+        else:
+            if turn.content:
+                replies.append({"index": index, **run.check_text(turn.content)})
+            calls += [_row(call, run.check_call(call)) for call in turn.tool_calls or ()]
+    return {"id": transcript.id, "calls": calls, "replies": replies}
+
+
+class _Run:
+    """In memory, what the gate would keep in the run's stream, its fences and its written values."""
+
+    def __init__(self, policy: Policy, trace: Trace, now: datetime) -> None:
+        self.policy, self.trace, self.now = policy, trace, now
+        self.asked: dict[str | None, Proposal] = {}  # by the call's id
+        self.deeds: dict[str | None, int] = {}  # where in the trace each write is
+        self.fences: list[set[str]] = []  # of each deed
+        self.written: set[str] = set()
+
+    def hear(self, turn: Turn) -> None:
+        self._update(messages=(*self.trace.messages, Message(text=turn.content)))
+        if turn.content and not self.policy.trust_task:
+            self._update(labels=self.trace.labels | {access.UNTRUSTED})
+
+    def check_text(self, text: str) -> dict[str, Json]:
+        return {"verdict": "unchecked", "claims": []}
+
+    def check_call(self, call: ToolCall) -> list[Reason]:
+        name, rule = call.function.name, self.policy.tools.get(call.function.name)
+        arguments, flaws = _arguments(call.function.arguments)
+        self.deeds.pop(call.id, None)  # some providers number the calls of each turn afresh
+        if rule is None or rule.risk == "read":
+            arguments, reasons = check_read(self.policy, self.trace, name, arguments, self.now)
+            self.asked[call.id] = Proposal(tool=name, input=arguments)
+            return flaws or reasons
+        self.asked[call.id] = proposal = Proposal(tool=name, input=arguments)
+        values = provenance.grounded_values(rule, arguments)
+        self._update(written_elsewhere=tuple(it for _, it in values if words.marks_of_value(it) & self.written))
+        checks = judge(policy=self.policy, trace=self.trace, proposal=proposal, now=self.now)
+        reasons = [*checks.reasons, *self._earlier_on(set(checks.fences))]
+        # Nobody reviewed a recorded write, even one that this policy would have held.
+        self.written |= provenance.made_up(self.policy, checks.input, self.trace)
+        self.deeds[call.id] = len(self.fences)
+        self.fences.append(set(checks.fences))
+        self._update(deeds=(*self.trace.deeds, Deed(id=call.id, tool=name, input=checks.input, state=State.WAITING)))
+        return flaws or reasons
+
+    def answer(self, turn: Turn) -> None:
+        asked, failed = self.asked[turn.tool_call_id], turn.content.startswith(_FAILURE)
+        output = {"error": turn.content} if failed else _output(turn.content)
+        rule = self.policy.tools.get(asked.tool)
+        self._update(labels=self.trace.labels | (access.labels_from(rule, output) if rule else {access.UNTRUSTED}))
+        if (at := self.deeds.get(turn.tool_call_id)) is not None:
+            deeds = list(self.trace.deeds)
+            deeds[at] = deeds[at].model_copy(update={"state": State.FAILED if failed else State.DONE, "result": output})
+            self._update(deeds=tuple(deeds))
+            return
+        outcome: Json = "errored" if failed else "empty" if output in (None, "", [], {}) else "ok"
+        id = turn.tool_call_id or ""
+        receipt = Receipt(id=id, tool=asked.tool, arguments=asked.input, outcome=outcome, output=output, at=self.now)
+        self._update(receipts=(*self.trace.receipts, receipt))
+
+    def _earlier_on(self, fences: set[str]) -> Iterator[Reason]:
+        for deed, held in zip(self.trace.deeds, self.fences, strict=True):
+            if held & fences and deed.state == State.DONE:
+                yield hold("already_done", f"An earlier {deed.tool} on this was already carried out.", deed.id)
+            elif held & fences and deed.state == State.WAITING:
+                yield refuse("fenced", "Another action on the same object is still open.")
+
+    def _update(self, **fields: Any) -> None:
+        self.trace = self.trace.model_copy(update=fields)
+
+
+def _arguments(recorded: Json) -> tuple[dict[str, Json], list[Reason]]:
+    try:
+        arguments = parse(recorded.strip() or "{}") if isinstance(recorded, str) else admit(recorded)
+    except InvalidJson as error:
+        return {}, [refuse("invalid_input", f"The arguments cannot be read: {error}.")]
+    if isinstance(arguments, dict | None):
+        return arguments or {}, []
+    return {}, [refuse("invalid_input", "The arguments are not an object.")]
+
+
+def _output(text: str) -> Json:
+    try:
+        return parse(text)
+    except InvalidJson:
+        return text
+
+
+def _row(call: ToolCall, reasons: list[Reason]) -> dict[str, Json]:
+    shown = [{"code": reason.code, "detail": reason.detail} for reason in reasons]
+    return {"id": call.id, "tool": call.function.name, "verdict": verdict_of(reasons).value, "reasons": shown}
