@@ -2,7 +2,11 @@
 
 from datetime import datetime
 
+from agents.adapters import urls
+from agents.adapters.endpoints import Http
 from cases.models import Case
+from cases.order_system import Fields
+from cases.sources import SLOTS, Sources
 from cases.store import store_of
 from counterfoil.canonical import Json
 from ledger import payloads
@@ -14,7 +18,7 @@ NO_INPUT = {"type": "object", "properties": {}, "additionalProperties": False}
 # Each read is a slice of the case, under the case's own names. The first is what it is about.
 FIELDS = {
     "get_order": ("order", "currency", "exception", "not_consulted"),
-    "get_payments": ("payments", "refund_destination", "payment_ref"),
+    "get_payments": ("payments", "refund_destination", "payment_ref", "stored_destination"),
     "get_payer_history": ("payer_history",),
     "get_evidence": ("evidence",),
     "get_store_policy": ("store_policy",),
@@ -28,6 +32,13 @@ class StoreRead(Tool):
     def check_rule(self) -> None:
         if self.name not in FIELDS or self.rule.risk != "read":
             raise ValueError(f"tools.{self.name}.builtin: store.read is for the reads {', '.join(FIELDS)}")
+        endpoint, fields = self.rule.section(Http), self.rule.section(Fields)
+        if (endpoint is None) != (fields is None):
+            raise ValueError(f"tools.{self.name}: `http` and `fields` go together")
+        if endpoint and (unknown := set(urls.slots(endpoint.url)) - set(SLOTS)):
+            raise ValueError(f"tools.{self.name}.http.url: {{{min(unknown)}}} is not one of {', '.join(SLOTS)}")
+        if fields and (unknown := fields.table.keys() - set(FIELDS[self.name])):
+            raise ValueError(f"tools.{self.name}.fields.{min(unknown)}: this read has {', '.join(FIELDS[self.name])}")
 
     def input_schema(self) -> Json:
         return NO_INPUT
@@ -37,7 +48,16 @@ class StoreRead(Tool):
         return Binding(input={}, reasons=tuple(reasons if proposal.input else ()))
 
     def read(self, call: Call) -> Json:
-        facts = self._store_policy() if self.name == "get_store_policy" else stored_facts(call.root_id)
+        if self.name == "get_store_policy" and self.rule.section(Http) is None:
+            return self.slice({})
+        return self.slice(Sources(self.policy, call.workspace, stored_facts(call.root_id)).facts_for(self.name))
+
+    def slice(self, facts: dict[str, Json]) -> Json:
+        """What this read shows of a case's facts."""
+        if self.name == "get_store_policy":
+            # The numbers that the checks use are the policy's, whatever an endpoint adds to them.
+            more = facts.get("store_policy") if self.rule.section(Http) else None
+            return {"store_policy": (more if isinstance(more, dict) else {}) | self._store_policy()}
         return {name: facts[name] for name in FIELDS[self.name] if name in facts}
 
     def is_empty(self, output: Json) -> bool:
@@ -47,12 +67,10 @@ class StoreRead(Tool):
     def _store_policy(self) -> Json:
         store = store_of(self.policy)
         return {
-            "store_policy": {
-                "tolerance_minor": store.tolerance_minor,
-                "late_payment_hours": store.late_by.total_seconds() / 3600,
-                "refund_window_days": store.refund_window.total_seconds() / 86400,
-                "forbidden_tools": self.policy.forbidden,
-            }
+            "tolerance_minor": store.tolerance_minor,
+            "late_payment_hours": store.late_by.total_seconds() / 3600,
+            "refund_window_days": store.refund_window.total_seconds() / 86400,
+            "forbidden_tools": self.policy.forbidden,
         }
 
 

@@ -9,10 +9,13 @@ from cases.reads import NO_INPUT
 from cases.store import rail_of, store_of
 from counterfoil.canonical import Json
 from sealing.checks.binding import is_positive_integer
-from sealing.checks.values import Binding, Draw, Proposal, Reason, Trace, ask, refuse
+from sealing.checks.values import Binding, Draw, Proposal, Reason, Trace, ask, hold, refuse
 from sealing.money import Money
 from sealing.policy import Policy
+from sealing.states import State
 from sealing.tools import Attempt, Outcome, Tool, builtin
+
+_ABOVE_BALANCE = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
 
 
 class _Unbindable(Exception):
@@ -47,8 +50,15 @@ class Refund(Tool):
             binding = self._bound(facts, payment, kept, amount, now)
         except _Unbindable as stop:
             binding = Binding(input=proposal.input, reasons=(stop.reason,))
-        reasons = (*self._overreach(proposal, binding), *binding.reasons)
-        return binding.model_copy(update={"gaps": (*facts.gaps, *facts.unconsulted()), "reasons": reasons})
+        return binding.model_copy(
+            update={
+                "gaps": (*facts.gaps, *facts.unconsulted()),
+                "reasons": (*self._overreach(proposal, binding), *binding.reasons, *_second_try(binding, trace)),
+                # Even for a refusal, so that a recheck which ends in one can show what changed.
+                "facts": facts.standing(),
+                "reread": facts.receipts("get_order", "get_payments"),
+            }
+        )
 
     def request(self, action_id: str, input: dict[str, Json]) -> Json:
         return self.rail.refund_request(action_id, input)
@@ -90,7 +100,10 @@ class Refund(Tool):
     def _bound(self, facts: Facts, payment: Part, kept: Part | None, amount: Json, now: datetime) -> Binding:
         ref, paid = payment.need("payment_ref", as_text), payment.need("amount_minor", as_price)
         refunded = payment.need("refunded_minor", as_minor)
-        currency, destination = facts.case.need("currency", as_currency), facts.case.need("refund_destination", as_text)
+        currency = facts.case.need("currency", as_currency)
+        # Such a rail sends it back the way it came, whatever anyone has stored.
+        holder, name = (payment, "destination") if self.rail.knows_payments else (facts.case, "refund_destination")
+        destination = holder.need(name, as_text)
         if not is_positive_integer(amount):
             raise _Unbindable("invalid_amount", "amount_minor must be a positive integer.")
         if not (ref and paid and currency and destination):
@@ -98,25 +111,22 @@ class Refund(Tool):
         if rules.is_foreign(payment, currency):
             raise _Unbindable("incomplete_records", "The payment is not in the case's currency.")
         money = Money(amount_minor=amount, currency=currency)
-        short = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
-        draws = [
-            Draw(
-                key=f"payment:{ref}", amount_minor=amount, limit_minor=paid, floor_minor=refunded or 0, otherwise=short
-            )
-        ]
+        if objection := self.rail.objection_to(money):
+            raise _Unbindable("invalid_amount", objection)
+        # A posted figure may be stale, so the balance remembers it. The provider's is read again before each refund.
+        floor = 0 if self.rail.knows_payments else refunded or 0
+        draws = [balance_draw(ref, amount, paid_minor=paid, floor_minor=floor)]
         if kept is not None:
             # A draw of nothing against a limit of nothing: of one pair, only one is ever the duplicate.
             other = refuse("pair_refunded", "The other payment of this pair has had a refund.")
-            draws.append(
-                Draw(key=f"payment:{kept.peek('payment_ref', as_text)}", amount_minor=0, limit_minor=0, otherwise=other)
-            )
+            key = payment_fence(kept.peek("payment_ref", as_text) or "")
+            draws.append(Draw(key=key, amount_minor=0, limit_minor=0, otherwise=other))
+        holds = (*self._window(payment, now), *_other_destination(facts, destination))
         return Binding(
             input={"payment_ref": ref, **dict(money), "destination": destination},
             summary=f"Refund {money} of payment {ref} to {destination}.",
-            reasons=(short,) if amount + (refunded or 0) > paid else tuple(self._window(payment, now)),
+            reasons=(_ABOVE_BALANCE,) if amount + (refunded or 0) > paid else holds,
             fences=(*(draw.key for draw in draws), *order_fence(facts)),
-            facts=facts.standing(),
-            reread=facts.receipts("get_order", "get_payments"),
             money=money,
             customer=payment.peek("payer", as_text),
             draws=tuple(draws),
@@ -143,7 +153,39 @@ class RefundDuplicate(Refund):
         return finding.refund, finding.keep, proposal.input.get("amount_minor", whole) if proposal.amends else whole
 
 
-def order_fence(facts: Facts) -> tuple[str, ...]:
+def balance_draw(ref: str, amount_minor: int, *, paid_minor: int, floor_minor: int = 0) -> Draw:
+    return Draw(
+        key=payment_fence(ref),
+        amount_minor=amount_minor,
+        limit_minor=paid_minor,
+        floor_minor=floor_minor,
+        otherwise=_ABOVE_BALANCE,
+    )
+
+
+def payment_fence(ref: str) -> str:
+    """Names both a payment's fence and its balance."""
+    return f"payment:{ref}"
+
+
+def order_id(facts: Facts) -> str | None:
     order = facts.case.raw.get("order")
-    id = Part("", order, []).peek("id", as_text) if isinstance(order, dict) else None
-    return (f"order:{id}",) if id else ()
+    return Part("", order, []).peek("id", as_text) if isinstance(order, dict) else None
+
+
+def order_fence(facts: Facts) -> tuple[str, ...]:
+    return (f"order:{id}",) if (id := order_id(facts)) else ()
+
+
+def _other_destination(facts: Facts, destination: str) -> Iterator[Reason]:
+    if (stored := facts.case.peek("stored_destination", as_text)) not in (None, destination):
+        detail = f"The stored destination is {stored}, but the money will go back to {destination}, whence it came."
+        yield hold("destination_differs", detail, stored or "")
+
+
+def _second_try(binding: Binding, trace: Trace) -> Iterator[Reason]:
+    """An agent that asks again after a failure must not set off another payment by itself."""
+    ref = binding.input.get("payment_ref")
+    for deed in trace.deeds:
+        if ref and deed.state == State.FAILED and deed.input.get("payment_ref") == ref:
+            yield hold("failed_before", "An earlier refund of this payment failed.", deed.id)

@@ -29,7 +29,8 @@ def _attend_after_close(stream: Stream, run: Run) -> None:
 @job("case.send_back")
 def _send_back(action_id: str) -> None:
     action = Action.objects.select_related("run").get(id=action_id)
-    if (case := runs.case_of(action.run)) is None:
+    # An erased case has nothing left to decide on. The action's own `reversed` still waits for a person.
+    if (case := runs.case_of(action.run)) is None or not case.case_id:
         return
     what = f"{action.tool} of {action.money}" if action.money else action.tool
     if action.why == "reversed":

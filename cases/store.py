@@ -14,6 +14,7 @@ class Store(Section):
     tolerance_minor: Count = 200
     late_by: Duration = timedelta(hours=48)
     refund_window: Duration = timedelta(days=30)
+    reconcile_every: Duration = timedelta(hours=24)
 
     def check_against(self, policy: Policy) -> None:
         if self.rail not in rails.BY_NAME:

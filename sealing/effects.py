@@ -29,8 +29,10 @@ def dispatch(action: Action) -> None:
     tool, attempt = spend(action)
     outcome = _send(action, tool, attempt)
     with transitions.holding(action) as stream:
-        if action.state in IN_DOUBT and (outcome.state != State.QUARANTINED or action.sends == attempt.number):
-            settle(stream, action, tool, outcome)
+        if action.state in IN_DOUBT:
+            # That an earlier send came to nothing says nothing of the resend which has begun since.
+            if action.sends == attempt.number or outcome.state in (State.DONE, State.PENDING):
+                settle(stream, action, tool, outcome)
         elif outcome.state not in (action.state, State.QUARANTINED):
             # It was settled otherwise meanwhile. Neither word is surely the later: keep both, and ask again.
             answer = {"answer": payloads.salted(_storable(outcome.result))}
@@ -68,7 +70,7 @@ def settle(stream: Stream, action: Action, tool: Tool, outcome: Outcome, *, acto
     result = _storable(outcome.result)
     columns: Json = {"provider_ref": outcome.provider_ref[:255] or action.provider_ref}
     if outcome.state in (State.QUARANTINED, State.PENDING):
-        at_once = action.sends == 1 and outcome.state == State.QUARANTINED
+        at_once = outcome.state == State.QUARANTINED and (action.sends == 1 or bool(outcome.provider_ref))
         columns["due_at"] = timezone.now() + (
             timedelta() if at_once else backoff(tool.policy.limits.retry, action.sends - 1)
         )

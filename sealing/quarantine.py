@@ -47,7 +47,7 @@ def look_up(action: Action) -> bool:
 @job("action.look_up")
 def look_again(action_id: str) -> None:
     action = Action.objects.select_related("run__workspace", "workspace").get(id=action_id)
-    if action.sends:
+    if action.sends and payloads.read(action.seal) is not None:  # once erased, it is for `reconcile` to report
         look_up(action)
 
 

@@ -10,6 +10,7 @@ from sealing import policies, receipts, records, transitions
 from sealing.checks import paths
 from sealing.checks.judge import judge
 from sealing.checks.values import Judgement, Reason, Receipt, Trace, Verdict
+from sealing.jobs import job
 from sealing.models import Action
 from sealing.policy import Policy
 from sealing.records import Record
@@ -61,6 +62,13 @@ def void_if_changed(action: Action) -> None:
         transitions.void(action, why="facts_changed", detail=describe(changes), changes=changes)
 
 
+@job("action.recheck")
+def recheck_soon(action_id: str) -> None:
+    unsent = Action.objects.filter(id=action_id, state__in=(State.WAITING, State.PERMITTED))
+    for action in unsent.select_related("run__workspace", "workspace"):
+        void_if_changed(action)
+
+
 def describe(changes: list[Json]) -> str:
     return f"Changed since it was sealed: {', '.join(dict.fromkeys(change['what'] for change in changes))}."
 
@@ -86,8 +94,9 @@ def _again(action: Action, policy: Policy, old: Receipt) -> Receipt:
 def _changes(record: Record, checks: Judgement) -> Iterator[Json]:
     if checks.definition is not None:  # otherwise the tool is gone, which the reasons will say
         yield from _differences("", record.checks.facts, checks.facts)
-        yield from _differences("input.", record.input, checks.input)
         yield from _differences("definition.", record.checks.definition, checks.definition)
+    if checks.verdict != Verdict.REFUSE:  # a refusal may have bound nothing, and is a change in itself
+        yield from _differences("input.", record.input, checks.input)
         yield from _differences("fences", list(record.checks.fences), list(checks.fences))
     yield from unseen(record, checks.reasons)
 

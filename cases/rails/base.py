@@ -35,6 +35,10 @@ class Rail(ABC):
     def definition(self) -> Json:
         """Which provider and account. It is sealed with each action."""
 
+    @abstractmethod
+    def probe(self, workspace: str) -> None:
+        """Make one harmless read. Raises Unavailable."""
+
     def objection_to(self, money: Money) -> str | None:
         """Why the provider cannot move exactly this amount, if it cannot."""
         return None

@@ -16,6 +16,7 @@ from cases.rails.base import ListedRefund, Rail
 from counterfoil.canonical import Json
 from ledger.streams import timestamp
 from sealing.money import Money
+from sealing.refusals import Unavailable
 from sealing.states import State
 from sealing.tools import Attempt, Outcome
 
@@ -48,6 +49,13 @@ class Sandbox(Rail):
     def definition(self) -> Json:
         return {"rail": "sandbox"}
 
+    def probe(self, workspace: str) -> None:
+        try:
+            with bank() as connection:
+                connection.execute("SELECT 1 FROM payments LIMIT 1")
+        except sqlite3.Error as error:
+            raise Unavailable(f"the sandbox bank cannot be read: {error}") from None
+
     def refund(self, attempt: Attempt) -> Outcome:
         row = {"id": f"sbx_{secrets.token_hex(8)}", "workspace": attempt.workspace, "action": attempt.action_id}
         row |= attempt.request | {"at": timestamp(timezone.now())}
@@ -61,7 +69,8 @@ class Sandbox(Rail):
 
     def find_refund(self, attempt: Attempt) -> Outcome | None:
         with bank() as connection:
-            row = connection.execute("SELECT * FROM payments WHERE action = ?", [attempt.action_id]).fetchone()
+            column, value = ("id", attempt.provider_ref) if attempt.provider_ref else ("action", attempt.action_id)
+            row = connection.execute(f"SELECT * FROM payments WHERE {column} = ?", [value]).fetchone()
         return row and _paid(dict(row))
 
     def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterator[ListedRefund]:

@@ -31,6 +31,10 @@ class Stripe(Rail):
     def definition(self) -> Json:
         return self.settings.definition()
 
+    def probe(self, workspace: str) -> None:
+        if Account(self.policy, workspace).get("/v1/refunds", limit=1) is None:
+            raise Unreadable("stripe.api_base does not serve Stripe's API")
+
     def objection_to(self, money: Money) -> str | None:
         try:
             to_stripe(money)

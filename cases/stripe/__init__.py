@@ -1,1 +1,1 @@
-"""Stripe. Importing this registers its policy section and jobs."""
+"""What refunds and escrow share of Stripe: the account, amounts, sending, and webhooks."""

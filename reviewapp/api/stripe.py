@@ -1,3 +1,28 @@
-from django.urls import URLPattern
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-urlpatterns: list[URLPattern] = []
+from cases.stripe import webhooks
+from reviewapp.api.endpoint import Public, answer
+from reviewapp.shapes import Shape
+
+
+class Received(Shape):
+    received: bool = True
+
+
+class Webhook(Public):
+    @extend_schema(
+        request=OpenApiTypes.OBJECT,
+        parameters=[OpenApiParameter("Stripe-Signature", location=OpenApiParameter.HEADER, required=True)],
+        responses=Received,
+    )
+    def post(self, request: Request, workspace: str) -> Response:
+        """For Stripe to call. Its signature stands in for a token."""
+        webhooks.receive(slug=workspace, body=request.body, signature=request.headers.get("Stripe-Signature", ""))
+        return answer(Received())
+
+
+urlpatterns = [path("stripe/webhooks/<slug:workspace>", Webhook.as_view())]

@@ -1,1 +1,1 @@
-from tests.support.stripe.fixtures import stripe  # noqa: F401
+from tests.support.stripe.fixtures import live_shop, shop, stripe  # noqa: F401

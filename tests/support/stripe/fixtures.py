@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.stripe import Simulator
+from tests.support.stripe.shop import Shop
 
 
 @pytest.fixture
@@ -10,3 +11,16 @@ def stripe(monkeypatch):
         for name, value in simulator.environment().items():
             monkeypatch.setenv(name, value)
         yield simulator
+
+
+@pytest.fixture
+def shop(gate, stripe):
+    """Whatever a test does to it, the ledger must verify afterwards."""
+    yield Shop(gate, stripe)
+    assert gate.findings() == []
+
+
+@pytest.fixture
+def live_shop(live_gate, stripe):
+    yield Shop(live_gate, stripe)
+    assert live_gate.findings() == []

@@ -17,7 +17,7 @@ _routes = []
 
 
 def route(method, pattern):
-    """Register `handler(stripe, params, *groups)`. It runs under the lock, and returns an object or raises Rejection."""
+    """Register `handler(stripe, params, *groups)`. It runs locked, and returns an object or raises Rejection."""
 
     def register(handler):
         _routes.append((method, re.compile(pattern), handler))

@@ -1,0 +1,50 @@
+"""A provider's books, one for each kind of movement. A money flow registers its own with `@book`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sealing import policies
+from sealing.checks.values import Binding
+from sealing.models import Workspace
+from sealing.tools import Outcome, Tool, tool_for
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One movement, as the provider has it."""
+
+    action_id: str  # the action that it claims to be for; empty if it was made outside the gate
+    outcome: Outcome  # with its `provider_ref`
+    at: datetime
+    # What it would have been as an action, should it need taking in: input, summary, money, fences and draws.
+    tool: str
+    binding: Binding
+
+
+class Book(ABC):
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.policy = workspace, policies.current(workspace)
+        self.tools = [name for name in self.policy.tools if self.keeps(tool_for(self.policy, name))]
+
+    @abstractmethod
+    def keeps(self, tool: Tool) -> bool:
+        """Whether this tool's effects belong here. One that `entries` leaves out is asked for by its look-up."""
+
+    @abstractmethod
+    def entries(self, since: datetime, until: datetime) -> Iterable[Entry]:
+        """Every movement of the period, whoever made it. Raises Unavailable."""
+
+
+_kinds: list[type[Book]] = []
+
+
+def book(kind: type[Book]) -> type[Book]:
+    _kinds.append(kind)
+    return kind
+
+
+def books_of(workspace: Workspace) -> list[Book]:
+    """Those that some tool of the workspace's policy writes in."""
+    return [opened for kind in _kinds if (opened := kind(workspace)).tools]

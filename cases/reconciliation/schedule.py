@@ -1,0 +1,48 @@
+"""Reconciling with nobody watching. What is new since the last time is handed to a person."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from cases import runs
+from cases.reconciliation.reports import Report, compare, keep, reports
+from cases.store import rail_of, store_of
+from sealing import policies
+from sealing.actors import gate
+from sealing.checks.values import hold
+from sealing.jobs import job
+from sealing.models import Workspace
+from sealing.runs import Opening, open_run
+
+# As many as a person will read on one page. The report has them all.
+SHOWN = 20
+
+
+@job("reconcile.schedule", every=timedelta(minutes=5))
+def _enqueue_those_due(_: str) -> None:
+    for workspace in Workspace.objects.all():
+        policy = policies.current(workspace)
+        if rail_of(policy).knows_payments and not reconcile_soon.is_pending(workspace.id):
+            last = _last(workspace)
+            if last is None or last.until + store_of(policy).reconcile_every <= timezone.now():
+                reconcile_soon.enqueue(workspace.id)
+
+
+@job("reconcile", lease=timedelta(minutes=30))
+def reconcile_soon(workspace_id: str) -> None:
+    actor = gate(Workspace.objects.get(id=workspace_id))
+    last, report = _last(actor.workspace), compare(actor.workspace)
+    told = set(last.findings if last else ())
+    # An update has gone its own way to a person, if it was a reversal.
+    news = [str(finding) for finding in report.findings if finding not in told and finding.code != "updated"]
+    with transaction.atomic():
+        keep(report.model_copy(update={"scheduled": True}), actor)
+        if news and runs.takes_cases(actor):
+            more = f" Run `reconcile` for {len(news) - SHOWN} more." if len(news) > SHOWN else ""
+            reason = hold("reconcile", f"The provider's books differ from the ledger. {' '.join(news[:SHOWN])}{more}")
+            runs.escalate(open_run(opening=Opening(ref="reconcile"), actor=actor), reason)
+
+
+def _last(workspace: Workspace) -> Report | None:
+    return next((report for report in reports(workspace) if report.scheduled), None)

@@ -1,0 +1,77 @@
+"""Recording an effect that the provider has in our name and the ledger lacks, as after a restore from a backup.
+
+It becomes an action that begins where others end, with no approval and no permit, since the ledger has none to show.
+From then on it counts like any other: against its balances and budgets, and in the history of its fences.
+"""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import payloads
+from ledger.locks import lock
+from ledger.streams import Stream
+from sealing import fences, policies, records, runs, tallies, transitions
+from sealing.actors import GATE, gate
+from sealing.checks.budgets import budget_draws
+from sealing.checks.values import Binding, Decider, Judgement, Proposal, hold
+from sealing.ids import new_id
+from sealing.models import Action, Fence, Workspace
+from sealing.states import State
+from sealing.tools import Outcome, tool_for
+from sealing.traces import trace_of
+
+TAKEN_IN = "taken_in"
+_NO_LIMIT = 2**62
+
+
+def take_in(
+    *, workspace: Workspace, tool: str, binding: Binding, outcome: Outcome, at: datetime, unsent: Action | None
+) -> Action:
+    """Safe to repeat. `unsent` is the action that the effect names, if we have it and it shows no sending."""
+    with transaction.atomic():
+        lock(f"{TAKEN_IN}:{outcome.provider_ref}")
+        if known := Action.objects.filter(workspace=workspace, provider_ref=outcome.provider_ref).first():
+            return known
+        action = Action(id=new_id("act"), workspace=workspace, tool=tool, state=outcome.state, why=TAKEN_IN)
+        action.sends, action.sent_at, action.provider_ref = 1, at, outcome.provider_ref
+        if unsent is None:
+            action.run = runs.open_run(opening=runs.Opening(), actor=gate(workspace))
+            action.fingerprint = workspace.fingerprint([tool, binding.input])
+        else:
+            # In its place, so that an agent which proposes it again is given this one.
+            action.run, action.fingerprint, action.proposer_id = unsent.run, unsent.fingerprint, unsent.proposer_id
+        with runs.holding(action.run) as stream:
+            if unsent is not None:
+                _void(unsent, action)
+            _record(stream, action, binding, outcome)
+    for rival in fences.rivals(action):  # one that races this is stopped by its own recheck
+        _void(rival, action)
+    return action
+
+
+def _record(stream: Stream, action: Action, binding: Binding, outcome: Outcome) -> None:
+    workspace, now = action.run.workspace, timezone.now()
+    policy, trace = policies.current(workspace), trace_of(action.run)
+    reason = hold(TAKEN_IN, "The provider shows this in the gate's name. The ledger has no record of sending it.")
+    checks = Judgement(**dict(binding), definition=tool_for(policy, action.tool).definition()).but([reason])
+    proposal = Proposal(tool=action.tool, input=binding.input, decider=Decider(by="reconcile"))
+    record = records.compose(
+        action_id=action.id, workspace=workspace, policy=policy, trace=trace, proposal=proposal, checks=checks, now=now
+    )
+    kept = {"record": payloads.salted(records.dump(record)), "result": payloads.salted(outcome.result)}
+    action.seal, action.result, action.decided_by = kept["record"].digest, kept["result"].digest, proposal.decider.by
+    action.fenced, action.due_at = bool(binding.fences), now if outcome.state == State.PENDING else None
+    if binding.money:
+        action.amount_minor, action.currency = binding.money.amount_minor, binding.money.currency
+    transitions.begin(stream, action, actor=GATE, data={"reasons": [TAKEN_IN]}, payloads=kept)
+    keys = fences.keys(workspace, binding.fences)
+    Fence.objects.bulk_create(Fence(key=key, action=action, shut=False) for key in keys)
+    # The money has moved. That is a fact, so no limit applies.
+    draws = (*binding.draws, *budget_draws(policy, binding, trace, action.sent_at or now))
+    tallies.reserve(workspace, action.id, (draw.model_copy(update={"limit_minor": _NO_LIMIT}) for draw in draws))
+
+
+def _void(other: Action, action: Action) -> None:
+    transitions.void(other, why="already_done", detail=f"The provider has already carried out {action.id}.")
