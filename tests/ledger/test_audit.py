@@ -1,0 +1,110 @@
+"""With the triggers lifted, every change is found and located."""
+
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from django.db import connection, transaction
+from django.utils import timezone
+
+from cases.models import Case
+from counterfoil.errors import BrokenIntegrity
+from counterfoil.events import hash_event
+from ledger import tree
+from ledger.audit import audit
+from ledger.models import Checkpoint, Event, Leaf, Payload
+from sealing.models import Action, Fence, Run, Tally
+from tests.ledger.test_chains import append
+from tests.support import samples
+from tests.support.gate import fresh, lift_triggers
+
+
+@pytest.fixture
+def paid(gate):
+    tree.sequence()
+    action = gate.feed(samples.duplicate())
+    tree.sequence()
+    gate.approve(action, note="Seen on the statement.")
+    gate.work()
+    assert gate.findings() == []
+    lift_triggers()
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
+    return fresh(action)
+
+
+def findings_after(change):
+    with transaction.atomic():
+        change()
+        found = audit().findings
+        transaction.set_rollback(True)
+    return found
+
+
+def another(field, value):
+    if isinstance(value, bool):
+        return not value
+    if field.get_internal_type() == "DateTimeField":
+        return (value or timezone.now()) + timedelta(seconds=1)
+    if isinstance(value, str):
+        return value[:-1] + ("1" if value[-1:] == "0" else "0")
+    return "x" if field.is_relation and "Char" in field.target_field.get_internal_type() else (value or 0) + 30_000
+
+
+@pytest.mark.parametrize("model", [Event, Payload, Leaf, Checkpoint, Action, Run, Case])
+def test_a_change_to_any_column_of_a_middle_or_last_row_is_found(paid, model):
+    rows, schedule = list(model.objects.order_by("pk")), ("due_at", "tries", "decided_revision")
+    for row in {rows[len(rows) // 2], rows[-1]}:
+        for field in model._meta.concrete_fields:
+            if field.name not in schedule:
+                change = {field.attname: another(field, getattr(row, field.attname))}
+                assert findings_after(partial(model.objects.filter(pk=row.pk).update, **change)), field.name
+
+
+def test_a_finding_names_the_row_and_the_column(paid):
+    found = findings_after(lambda: Action.objects.update(amount_minor=1))
+    assert f"action {paid.id}: amount_minor differs from its events" in found
+
+
+def test_an_event_that_is_rewritten_with_a_matching_hash_is_found(paid):
+    last = Event.objects.latest("id")
+    body = last.body.replace('"actor":"gate"', '"actor":"user:1"')
+    (finding,) = findings_after(lambda: Event.objects.filter(id=last.id).update(body=body, hash=hash_event(body)))
+    assert f"event {last.id} " in finding
+
+
+@pytest.mark.parametrize("model", [Payload, Event, Leaf, Checkpoint, Action, Fence])
+def test_rows_that_vanish_are_found(paid, model):
+    assert findings_after(lambda: connection.cursor().execute(f"DELETE FROM {model._meta.db_table}"))
+
+
+def test_a_balance_or_fence_that_was_reset_is_found(paid):
+    assert findings_after(lambda: Tally.objects.update(total_minor=0))
+    assert findings_after(lambda: Fence.objects.update(shut=True))
+
+
+@pytest.mark.parametrize("left", [3, 0])
+def test_a_cut_tail_fails_against_a_checkpoint_kept_outside(db, left):
+    for _ in range(5):
+        append("one")
+        tree.sequence()
+    kept = tree.latest_checkpoint().note
+    assert audit(kept=kept).findings == []
+    lift_triggers()
+    Checkpoint.objects.filter(size__gt=left).delete()
+    Leaf.objects.filter(position__gte=left).delete()
+    Event.objects.filter(seq__gte=left).delete()
+    assert audit().findings == []
+    assert audit(kept=kept).findings == [f"the kept checkpoint: it covers 5 events, and only {left} remain"]
+
+
+def test_a_tampered_record_is_never_approved_and_a_row_alone_never_pays(gate):
+    tampered, promoted = gate.feed(samples.duplicate()), gate.feed(samples.duplicate("c-2"))
+    lift_triggers()
+    record = Payload.objects.filter(digest=tampered.seal)
+    record.update(body=record.get().body.replace("acct-1", "acct-2"))
+    with pytest.raises(BrokenIntegrity):
+        gate.approve(tampered)
+    Action.objects.filter(id=promoted.id).update(state="permitted", due_at=timezone.now())
+    gate.work()
+    assert gate.paid() == []
