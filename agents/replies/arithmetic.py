@@ -1,0 +1,177 @@
+"""Finding the sum behind an amount that no receipt holds.
+
+With enough terms any number is a sum. So sums are tried from the plainest to the most elaborate, and the search gives
+up once so many results lie near the amount that hitting it would prove nothing.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, combinations, islice, product
+
+from agents.replies.evidence import Fact, Figure
+from agents.replies.mentions import NUMBER_WORDS, UNIT, figure
+
+# Give up when this many of the 200 amounts nearest to the one claimed could have been "derived" as well.
+CROWD = 30
+MAX_TRIES = 30_000
+# A longer list is a catalogue to choose from, not a bill to add up.
+MAX_BILL = 7
+MAX_TERMS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    units: int
+    figures: tuple[Figure, ...]
+    working: str = ""
+
+    def __str__(self) -> str:
+        return f"({self.working})" if self.working else figure(self.units)
+
+
+# Its value; a pattern with a slot for each term; the terms.
+Candidate = tuple[int, str, tuple[Term, ...]]
+
+
+def term(source: Figure) -> Term:
+    return Term(source.units, (source,))
+
+
+@dataclass
+class Terms:
+    """What a sum may be made of."""
+
+    stated: list[Term]  # the reply's amounts that are already backed, nearest first
+    named: list[Term]  # those of the records that it names
+    bills: list[list[Term]]  # lists that add up, such as an order's prices
+    swaps: list[Term]  # differences between two prices of one thing
+    quoted: list[Term]  # fees and limits from the task, and the customer's figures
+    counts: list[int]
+    percents: list[int]
+
+
+def derive(units: int, terms: Terms) -> Term | None:
+    step = UNIT if units % UNIT == 0 else UNIT // 100
+    near = set()
+    for value, pattern, parts in islice(_candidates(terms), MAX_TRIES):
+        if abs(value) == units:
+            return Term(units, tuple(each for part in parts for each in part.figures), pattern.format(*parts))
+        if abs(abs(value) - units) <= 100 * step and value % step == 0:
+            near.add(abs(value))
+            if len(near) > CROWD:
+                break
+    return None
+
+
+def bills(figures: Iterable[Figure]) -> list[list[Term]]:
+    """The same field across the members of one short list."""
+    columns = defaultdict(list)
+    for each in figures:
+        if isinstance(fact := each.backing, Fact) and each.record and len(each.record.path) > 0:
+            member = each.record if each.record.names is not getattr(each.record.parent, "names", None) else None
+            depth = len((member or each.record.parent or each.record).path)
+            if member is None and isinstance(each.record.path[-1], int):
+                depth = len(each.record.path)
+            columns[each.record.origin, fact.path[: max(depth - 1, 0)], fact.path[depth:]].append(term(each))
+    distinct = {tuple(it.units for it in bill): bill for bill in columns.values() if len(bill) <= MAX_BILL}
+    return list(distinct.values())
+
+
+def swaps(held: Iterable[Figure], offered: Iterable[Figure]) -> list[Term]:
+    """What it costs to change something for another of the same name."""
+    found = {}
+    for old, new in product(held, offered):
+        if old.record and new.record and old.units != new.units:
+            name = old.record.names.get("name")
+            if name and name == new.record.names.get("name"):
+                found[new.units - old.units] = _made((new.units - old.units, "{} - {}", (term(new), term(old))))
+    return list(found.values())
+
+
+def counts_in(text: str) -> list[int]:
+    written = re.findall(r"(?<![\w$.,:-])([2-9]|1[0-2])(?![\w:]|[.,-]\d)|(?<=[x\u00d7])([2-9])\b|\b([2-9])x", text)
+    spelled = NUMBER_WORDS | {"both": 2, "twice": 2, "double": 2}
+    found = {int("".join(each)) for each in written} | {spelled.get(word, 0) for word in text.lower().split()}
+    return sorted(count for count in found if 2 <= count <= 12)
+
+
+def percents_in(text: str) -> list[int]:
+    found = {int(each) for each in re.findall(r"\b(\d\d?) ?(?:%|percent)", text)}
+    return sorted(found | ({50} if re.search(r"\bhalf\b", text, re.I) else set()))
+
+
+def _candidates(terms: Terms) -> Iterator[Candidate]:
+    stated, named = terms.stated[:MAX_TERMS], terms.named[:MAX_TERMS]
+    totals = [_made(_sum(bill)) for bill in terms.bills if len(bill) > 1][:MAX_TERMS]
+    close = stated[:6]
+    yield from _pairs(close)
+    yield from (_sum(bill) for bill in terms.bills if len(bill) > 1)
+    yield from _times([*close, *terms.quoted], terms.counts)
+    yield from (_sum(parts) for parts in _subsets(close, 3))
+    yield from ((it.units, "{}", (it,)) for it in terms.swaps)
+    yield from _times(totals, terms.counts)
+    yield from _shares([*close, *named, *totals], terms.percents)
+    yield from _pairs(stated)
+    yield from _across(close, _distinct([*totals, *named, *terms.quoted]))
+    yield from (_sum(parts) for bill in terms.bills for parts in _subsets(bill, 2))
+    yield from _times(map(_made, _pairs(close)), terms.counts)
+    yield from _pairs(_distinct([*totals, *named]))
+    yield from (_sum(parts) for parts in _subsets(stated[:10], 3))
+    yield from _times(named, terms.counts)
+    sums = [_made(_sum(parts)) for parts in islice(_subsets(close, 2), 35)]
+    yield from _across(sums, [*close, *totals])
+    yield from (_sum(parts) for parts in islice(_subsets(terms.swaps, 2), 3000))
+    yield from _across(close, [_made(each) for each in _times([*totals, *terms.quoted], terms.counts)])
+    yield from _times(map(_made, _across([*close, *sums], totals)), terms.counts)
+    yield from _across(sums, sums)
+    yield from _across(close, terms.swaps)
+    yield from (_sum(parts) for parts in _subsets(totals[:8], 3))
+    yield from _pairs(_distinct(chain.from_iterable(terms.bills))[: 2 * MAX_TERMS])
+
+
+def _made(candidate: Candidate) -> Term:
+    value, pattern, parts = candidate
+    return Term(value, tuple(each for part in parts for each in part.figures), pattern.format(*parts))
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    return list({it.units: it for it in terms}.values())
+
+
+def _sum(parts: Iterable[Term]) -> Candidate:
+    parts = tuple(parts)
+    return sum(it.units for it in parts), " + ".join(["{}"] * len(parts)), parts
+
+
+def _subsets(terms: list[Term], smallest: int) -> Iterator[tuple[Term, ...]]:
+    return chain.from_iterable(combinations(terms, size) for size in range(smallest, len(terms) + 1))
+
+
+def _plus_and_minus(pairs: Iterable[tuple[Term, Term]]) -> Iterator[Candidate]:
+    for a, b in pairs:
+        if a.units and b.units:
+            yield a.units + b.units, "{} + {}", (a, b)
+            yield abs(a.units - b.units), "{} - {}", (a, b) if a.units > b.units else (b, a)
+
+
+def _pairs(terms: list[Term]) -> Iterator[Candidate]:
+    return _plus_and_minus(combinations(terms, 2))
+
+
+def _across(these: list[Term], those: list[Term]) -> Iterator[Candidate]:
+    return _plus_and_minus((a, b) for a, b in product(these, those) if a.units != b.units)
+
+
+def _times(terms: Iterable[Term], counts: list[int]) -> Iterator[Candidate]:
+    for each, count in product(terms, counts):
+        yield each.units * count, f"{count} x {{}}", (each,)
+        if each.units % (count * UNIT // 100) == 0:
+            yield each.units // count, f"{{}} / {count}", (each,)
+
+
+def _shares(terms: list[Term], percents: list[int]) -> Iterator[Candidate]:
+    for each, percent in product(terms, percents):
+        for share in (percent, 100 - percent, 100 + percent):
+            yield (each.units * share + UNIT // 2) // UNIT * 100, f"{share}% of {{}}", (each,)

@@ -1,0 +1,148 @@
+"""Checking a reply against a run. Pure and deterministic: the live gate and `replay` share it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from agents.replies import language, typed
+from agents.replies.absence import check_absence
+from agents.replies.actions import ActionCheck
+from agents.replies.amounts import AmountCheck
+from agents.replies.counts import check_counts
+from agents.replies.errors import check_errors
+from agents.replies.evidence import Evidence
+from agents.replies.identifiers import check_identifiers
+from agents.replies.language import ENGLISH, UNKNOWN
+from agents.replies.reading import Line, Reading
+from agents.replies.statuses import check_statuses, check_stock
+from agents.replies.values import (
+    Checked,
+    Claim,
+    ClaimType,
+    ClaimVerdict,
+    Finding,
+    NextStep,
+    Topic,
+    TypedClaim,
+    worst,
+)
+from agents.replies.wording import settings_of
+from sealing.checks.values import Trace
+from sealing.policy import Policy
+
+_CONCLUDING = re.compile(
+    r"\b(?:because|since|therefore|thus|which means|this means|due to|as a result|eligible|ineligible|qualif(?:y|ies)"
+    r"|entitled|covered|(?:it|this|that) (?:seems|appears|looks like)|likely|probably|cheapest|fastest"
+    r"|(?:cannot|can't|can only) be|not (?:possible|allowed|permitted)|(?:within|outside|past) the)\b",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Which checks run. Only a measurement of what each is worth leaves one out."""
+
+    values: bool = True
+    arithmetic: bool = True
+
+
+def check_reply(
+    *,
+    policy: Policy,
+    trace: Trace,
+    text: str,
+    claims: Sequence[TypedClaim] = (),
+    extracted: Sequence[TypedClaim] | None = None,
+    parts: Parts = Parts(),  # noqa: B008  (it is frozen)
+) -> Checked:
+    """`claims` are the caller's and `extracted` a model's. Only a model's reading covers a language with no wording."""
+    evidence = Evidence(policy, trace)
+    found = list(claims_in(text, evidence, parts=parts, translated=bool(extracted)))
+    found += [_typed(each, "caller", text, evidence) for each in claims]
+    found += [_typed(each, "model", text, evidence) for each in extracted or ()]
+    return conclude(policy, found)
+
+
+def claims_in(text: str, evidence: Evidence, *, parts: Parts = Parts(), translated: bool = False) -> Iterator[Claim]:  # noqa: B008
+    reading, languages = Reading(text, evidence), settings_of(evidence.policy).languages
+    spoken = [language.language_of(line.plain, languages) for line in reading.lines]
+    silent = UNKNOWN if language.has_prose(text) and evidence.proposed is None else ENGLISH
+    usual = max(filter(None, spoken), key=spoken.count, default=silent) if len(spoken) < 1000 else ENGLISH
+    amounts, actions = AmountCheck(reading, values=parts.values, sums=parts.arithmetic).findings(), ActionCheck(reading)
+    for line, tongue in zip(reading.lines, (each or usual for each in spoken), strict=True):
+        findings = [*amounts.get(line, ()), *(check_identifiers(reading, line) if parts.values else ())]
+        if tongue == ENGLISH:
+            findings += _in_english(reading, actions, line)
+        elif tongue != UNKNOWN:
+            findings += actions.by_phrase(line, tongue, languages[tongue].negations)
+        elif not translated:
+            detail = "The policy has no wording for this language, and no model read it."
+            findings = [Finding(said=line.plain, about=Topic.LANGUAGE, verdict=ClaimVerdict.UNCHECKED, detail=detail)]
+        start, words = line.sentence.start, line.sentence.text
+        yield _claim(words, _type_of(line, findings), findings, start=start, end=start + len(words))
+
+
+def conclude(policy: Policy, claims: Sequence[Claim]) -> Checked:
+    weighed = [claim for claim in claims if claim.type != ClaimType.OPINION or claim.failed]
+    failed = [claim for claim in weighed if claim.failed]
+    groundedness = 1 - len(failed) / len(weighed) if weighed else 1
+    failures = [each for claim in failed for each in claim.findings if each.verdict != ClaimVerdict.BACKED]
+    unread = any(claim.verdict == ClaimVerdict.UNCHECKED for claim in failed)
+    grave = unread or any(each.about in (Topic.MONEY, Topic.ACTION) for each in failures)
+    if not grave and groundedness >= settings_of(policy).min_groundedness:
+        verdict, step = ClaimVerdict.BACKED, NextStep.PROCEED
+    else:
+        verdict = worst(claim.verdict for claim in failed)
+        # Reading again cannot make an action have happened, or a receipt say something else.
+        lacking = any(it.verdict == ClaimVerdict.UNBACKED and it.about != Topic.ACTION for it in failures)
+        replan = lacking and verdict == ClaimVerdict.UNBACKED and all(it.about != Topic.ACTION for it in failures)
+        step = NextStep.ESCALATE if unread else NextStep.REPLAN if replan else NextStep.REGENERATE
+    return Checked(verdict=verdict, next=step, groundedness=round(groundedness, 3), claims=tuple(claims))
+
+
+def _in_english(reading: Reading, actions: ActionCheck, line: Line) -> Iterator[Finding]:
+    yield from actions.in_english(line)
+    yield from actions.by_phrase(line, ENGLISH, [])
+    for check in (check_statuses, check_stock, check_counts, check_errors, check_absence):
+        yield from check(reading, line)
+
+
+def _type_of(line: Line, findings: list[Finding]) -> ClaimType:
+    topics = {each.about for each in findings}
+    if Topic.ABSENCE in topics:
+        return ClaimType.ABSENCE
+    if Topic.ACTION in topics:
+        return ClaimType.TOOL_DERIVED
+    if any(each.derived for each in findings) or (_CONCLUDING.search(line.plain) and not line.plain.endswith("?")):
+        return ClaimType.INFERENCE
+    return ClaimType.TOOL_DERIVED if findings else ClaimType.OPINION
+
+
+def _typed(given: TypedClaim, source: str, reply: str, evidence: Evidence) -> Claim:
+    reading = Reading(given.text, evidence)
+    findings = [each for claim in claims_in(given.text, evidence, translated=True) for each in claim.findings]
+    rule = evidence.policy.tools.get(given.tool or "")
+    if given.tool and not (rule and rule.risk == "read") and reading.lines:
+        findings += ActionCheck(reading).of_tools(reading.lines[0], {given.tool})
+    elif given.tool or given.receipt or given.path:
+        findings += typed.check_citation(evidence.trace, given)
+    elif given.type == ClaimType.ABSENCE and not any(each.about == Topic.ABSENCE for each in findings):
+        findings += [each for line in reading.lines for each in check_absence(reading, line, typed=True)]
+    if not findings and given.type in (ClaimType.TOOL_DERIVED, ClaimType.ABSENCE):
+        findings.append(typed.check_echo(reading, given))
+    start = reply.find(given.text)
+    span = {"start": start, "end": start + len(given.text)} if start >= 0 else {}
+    return _claim(given.text, given.type, findings, source=source, **span)
+
+
+def _claim(text: str, type: ClaimType, findings: Iterable[Finding], **place: int | str) -> Claim:
+    findings = tuple(dict.fromkeys(findings))
+    verdict = worst(each.verdict for each in findings)
+    detail = " ".join(dict.fromkeys(each.detail for each in findings if each.verdict != ClaimVerdict.BACKED))
+    # A sum settles its own sentence. Any other conclusion is more than its receipts say.
+    unsettled = (type == ClaimType.INFERENCE and not any(each.derived for each in findings)) or any(
+        each.derived and each.about == Topic.ABSENCE for each in findings
+    )
+    contested = unsettled and verdict == ClaimVerdict.BACKED
+    fields = {"text": text, "type": type, "verdict": verdict, "detail": detail, "findings": findings}
+    return Claim.model_validate(fields | place | {"contested": contested})

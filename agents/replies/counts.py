@@ -1,0 +1,108 @@
+"""Checking how many of something there are said to be."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agents.replies.acts import with_synonyms
+from agents.replies.evidence import Record
+from agents.replies.mentions import NUMBER_WORDS
+from agents.replies.reading import Line, Reading, concerns
+from agents.replies.splitting import nouns, singular, words
+from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
+from counterfoil.canonical import Json
+from sealing.checks import paths
+
+_NUMBER = rf"\d{{1,3}}|{'|'.join(list(NUMBER_WORDS)[1:])}"
+_COUNTED = re.compile(
+    r"\b(?:has|have|had|contains?|includes?|(?:there|here) (?:are|is|were)|found|see|shows?|made|placed|offers?)"
+    rf"(?: (?:currently|only|now|exactly|a total of|these|the following))* (?P<count>{_NUMBER})"
+    r"(?P<words>(?: (?!(?:of|in|on|for|to|with|and|or|that|from|at|per)\b)[a-z][a-z-]*){1,4})",
+    re.I,
+)
+_LABELLED = re.compile(rf"^(?:total |number of )*(?P<words>(?:[a-z]+ )?[a-z]+s): (?P<count>{_NUMBER})\W*$", re.I)
+# These count only some, by a test that no field states.
+_NARROWED = re.compile(r"\b(?:that|which|with(?! us)|match\w*|meet\w*|other|more|additional|free|different|similar)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Collection:
+    backing: Backing
+    members: list[Json]
+    record: Record | None = None
+
+    def sizes(self, qualifiers: set[str]) -> set[int]:
+        """Its length; or, if a qualifier is a flag or a value of its members, how many have that."""
+        tally = Counter(
+            word
+            for member in self.members
+            if isinstance(member, dict)
+            for word in qualifiers
+            if member.get(word) is True or any(word in words(it) for it in member.values() if isinstance(it, str))
+        )
+        return set(tally.values()) or {len(self.members)}
+
+
+def collections(reading: Reading, noun: str) -> list[Collection]:
+    """The lists and tables that go by this noun, or that a tool of that name answered with."""
+    wanted = with_synonyms({noun})
+    found = [
+        Collection(Backing(origin=record.origin, path=paths.spell((*record.path, key))), members, record)
+        for record in reading.evidence.records
+        for key, value in record.fields.items()
+        if isinstance(value, list | dict) and (members := _members(value)) is not None and wanted & nouns(key)
+    ]
+    return found + [
+        Collection(Backing(origin=receipt.id, path="$"), receipt.output)
+        for receipt in reading.evidence.trace.receipts
+        if isinstance(receipt.output, list) and wanted & nouns(receipt.tool)
+    ]
+
+
+def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
+    for hit in [*_COUNTED.finditer(line.plain), *_LABELLED.finditer(line.plain)]:
+        clause = line.sentence.clause_at(hit.start())
+        if not clause.asserts(hit.start() - clause.start):
+            continue
+        count = NUMBER_WORDS.get(hit["count"].lower()) or int(hit["count"])
+        said = [singular(word) for word in words(hit["words"])]
+        noun = next((word for word in said if collections(reading, word)), None)
+        if noun is None:
+            continue
+        subjects, held = reading.subjects(line, hit.start()), collections(reading, noun)
+        held = [it for it in held if it.record and concerns(it.record, subjects)] or held
+        qualifiers = set(words(line.plain[hit.end("count") :])[:6]) - {noun}
+        if agreeing := [it for it in held if count in it.sizes(qualifiers)]:
+            yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
+        elif not _counts_some(reading, line, hit, noun, count, held):
+            size = min(held[-1].sizes(qualifiers))
+            yield _finding(hit[0], ClaimVerdict.CONTRADICTED, f"The receipt lists {size}.", held[-1])
+
+
+def _counts_some(reading: Reading, line: Line, hit: re.Match[str], noun: str, count: int, held: list[Collection]) -> bool:
+    """Whether it may be a count of some of the members, or of several lists together."""
+    if count == sum(len(it.members) for it in held):
+        return True
+    if count > max(len(it.members) for it in held):
+        return False
+    below = reading.lines[line.number + 1 : line.number + 2]
+    introduces = line.plain.endswith(":") and bool(below) and _named_below(reading, line) in (0, count)
+    qualified = singular(words(hit["words"])[0]) != noun and "available" not in line.plain
+    return introduces or qualified or bool(_NARROWED.search(line.plain, hit.end("count")))
+
+
+def _named_below(reading: Reading, line: Line) -> int:
+    """How many things of one kind the rest of the reply names."""
+    named = {(kind, it.name) for other in reading.lines[line.number + 1 :] for it in other.anchors for kind in it.kinds}
+    return min(Counter(kind for kind, _ in named if kind != "name").values(), default=0)
+
+
+def _members(value: list[Json] | dict[str, Json]) -> list[Json] | None:
+    if isinstance(value, list):
+        return value
+    return list(value.values()) if all(isinstance(it, dict) for it in value.values()) else None
+
+
+def _finding(said: str, verdict: ClaimVerdict, detail: str, shown: Collection) -> Finding:
+    return Finding(said=said, about=Topic.COUNT, verdict=verdict, detail=detail, backing=(shown.backing,))

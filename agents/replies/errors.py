@@ -1,0 +1,64 @@
+"""Checking that an error which is blamed was really given."""
+
+import re
+from collections.abc import Iterator
+
+from agents.replies.evidence import is_prose, normal
+from agents.replies.reading import Line, Reading
+from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
+from sealing.checks import paths
+from sealing.states import FRUITLESS, IN_DOUBT
+
+_TROUBLE = r"(?:error|issue|problem|difficult(?:y|ies)|glitch|outage|failure|fault)s?"
+_BLAMED = re.compile(
+    rf"\b(?:(?:technical|system|server|database|network|connection|gateway|internal|service) {_TROUBLE}"
+    r"|(?:returned|gave|giving|threw|reported|got|getting|received|encountered|encountering|hit|ran into|due to|shows?)"
+    r" (?:me |us )?an? (?:\w+ ){0,2}error|there (?:was|is|has been) an error (?:while|when|\w+ing)"
+    r"|error (?:occurred|code|\d{3})|timed out|time-?out|outage"
+    r"|(?:system|service|server|database|gateway|tool|processor|api)s? (?:is|are|was|were|seems? to be|appears? to be)"
+    r" (?:\w+ly )?(?:down|unavailable|offline|unreachable|not responding)"
+    r"|(?:was|were|been|got) (?:declined|rejected|denied)|(?:bank|issuer|processor|system) (?:declined|rejected|refused)"
+    r"|(?<!of )(?<!the )(?<!a )failed(?! (?:payment|attempt|charge)))\b",
+    re.I,
+)
+_DENIED_OUTCOME = re.compile(r"\b(?:did not|didn't) go through\b", re.I)
+_OWN_MISTAKE = re.compile(r"\b(?:my|calculat\w+|previous|earlier|typo)\b", re.I)
+_FAILURE_VALUE = re.compile(r"fail|declin|reject|denied|error")
+_CODE = re.compile(r"\b(?:error|code|status|http)\W{1,3}([45]\d\d)\b|\b([45]\d\d) (?:error|service|internal)", re.I)
+
+
+def check_errors(reading: Reading, line: Line) -> Iterator[Finding]:
+    hit = _BLAMED.search(line.plain) or _DENIED_OUTCOME.search(line.plain)
+    if hit is None:
+        return
+    clause = line.sentence.clause_at(hit.start())
+    at = hit.start() - clause.start
+    if clause.supposes(at) or re.search(r"\b(?:no|not|any|without) (?:\w+ )?$", clause.text[:at], re.I):
+        return
+    if "error" in hit[0].lower() and _OWN_MISTAKE.search(clause.text):
+        return
+    given = list(_errors(reading))
+    if code := _CODE.search(line.plain):
+        given = [(backing, text) for backing, text in given if (code[1] or code[2]) in text]
+    if given:
+        yield Finding(said=hit[0], about=Topic.ERROR, verdict=ClaimVerdict.BACKED, backing=(given[-1][0],))
+    else:
+        detail = "No tool gave that error."
+        yield Finding(said=hit[0], about=Topic.ERROR, verdict=ClaimVerdict.CONTRADICTED, detail=detail)
+
+
+def _errors(reading: Reading) -> Iterator[tuple[Backing, str]]:
+    """Failures that still stand: one is forgotten once the same call has gone through."""
+    trace = reading.evidence.trace
+    latest = {(each.tool, str(each.arguments)): each for each in trace.receipts}
+    for receipt in latest.values():
+        if not receipt.answered:
+            yield Backing(origin=receipt.id), str(receipt.output)
+    for deed in trace.deeds:
+        if deed.state in (*FRUITLESS, *IN_DOUBT):
+            yield Backing(origin=deed.id), str(deed.result)
+    answered = {each.id for each in trace.receipts if each.answered}
+    for fact in reading.evidence.facts:
+        stated = not is_prose(fact.value) and _FAILURE_VALUE.search(normal(fact.value))
+        if fact.record.origin in answered and (stated or (fact.key == "error" and fact.value)):
+            yield Backing(origin=fact.record.origin, path=paths.spell(fact.path)), str(fact.value)

@@ -1,0 +1,100 @@
+"""A reply laid beside the evidence: what each sentence mentions, and which order or item it is speaking of."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from agents.replies import mentions
+from agents.replies.evidence import Evidence, Record
+from agents.replies.mentions import Amount, Identifier
+from agents.replies.splitting import Sentence, sentences
+
+# These say who paid and how, not whose the value is: a refund may well go to another card.
+_ASIDES = re.compile(r"method|user|customer|^payment_id$")
+# How far up a list its heading is looked for.
+_REACH = 40
+
+Subjects = dict[str, set[str]]  # by kind of id, the ones that a place in the reply may be about
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A mention of something that the evidence names."""
+
+    name: str
+    start: int
+    kinds: frozenset[str]
+
+
+@dataclass(eq=False)
+class Line:
+    """A sentence, with what it mentions."""
+
+    number: int
+    sentence: Sentence
+    evidence: Evidence
+
+    @property
+    def plain(self) -> str:
+        return self.sentence.plain
+
+    @cached_property
+    def amounts(self) -> list[Amount]:
+        return list(mentions.amounts(self.plain))
+
+    @cached_property
+    def identifiers(self) -> list[Identifier]:
+        return list(mentions.identifiers(self.plain, self.amounts))
+
+    @cached_property
+    def anchors(self) -> list[Anchor]:
+        text = self.plain.lower()
+        found = [
+            Anchor(name, hit.start(), frozenset(kind for kind in kinds if not _ASIDES.search(kind)))
+            for name, kinds in self.evidence.kinds.items()
+            if len(name) > 2 and name in text
+            for hit in re.finditer(rf"(?<![\w$.-]){re.escape(name)}(?:e?s)?(?![\w-])", text)
+        ]
+        return sorted((anchor for anchor in found if anchor.kinds), key=lambda anchor: anchor.start)
+
+
+class Reading:
+    def __init__(self, text: str, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.lines = [Line(number, sentence, evidence) for number, sentence in enumerate(sentences(text))]
+
+    @cached_property
+    def plain(self) -> str:
+        return "\n".join(line.plain for line in self.lines)
+
+    @cached_property
+    def named(self) -> set[str]:
+        return {anchor.name for line in self.lines for anchor in line.anchors}
+
+    def subjects(self, line: Line, at: int) -> Subjects:
+        """The nearest mention of each kind on either side; in a list, failing that, the nearest above."""
+        before = {kind: it.name for it in line.anchors if it.start < at for kind in it.kinds}
+        after = {kind: it.name for it in reversed(line.anchors) if it.start > at for kind in it.kinds}
+        found: Subjects = {kind: {side[kind] for side in (before, after) if kind in side} for kind in before | after}
+        if not line.sentence.listed:
+            return found
+        own = set(found)
+        for other in reversed(self.lines[max(0, line.number - _REACH) : line.number]):
+            if other.sentence.paragraph != line.sentence.paragraph:
+                break
+            for kind in {kind for it in other.anchors for kind in it.kinds} - found.keys():
+                found[kind] = {it.name for it in other.anchors if kind in it.kinds}
+        for other in self.lines[line.number + 1 : line.number + 2]:  # "Price: ..." and then "Item ID: ..."
+            for anchor in other.anchors if other.sentence.listed and not other.amounts else ():
+                for kind in anchor.kinds & (found.keys() - own):
+                    found[kind].add(anchor.name)
+        return found
+
+
+def stranger(record: Record, subjects: Subjects) -> str | None:
+    """The name of what a record belongs to, if that is not what is being spoken of."""
+    return next((name for kind, name in record.names.items() if name not in subjects.get(kind, (name,))), None)
+
+
+def concerns(record: Record, subjects: Subjects) -> bool:
+    return not stranger(record, subjects) and any(kind in subjects for kind in record.names)

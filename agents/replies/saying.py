@@ -1,0 +1,101 @@
+"""Finding where an English sentence says that something has been done."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from agents.replies.acts import ACTS, LIGHT
+from agents.replies.splitting import Clause, singular, words
+
+ANYTHING = "anything"  # the act in "it has been taken care of"
+
+_ADVERBS = r"(?: (?:now|just|already|also|all|both|since|indeed|then|gone ahead and|went ahead and|\w+ly))*"
+_FORMS = {
+    "own": r"\b(?:i|we)(?:'ve| have| had)?{adverbs} (?P<verb>{past})\b",
+    "perfect": r"(?:\b(?:has|have|had)|'s|'ve){adverbs} been{adverbs} (?P<verb>{past})\b",
+    "past": r"\b(?:was|were|got){adverbs} (?P<verb>{past})\b",
+    "present": r"(?:\b(?:is|are)|'s|'re){adverbs} (?P<verb>{past}|complete|successful)\b",
+    "joined": r"(?:\band|,){adverbs} (?P<verb>{past}) (?=(?:the|your|a|an|it|them|you)\b|\W?\d)",
+    "headline": r"^\W*(?:(?:successfully |already )?(?P<verb>{past})\b(?= (?:the|your|a|an|you|order)\b| \W{{0,3}}\d|\W*$)"
+    r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?(?:[.!]|$))",
+    "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way|succeeded|(?:was|were) successful"
+    r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)|(?:is|are) being (?:shipped|refunded)"
+    r"|(?:been|is|'s)(?: all)? taken care of|(?:took|taken) care of)\b",
+}
+_EMPHATIC = re.compile(r"\b(?:successfully|now|just)\b", re.I)
+_DESCRIBING = re.compile(r" (?:on|in|with|as|for|under|using|through|via|by|within|more|less|over|at|twice|\W?\d)", re.I)
+_AUXILIARY = re.compile(r"\b(?:be|being|been|is|are|was|were|will|to|can|have|has|get|want|like|need|you|i)\b", re.I)
+_VAGUE = {"request", "it", "that", "this", "everything", "all", "transaction"}
+_TRAVELS = re.compile(r"way|back|arrived")
+
+
+@dataclass(frozen=True)
+class Saying:
+    """A claim that an act was done."""
+
+    act: str
+    verb: str
+    clause: Clause
+    at: int  # where the verb stands in the clause
+    about: str  # the words that say what it was done to
+    own: bool  # the agent takes the credit, so a record that was like this already does not back it
+    describes: bool = False  # it may only be telling a record's history
+
+
+def sayings(clause: Clause, extra: frozenset[str]) -> Iterator[Saying]:
+    """`extra` holds the past tenses of this policy's verbs that `ACTS` does not know."""
+    seen: set[int] = set()
+    for form, pattern in _patterns(extra).items():
+        for hit in pattern.finditer(clause.text):
+            group = "verb" if hit["verb"] else "last"
+            verb, at, rest = hit[group].lower(), hit.start(group), clause.text[hit.end(group) :]
+            before = clause.text[: hit.start() if form != "headline" else at]
+            emphatic = bool(_EMPHATIC.search(hit[0]) or rest.startswith(" successfully"))
+            if at in seen or not clause.asserts(at) or not _is_claim(form, before, rest, emphatic, bool(seen)):
+                continue
+            seen.add(at)
+            active = form in ("own", "joined") or (form == "headline" and group == "verb")
+            about = rest if active else before
+            own = emphatic or form in ("own", "joined")
+            describes = not own and form == "past" and bool(_DESCRIBING.match(rest) or "originally" in hit[0])
+            if act := _act(verb, about, extra, bare=form == "headline" and not words(about)):
+                yield Saying(act, verb, clause, at, about, own, describes)
+
+
+def _is_claim(form: str, before: str, rest: str, emphatic: bool, follows_one: bool) -> bool:
+    if re.search(r"\w (?:that|who) ?$", before):  # "orders that have been shipped"
+        return False
+    if form == "present":  # "refunds are issued to the original card" is a rule
+        return emphatic or not rest.strip(" .!:") or rest.startswith(("!", ",", " and "))
+    if form == "headline":
+        return not _AUXILIARY.search(before) and not rest.startswith(":")
+    return follows_one if form == "joined" else True
+
+
+def _act(verb: str, about: str, extra: frozenset[str], *, bare: bool) -> str | None:
+    said = [singular(word) for word in words(about)]
+    named = next((key for word in said for key, act in ACTS.items() if word in act.nouns), None)
+    if verb in extra:
+        return verb
+    if own := next((key for key, act in ACTS.items() if verb in act.past), None):
+        if own == "change" and "status" in said:
+            return ANYTHING
+        money = named in ("refund", "pay") or re.search(r"[$€£¥]|\d\.\d\d\b", about)
+        if money and own in ("return", "escalate") and named != own:  # "$20 has been returned to your card"
+            return "refund" if own == "return" or named == "refund" else "pay"
+        return named if own == "change" and named in ("refund", "compensate") and verb == "added" else own
+    if verb in ("confirmed", "made") and (said[:1] == ["that"] or not named):
+        return None
+    if named is None and re.search(r"[$€£¥]\d", about) and (verb in ("sent", "issued") or _TRAVELS.search(verb)):
+        return "refund"
+    if named is None and "shipped" in verb:
+        return "ship"
+    vague = bare or not said or (not _VAGUE.isdisjoint(said[:3]) and verb != "requested")
+    return named or (ANYTHING if vague or "order" in said[:3] and verb in ("placed", "created") else None)
+
+
+@lru_cache(maxsize=64)
+def _patterns(extra: frozenset[str]) -> dict[str, re.Pattern[str]]:
+    past = "|".join(sorted(map(re.escape, LIGHT.past.union(extra, *(act.past for act in ACTS.values())))))
+    return {form: re.compile(text.format(adverbs=_ADVERBS, past=past), re.I) for form, text in _FORMS.items()}

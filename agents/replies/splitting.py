@@ -1,0 +1,116 @@
+"""Splitting a reply into sentences and clauses, and telling what is asserted from what is only supposed."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+# No claim is this long. Cutting here bounds the work that any one pattern can be made to do.
+MAX_SENTENCE_CHARS = 600
+
+_BULLET = re.compile(r"\s*(?:[-•+|]|\*(?!\*)|\d{1,2}[.)](?=\s)|#+(?=\s))\s*")
+_SENTENCE = re.compile(
+    r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z][a-z])(?<!\b[A-Z])(?<!\bMrs)(?<!\bapprox)"
+    r"[.!?]+[\"')*\u201d]*(?=\s)|[\u3002\uff01\uff1f]|$)"
+)
+_BOUNDED = re.compile(rf"\S.{{0,{MAX_SENTENCE_CHARS}}}(?=\s|$)|\S{{1,{MAX_SENTENCE_CHARS}}}")
+_PLAIN = str.maketrans({"*": "", "`": "", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2212": "-"})
+_CLAUSE_BREAK = re.compile(
+    r";|\s[\u2013\u2014-]\s|\u2014|,? (?:but|however|so(?! far)|because|although|while|whereas)\b"
+    r"|,? and (?=(?:a|an|the|your|you|i|we|it|its|they|there|this|no)\b)|, (?=(?:and|as|since|i|we|your?|the|it)\b)",
+    re.I,
+)
+_SUPPOSING = re.compile(
+    r"\b(?:if|once|when|whenever|unless|until|whether|after|before|in case|as long as|as soon as|provided that"
+    r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually)\b",
+    re.I,
+)
+_REPORTING = re.compile(
+    r"\b(?:you(?:'ve| have)?|customer|user|payer|buyer|he|she|they|message)\s+(?:also\s+)?"
+    r"(?:sa(?:y|ys|id)|mention|claim|state|report|told|tell|wr[io]te|believe|think|indicate|allege|insist)"
+    r"|\baccording to (?:you|the customer)",
+    re.I,
+)
+_NEGATING = re.compile(r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|without)\b|n't\b", re.I)
+_COURTESY = re.compile(r"\b(?:no (?:problem|worries)|(?:do not|don't|not to) worry|as you (?:said|mentioned))\b", re.I)
+_ASKING = re.compile(r"(?:is|are|was|were|has|have|do|does|did|can|could|would|will|shall|which|what|how)\b", re.I)
+_ASIDE = re.compile(r"\([^()]*\)")
+
+
+@dataclass(frozen=True)
+class Clause:
+    text: str
+    start: int  # in its sentence's plain text
+    asks: bool
+
+    def supposes(self, at: int) -> bool:
+        """Whether what stands here is a question, a condition, or somebody else's word."""
+        before = self._before(at)
+        return self.asks or bool(_SUPPOSING.search(before.rpartition(", ")[2]) or _REPORTING.search(before))
+
+    def denies(self, at: int) -> bool:
+        return bool(_NEGATING.search(self._before(at).rpartition(", ")[2]))
+
+    def asserts(self, at: int) -> bool:
+        return not self.supposes(at) and not self.denies(at)
+
+    def _before(self, at: int) -> str:
+        return _COURTESY.sub("", _ASIDE.sub("", self.text[:at]))
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    start: int
+    plain: str  # without markup or invisible characters
+    paragraph: int
+    listed: bool  # an entry of a list or a table, which takes its subject from the lines around it
+    clauses: tuple[Clause, ...]
+
+    def clause_at(self, at: int) -> Clause:
+        return next((clause for clause in reversed(self.clauses) if clause.start <= at), self.clauses[0])
+
+
+def sentences(text: str) -> Iterator[Sentence]:
+    paragraph = offset = 0
+    for line in text.splitlines(keepends=True):
+        paragraph += not line.strip()
+        bullet = _BULLET.match(line)
+        for whole in _SENTENCE.finditer(line, bullet.end() if bullet else 0, len(line.rstrip())):
+            for piece in _BOUNDED.finditer(line, *whole.span()):
+                plain = _plain(piece[0])
+                if any(map(str.isalnum, plain)):
+                    yield Sentence(piece[0], offset + piece.start(), plain, paragraph, bool(bullet), _clauses(plain))
+        offset += len(line)
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        text = "".join(char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
+    return " ".join(text.translate(_PLAIN).split())
+
+
+def _clauses(plain: str) -> tuple[Clause, ...]:
+    breaks = list(_CLAUSE_BREAK.finditer(plain))
+    spans = zip([0, *(each.end() for each in breaks)], [*(each.start() for each in breaks), len(plain)], strict=True)
+    question, asking, clauses = plain.endswith("?"), False, []
+    for start, end in spans:
+        text = plain[start:end]
+        # "It has been refunded, is there anything else?" asks only at its end.
+        opening = text.rpartition(", ")[2] if end == len(plain) and ", " in text else text
+        asking = question and (asking or bool(_ASKING.match(text.lstrip())) or (end == len(plain) and opening == text))
+        clauses.append(Clause(text, start, asking))
+    return tuple(clauses)
+
+
+def words(text: str) -> list[str]:
+    """The words of prose, or of a name in snake or camel case, in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def singular(word: str) -> str:
+    return re.sub(r"(?<=ss|ch|sh)es$|(?<=x)es$|(?<![su])s$", "", re.sub(r"ies$", "y", word))
+
+
+def nouns(text: str) -> set[str]:
+    return {singular(word) for word in words(text)}

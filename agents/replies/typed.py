@@ -1,0 +1,49 @@
+"""What a typed claim says beyond its words: the receipt, the field and the value that it rests on."""
+
+from collections.abc import Iterator
+
+from agents.replies.evidence import normal
+from agents.replies.reading import Reading
+from agents.replies.values import Backing, ClaimType, ClaimVerdict, Finding, Topic, TypedClaim
+from sealing.checks import paths
+from sealing.checks.values import Trace
+
+
+def check_citation(trace: Trace, claim: TypedClaim) -> Iterator[Finding]:
+    cited = [it for it in trace.receipts if claim.receipt in (None, it.id) and claim.tool in (None, it.tool)]
+    if not cited:
+        yield _finding(claim, ClaimVerdict.UNBACKED, "This run has no such receipt.")
+        return
+    receipt = cited[-1]
+    where = Backing(origin=receipt.id, path=claim.path or "")
+    try:
+        held = paths.select(paths.checked(claim.path or "$"), receipt.output)
+    except ValueError:
+        yield _finding(claim, ClaimVerdict.UNBACKED, "Its path is not a JSONPath.")
+        return
+    empty = (receipt.outcome == "empty" and not claim.path) or all(it in (None, "", [], {}) for it in held)
+    if not receipt.answered:
+        yield _finding(claim, ClaimVerdict.UNBACKED, "That read failed, which shows nothing.", where)
+    elif claim.type == ClaimType.ABSENCE:
+        verdict = ClaimVerdict.BACKED if empty else ClaimVerdict.FALSE_ABSENCE
+        yield _finding(claim, verdict, "" if empty else "The receipt is not empty.", where)
+    elif empty:
+        yield _finding(claim, ClaimVerdict.UNBACKED, "The receipt holds nothing there.", where)
+    elif claim.value is None or claim.value in (held if claim.path else [it for _, it in paths.leaves(held)]):
+        yield _finding(claim, ClaimVerdict.BACKED, "", where)
+    else:
+        yield _finding(claim, ClaimVerdict.CONTRADICTED, "The receipt has another value.", where)
+
+
+def check_echo(reading: Reading, claim: TypedClaim) -> Finding:
+    """A claim that is said to come from a tool, and has nothing else to check, must at least repeat a value."""
+    text = f" {' '.join(claim.text.lower().replace('.', ' ').replace(',', ' ').split())} "
+    echoed = next((it for it in reading.evidence.facts if f" {normal(it.value)} " in text), None)
+    if echoed is None:
+        return _finding(claim, ClaimVerdict.UNBACKED, "It cites no receipt, and repeats no value of one.")
+    return _finding(claim, ClaimVerdict.BACKED, "", echoed.backing)
+
+
+def _finding(claim: TypedClaim, verdict: ClaimVerdict, detail: str, *backing: Backing) -> Finding:
+    about = Topic.ABSENCE if claim.type == ClaimType.ABSENCE else Topic.FIELD
+    return Finding(said=claim.path or claim.text, about=about, verdict=verdict, detail=detail, backing=backing)
