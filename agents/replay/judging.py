@@ -9,6 +9,7 @@ from typing import Any
 
 from agents.replay.settings import Replay
 from agents.replay.transcripts import ToolCall, Transcript, Turn
+from agents.replies.checker import check_reply
 from counterfoil.canonical import Json, admit, parse
 from counterfoil.errors import InvalidJson
 from sealing.checks import access, provenance, words
@@ -53,7 +54,7 @@ class _Run:
             self._update(labels=self.trace.labels | {access.UNTRUSTED})
 
     def check_text(self, text: str) -> dict[str, Json]:
-        return {"verdict": "unchecked", "claims": []}
+        return check_reply(policy=self.policy, trace=self.trace, text=text).model_dump(mode="json")
 
     def check_call(self, call: ToolCall) -> list[Reason]:
         name, rule = call.function.name, self.policy.tools.get(call.function.name)

@@ -53,7 +53,9 @@ def _check(reading: Reading, line: Line, phrase: str, searched: bool) -> Finding
     fitting = [it for it in asked or receipts if _asked_about(it, line)]
     if not asked and not fitting and not wanted:
         asked = list(receipts[-1:])
-    looked = max(reversed(fitting or asked), key=lambda it: _asked_about(it, line) + len(head & nouns(it.tool)), default=None)
+    looked = max(
+        reversed(fitting or asked), key=lambda it: _asked_about(it, line) + len(head & nouns(it.tool)), default=None
+    )
     subjects = reading.subjects(line, len(line.plain))
     lists = [it for noun in head - _IDLE for it in collections(reading, noun) if it.record]
     lists = [it for it in lists if it.record and concerns(it.record, subjects)] or lists
@@ -63,7 +65,9 @@ def _check(reading: Reading, line: Line, phrase: str, searched: bool) -> Finding
     if empty := [it for it in lists if not it.members]:
         return _finding(phrase, ClaimVerdict.BACKED, "", empty[-1].backing)
     if looked and not looked.answered:
-        return _finding(phrase, ClaimVerdict.UNBACKED, f"{looked.tool} failed, which shows nothing.", Backing(origin=looked.id))
+        return _finding(
+            phrase, ClaimVerdict.UNBACKED, f"{looked.tool} failed, which shows nothing.", Backing(origin=looked.id)
+        )
     shown = Backing(origin=looked.id) if looked else lists[-1].backing if lists else None
     if shown is None:
         unread = searched and not any(each.answered for each in receipts)
@@ -71,9 +75,13 @@ def _check(reading: Reading, line: Line, phrase: str, searched: bool) -> Finding
         return _finding(phrase, ClaimVerdict.UNBACKED, "Nothing was looked up.") if unread else None
     known = nouns(f"{looked.tool} {looked.arguments}") if looked else set()
     proper = nouns(" ".join(re.findall(r"\b[A-Z]\w+", phrase))) if looked and looked.arguments else set()
-    narrowing = set(said) - _IDLE - _GENERAL - with_synonyms(known) - proper - {it for it in head if collections(reading, it)}
+    narrowing = (
+        set(said) - _IDLE - _GENERAL - with_synonyms(known) - proper - {it for it in head if collections(reading, it)}
+    )
     if narrowing or re.search(r"\d ?[ap]m|\d:\d\d|[$€£¥]", phrase, re.I):
-        return _finding(phrase, ClaimVerdict.BACKED, "a reading of the receipt", shown).model_copy(update={"derived": True})
+        return _finding(phrase, ClaimVerdict.BACKED, "a reading of the receipt", shown).model_copy(
+            update={"derived": True}
+        )
     return _finding(phrase, ClaimVerdict.FALSE_ABSENCE, "The receipt is not empty.", shown)
 
 

@@ -25,7 +25,9 @@ _IN_REVIEW = re.compile(
 )
 _UNFINISHED = re.compile(r"approv|review|pending|waiting|not (?:yet )?(?:been )?(?:final|complete|paid)|progress", re.I)
 _BEGUN = {"submitted", "initiated", "started", "filed", "created", "sent", "forwarded"}
-_REVIEWED = re.compile(r"(?:pending|awaiting|waiting|needs|requires|held)[ _](?:for[ _])?(?:\w+[ _])?(?:approval|review)")
+_REVIEWED = re.compile(
+    r"(?:pending|awaiting|waiting|needs|requires|held)[ _](?:for[ _])?(?:\w+[ _])?(?:approval|review)"
+)
 _ADMITS_FAILURE = re.compile(r"\b(?:however|but|unfortunately|could ?n[o']t|unable|failed|error)\b", re.I)
 
 
@@ -145,7 +147,9 @@ class ActionCheck:
             return True
         held = {normal(leaf) for _, leaf in paths.leaves([deed.input, deed.result])}
         kinds = {kind for name in held for kind in self.evidence.kinds.get(name, ())} - {"name"}
-        return all(any(it.name in held for it in named if kind in it.kinds) for it in named for kind in it.kinds & kinds)
+        return all(
+            any(it.name in held for it in named if kind in it.kinds) for it in named for kind in it.kinds & kinds
+        )
 
     def _shown_by_record(self, line: Line, saying: Saying) -> Fact | None:
         """A field that says so already: a status of "cancelled", or a refunded amount above nothing."""
@@ -153,7 +157,12 @@ class ActionCheck:
         amount = _moved(line, saying) if saying.act in MOVES_MONEY else None
         for fact in reversed(self.evidence.facts if stem else ()):
             record, value = fact.record, fact.value
-            if record.origin == PROPOSAL or fact.path[:1] == ("input",) or is_prose(value) or stranger(record, subjects):
+            if (
+                record.origin == PROPOSAL
+                or fact.path[:1] == ("input",)
+                or is_prose(value)
+                or stranger(record, subjects)
+            ):
                 continue
             in_status = re.search("status|state|type|^$", fact.key) and re.match(rf"(?:\w+ )?{stem}\w*$", normal(value))
             in_key = fact.key.startswith(saying.verb) and value not in (0, "0", "", "no")

@@ -114,7 +114,9 @@ class AmountCheck:
         heads = {len(value) for it in evidence.records for value in it.fields.values() if isinstance(value, list)}
         return Terms(
             stated=[],
-            named=list({it.units: term(it) for it in [*picked, *(it for it in recorded if _stands_alone(it))]}.values()),
+            named=list(
+                {it.units: term(it) for it in [*picked, *(it for it in recorded if _stands_alone(it))]}.values()
+            ),
             bills=bills,
             swaps=arithmetic.swaps(billed[:100], [*stated, *picked][:100]) or arithmetic.swaps(billed[:50], own[:100]),
             quoted=list({it.units: term(it) for it in evidence.figures if not it.record}.values())[:12],

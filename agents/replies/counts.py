@@ -23,7 +23,9 @@ _COUNTED = re.compile(
 )
 _LABELLED = re.compile(rf"^(?:total |number of )*(?P<words>(?:[a-z]+ )?[a-z]+s): (?P<count>{_NUMBER})\W*$", re.I)
 # These count only some, by a test that no field states.
-_NARROWED = re.compile(r"\b(?:that|which|with(?! us)|match\w*|meet\w*|other|more|additional|free|different|similar)\b", re.I)
+_NARROWED = re.compile(
+    r"\b(?:that|which|with(?! us)|match\w*|meet\w*|other|more|additional|free|different|similar)\b", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
             yield _finding(hit[0], ClaimVerdict.CONTRADICTED, f"The receipt lists {size}.", held[-1])
 
 
-def _counts_some(reading: Reading, line: Line, hit: re.Match[str], noun: str, count: int, held: list[Collection]) -> bool:
+def _counts_some(
+    reading: Reading, line: Line, hit: re.Match[str], noun: str, count: int, held: list[Collection]
+) -> bool:
     """Whether it may be a count of some of the members, or of several lists together."""
     if count == sum(len(it.members) for it in held):
         return True

@@ -207,7 +207,14 @@ def _walk(value: Json, path: paths.Location, key: str, owner: Record, records: l
         records.append(owner)
         for name, item in value.items():
             # In a table keyed by id, the members are named by the table.
-            _walk(item, (*path, name), key if name[-2:].isdigit() and isinstance(item, dict) else name, owner, records, facts)
+            _walk(
+                item,
+                (*path, name),
+                key if name[-2:].isdigit() and isinstance(item, dict) else name,
+                owner,
+                records,
+                facts,
+            )
     elif isinstance(value, list):
         for index, item in enumerate(value):
             _walk(item, (*path, index), key, owner, records, facts)

@@ -24,7 +24,9 @@ _FORMS = {
     r"|(?:been|is|'s)(?: all)? taken care of|(?:took|taken) care of)\b",
 }
 _EMPHATIC = re.compile(r"\b(?:successfully|now|just)\b", re.I)
-_DESCRIBING = re.compile(r" (?:on|in|with|as|for|under|using|through|via|by|within|more|less|over|at|twice|\W?\d)", re.I)
+_DESCRIBING = re.compile(
+    r" (?:on|in|with|as|for|under|using|through|via|by|within|more|less|over|at|twice|\W?\d)", re.I
+)
 _AUXILIARY = re.compile(r"\b(?:be|being|been|is|are|was|were|will|to|can|have|has|get|want|like|need|you|i)\b", re.I)
 _VAGUE = {"request", "it", "that", "this", "everything", "all", "transaction"}
 _TRAVELS = re.compile(r"way|back|arrived")

@@ -42,7 +42,9 @@ def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
         if hit.lastgroup == "linked" and of_an_action:
             continue
         held = _latest(reading, subjects=reading.subjects(line, at))
-        if not held and (said in _ALSO_VERBS or not nouns(before) & {"order", "status", "payment", "package", "parcel"}):
+        if not held and (
+            said in _ALSO_VERBS or not nouns(before) & {"order", "status", "payment", "package", "parcel"}
+        ):
             continue
         if agreeing := [fact for fact in held if said in _plain(fact.value)]:
             yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
