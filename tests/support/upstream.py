@@ -42,7 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         upstream = self.server.upstream
-        upstream.requests.append(Request(self.command, self.path, self.headers, json.loads(sent) if sent else None))
+        self.body = json.loads(sent) if sent else None
+        upstream.requests.append(Request(self.command, self.path, self.headers, self.body))
         answer = upstream.answers.get(self.path.partition("?")[0], (404, {}))
         if answer := answer(self) if callable(answer) else answer:
             status, body, headers = (*answer, {})[:3]

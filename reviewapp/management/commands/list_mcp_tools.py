@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from agents.adapters.mcp_servers import Mcp, servers_of
+from agents.adapters.mcp_sessions import Session
+from agents.adapters.mcp_stubs import stub
+from reviewapp.management import base
+from sealing.policy_files import read_policy
+
+
+class Command(base.Command):
+    help = "Print the tools of the MCP servers in DIR/policy.toml as policy. Fails if a pinned tool has changed."
+    has_json = True
+    writes = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", type=Path, metavar="DIR")
+
+    def handle(self, *, folder: Path, workspace: str, **_: Any) -> None:
+        policy, offered = read_policy(folder).policy, set()
+        if not servers_of(policy):
+            raise CommandError(f"{folder / 'policy.toml'} has no [mcp_servers.NAME].")
+        for name, server in servers_of(policy).items():
+            for definition in Session(server, workspace=workspace, max_bytes=policy.limits.output_bytes).definitions():
+                offered.add((name, definition["name"], definition["pin"]))
+                self.say(stub(name, definition), {"server": name, **definition})
+        changed = [
+            name
+            for name, rule in policy.tools.items()
+            if (mcp := rule.section(Mcp)) and (mcp.server, mcp.tool or name, mcp.pin) not in offered
+        ]
+        if changed:
+            raise CommandError(f"Changed or gone since they were pinned, and so stopped: {', '.join(changed)}.")
