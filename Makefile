@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test lint bench sweep lock
 
 install: .venv/installed
 
@@ -25,6 +25,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+sweep: install
+	$(BIN)/python -m tests.faults $(ARGS)
 
 lock:
 	uv pip compile --quiet pyproject.toml --extra dev --extra openai --universal --python-version 3.11 \
