@@ -1,0 +1,1 @@
+"""The fault sweep: `python -m tests.faults`. See docs/fault-sweep.md."""

@@ -1,0 +1,74 @@
+"""Pay through faults with real workers, and count at the simulator. Exits 0 if the promises held."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+
+import django
+
+from tests.faults.figures import broken_promises, figures_of, table
+from tests.support.installation import Installation
+from tests.support.services import Postgres
+from tests.support.stripe import Simulator
+
+
+def options():
+    parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+    parser.add_argument("--trials", type=int, default=1120, help="for each scenario")
+    parser.add_argument("--scenario", action="append", help="default: every one")
+    parser.add_argument("--seed", type=int, default=1, help="for the amounts, and the order of the faults")
+    parser.add_argument("--sqlite", action="store_true", help="SQLite and `work`, not PostgreSQL, Redis and Celery")
+    parser.add_argument("--control", action="store_true", help="remove the protection; exits 0 if it pays twice")
+    parser.add_argument("--folder", help="keep the home and the workers' logs here")
+    parser.add_argument("--json", action="store_true")
+    return parser.parse_args()
+
+
+def measure(asked, exits):
+    folder = asked.folder or exits.enter_context(tempfile.TemporaryDirectory(prefix="counterfoil-sweep-"))
+    stripe = exits.enter_context(Simulator())
+    postgres = None if asked.sqlite else exits.enter_context(Postgres())
+    installation = exits.enter_context(Installation(folder, postgres=postgres and postgres.url))
+    redis = None if asked.sqlite else installation.add_broker()
+    os.environ.clear()
+    os.environ.update(installation.env, DJANGO_SETTINGS_MODULE="config.settings")
+    django.setup()
+    from django.core.management import call_command
+
+    from tests.faults.scenarios import SCENARIOS
+    from tests.faults.sweep import Sweep
+
+    call_command("init", stdout=sys.stderr)
+    sweep = Sweep(installation, stripe, postgres, redis, seed=asked.seed)
+    for name in asked.scenario or SCENARIOS:
+        for environment in (os.environ, installation.env):
+            environment.update(stripe.environment(name))
+        sweep.prepare(name, SCENARIOS[name], asked.trials)
+
+    began = time.monotonic()
+    installation.start("-m", "tests.faults.worker", sweep.traps.folder, *(["--control"] if asked.control else []))
+    if redis:
+        installation.celery("beat")
+    sweep.run(lambda ended: print(f"\r{ended:,} of {len(sweep.rows):,} ended", end="", file=sys.stderr, flush=True))
+    print(file=sys.stderr)
+    figures = figures_of(sweep) | {"seconds": round(time.monotonic() - began), "differences": sweep.differences()}
+    verifier = installation.start("-m", "django", "verify_ledger", "--settings=config.settings")
+    return figures | {"ledger_verifies": verifier.wait() == 0}
+
+
+def main():
+    asked = options()
+    with ExitStack() as exits:
+        figures = measure(asked, exits)
+    print(json.dumps(figures) if asked.json else table(figures))
+    if asked.control:
+        return None if figures["twice"] else "The control paid nothing twice, so the sweep proves nothing."
+    return "; ".join(broken_promises(figures)) or None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

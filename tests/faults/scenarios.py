@@ -1,0 +1,65 @@
+"""What the sweep pays. A scenario has a workspace of its own, and makes trials. List a new one in `SCENARIOS`."""
+
+from abc import ABC, abstractmethod
+
+from sealing.models import Action
+from sealing.states import OPEN, State
+from tests.support.gate import fresh
+from tests.support.stripe.shop import case_for
+
+
+class Trial(ABC):
+    """Made ready by its constructor, so that `start` is all that is left to do."""
+
+    run_id: str  # the run in which the money moves
+    tool: str  # the step to strike at
+    path: str  # what its POST to Stripe begins with
+    about: str  # an id that this POST has in its path or parameters
+    owed: list  # what `paid` must come to
+
+    @staticmethod
+    def set_up(gate, stripe, limits):
+        """Load the workspace's policy, with the sweep's `limits` and timeout in it."""
+        gate.load(stripe.policy(limits.toml, timeout=limits.timeout))
+
+    @abstractmethod
+    def start(self):
+        """Let the money go. It is called again if the database was away, so it must be safe to repeat."""
+
+    @abstractmethod
+    def paid(self):
+        """Every movement that it caused, counted at the simulator."""
+
+    def is_done(self, actions):
+        """By the actions of its run."""
+        return all(action.state == State.DONE for action in actions) and len(self.paid()) >= len(self.owed)
+
+    def is_before_a_person(self, actions):
+        return any(action.state in (State.QUARANTINED, State.WAITING) for action in actions)
+
+
+class Refund(Trial):
+    """A part of a USD 100.00 charge, since Stripe's own cap would hide a doubled refund of the whole."""
+
+    tool, path = "refund", "/v1/refunds"
+
+    def __init__(self, gate, stripe, number, chance):
+        self.gate, self.stripe, self.charge = gate, stripe, stripe.charge()
+        self.about, self.owed = self.charge["id"], [chance.randint(100, 1500)]
+        run = gate.run_on(case_for(self.charge, f"c-{number}"))
+        self.run_id, self.action = run.id, gate.propose(run, "refund", {"amount_minor": self.owed[0]})
+        assert self.action.state == State.WAITING
+
+    def start(self):
+        if (action := fresh(self.action)).state == State.WAITING:
+            self.gate.approve(action)
+
+    def paid(self):
+        return self.stripe.paid(self.charge)
+
+    def is_before_a_person(self, actions):
+        case = Action.objects.filter(run__case_run__case__runs__run=self.run_id)
+        return super().is_before_a_person(list(case.filter(state__in=OPEN)))
+
+
+SCENARIOS = {"refund": Refund}

@@ -1,0 +1,126 @@
+"""Running faulted trials against real workers, and judging them by the simulator's books."""
+
+import random
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+from django.db import Error, connection
+
+from cases.reconciliation import reconcile
+from sealing import nudges, policies
+from sealing.models import Action
+from sealing.states import FRUITLESS, State
+from tests.faults import faults
+from tests.faults.scenarios import Refund
+from tests.faults.traps import Traps
+from tests.support.gate import Gate
+
+# Trials under way at once: enough that every crash also hits bystanders.
+WINDOW = 40
+# With nothing ending for so long, what is left is stuck. Longer than the lease of a job whose worker was killed.
+PATIENCE_SECONDS = 180
+# One refund that nobody approves, for so many that somebody does.
+DECOY_EVERY = 20
+
+
+class Limits:
+    """Only the waits are shorter than by default. That adds faults: a busy worker is sooner taken for dead."""
+
+    timeout = faults.TIMEOUT_SECONDS
+    toml = "[limits]\nsender = 1\nretry = 0.25\n"
+
+
+@dataclass
+class Row:
+    fault: str
+    trial: object
+    struck: object = None
+    ending: str = ""  # done, person or stuck
+
+
+class Sweep:
+    def __init__(self, installation, stripe, postgres, redis, *, seed):
+        self.installation, self.stripe, self.postgres, self.redis = installation, stripe, postgres, redis
+        self.traps, self.chance = Traps(installation.folder / "traps"), random.Random(seed)
+        self.outage, self.restarts = threading.Lock(), Counter()
+        self.faults = faults.ANYWHERE | (faults.WITH_SERVICES if postgres else {})
+        self.gates, self.rows, self.decoys = [], [], []
+
+    def prepare(self, slug, kind, count):
+        self.gates.append(gate := Gate(slug))
+        kind.set_up(gate, self.stripe, Limits)
+        gate.token("reviewer", None)
+        for number, fault in enumerate(islice(cycle(self.faults), count)):
+            self.rows.append(Row(fault, kind(gate, self.stripe, number, self.chance)))
+            if kind is Refund and number % DECOY_EVERY < 1:
+                self.decoys.append(decoy := Refund(gate, self.stripe, f"decoy-{number}", self.chance))
+                if len(self.decoys) % 2:
+                    gate.reject(decoy.action)
+        self.chance.shuffle(self.rows)
+
+    def run(self, progress):
+        to_come, under_way, last_news = list(self.rows), [], time.monotonic()
+        while (to_come or under_way) and time.monotonic() - last_news < PATIENCE_SECONDS:
+            while to_come and len(under_way) < WINDOW:
+                under_way.append(row := to_come.pop())
+                row.struck = self.faults[row.fault](self, row.trial)
+                self.start(row.trial)
+                if self.decoys and len(to_come) % DECOY_EVERY == 0:
+                    _patiently(self._tempt, self.decoys[len(to_come) // DECOY_EVERY % len(self.decoys)])
+            time.sleep(0.3)
+            _patiently(self._judge, under_way)
+            if any(row.ending for row in under_way):
+                under_way, last_news = [row for row in under_way if not row.ending], time.monotonic()
+                progress(len(self.rows) - len(to_come) - len(under_way))
+        time.sleep(faults.LATE_SECONDS)  # a stalled sender may yet wake, and pay
+        with self.outage:
+            _patiently(lambda rows: self._judge(rows, finally_=True), self.rows)
+
+    def start(self, trial):
+        _patiently(type(trial).start, trial)
+
+    def nudge(self, trial):
+        for id in _patiently(list, Action.objects.filter(run=trial.run_id).values_list("id", flat=True)):
+            nudges.send(nudges.ACTIONS, id)
+
+    def differences(self):
+        return sum(len(reconcile(actor=gate.actor("operator")).findings) for gate in self.gates)
+
+    def _tempt(self, decoy):
+        """Make a worker look at a refund that nobody approved."""
+        Action.objects.filter(id=decoy.action.id).update(due_at=decoy.action.created_at)
+        self.nudge(decoy)
+
+    def _judge(self, rows, finally_=False):
+        by_run = {row.trial.run_id: [] for row in rows}
+        for action in Action.objects.filter(run__in=by_run).select_related("workspace"):
+            by_run[action.run_id].append(action)
+        for row in rows:
+            actions = by_run[row.trial.run_id]
+            if row.trial.is_done(actions):
+                row.ending = "done"
+            elif (finally_ or any(map(_has_stopped, actions))) and row.trial.is_before_a_person(actions):
+                row.ending = "person"
+            elif finally_:
+                row.ending = "stuck"
+
+
+def _has_stopped(action):
+    spent = action.sends >= policies.current(action.workspace).limits.sends
+    return action.state in FRUITLESS or (action.state == State.QUARANTINED and spent)
+
+
+def _patiently(function, argument):
+    """The sweep's own use of the database waits out the crashes that it causes."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return function(argument)
+        except Error:
+            if time.monotonic() > deadline:
+                raise
+            connection.close()
+            time.sleep(0.2)

@@ -1,0 +1,41 @@
+"""Traps for a worker, as files: the sweep sets one, and the first worker to reach its step springs it."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+# Longer than the sweep's policy waits for a sender, so that the gate gives up on one that is still alive.
+STALL_SECONDS = 7
+
+
+class Traps:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(exist_ok=True)
+
+    def set(self, run_id, tool, step, kind="kill"):
+        """Returns a function that says whether it has sprung."""
+        (path := self.folder / f"{run_id}.{tool}.{step}.{kind}").touch()
+        return lambda: not path.exists()
+
+    def reach(self, action, step):
+        if self._spring(action, step, "kill"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self._spring(action, step, "stall"):
+            time.sleep(STALL_SECONDS)
+
+    def note_sender(self, action):
+        (self.folder / f"{action.run_id}.sender").write_text(str(os.getpid()))
+
+    def kill_sender(self, run_id):
+        with suppress(ProcessLookupError, ValueError):  # it has died already, or another is just now signing in
+            os.kill(int((self.folder / f"{run_id}.sender").read_text()), signal.SIGKILL)
+
+    def _spring(self, action, step, kind):
+        try:
+            (self.folder / f"{action.run_id}.{action.tool}.{step}.{kind}").unlink()
+        except FileNotFoundError:
+            return False
+        return True

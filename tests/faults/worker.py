@@ -1,0 +1,81 @@
+"""The product's own worker, with traps wrapped around the steps of an effect. Each death costs only a fork."""
+
+import dataclasses
+import os
+import secrets
+import sys
+
+import django
+
+from tests.faults.traps import Traps
+
+PROCESSES = 6
+
+
+def lay(traps):
+    from sealing import effects
+
+    def wrap(name, action_at, *, before=None, after=None):
+        original = getattr(effects, name)
+
+        def wrapped(*arguments, **options):
+            action = arguments[action_at]
+            if before:
+                before(action)
+            result = original(*arguments, **options)
+            traps.reach(action, after(action) if callable(after) else after)
+            return result
+
+        setattr(effects, name, wrapped)
+
+    def sending(action):
+        traps.note_sender(action)
+        traps.reach(action, "committed" if action.sends == 1 else "resending")
+
+    def recording(action):
+        return {"quarantined": "quarantining"}.get(
+            action.state, "looking_up" if action.why == "looked_up" else "recording"
+        )
+
+    wrap("recheck", 0, before=lambda action: traps.reach(action, "claimed"), after="rechecked")
+    wrap("_commit_to_sending", 1, after="spending")
+    wrap("_send", 0, before=sending, after="answered")
+    wrap("settle", 1, after=recording)
+    wrap("dispatch", 0, after="recorded")
+
+
+def remove_the_protection():
+    """Retry as a task queue does: under a new key, with no look-up, and whatever the facts now are."""
+    from sealing import effects, quarantine
+
+    attempt_of, recheck = effects.attempt_of, effects.recheck
+    effects.attempt_of = lambda *it: dataclasses.replace(attempt_of(*it), idempotency_key=secrets.token_hex())
+    effects.recheck = lambda action: dataclasses.replace(recheck(action), changes=[])
+    quarantine.look_up = lambda action: False
+
+
+def main(folder, *flags):
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    django.setup()
+    import stripe
+    from django.core.management import call_command
+
+    stripe.StripeClient("warm")  # it imports most of the SDK, which every fork would otherwise do again
+    if "--control" in flags:
+        remove_the_protection()
+    lay(Traps(folder))
+    if os.environ.get("REDIS_URL"):
+        from config.celery import app
+
+        # Celery's pool forks a new process for each that dies.
+        app.worker_main(["worker", f"--concurrency={PROCESSES}", "--without-mingle", "--without-gossip"])
+        return
+    while True:
+        if os.fork() == 0:
+            call_command("work")
+            os._exit(0)
+        os.wait()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
