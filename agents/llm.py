@@ -74,6 +74,15 @@ def ask(
     return converse(name, question, timeout=timeout)
 
 
+def probe(name: str) -> str | None:
+    """Why a model does not answer a tiny request, or None if it does."""
+    try:
+        ask(name, instructions="Answer in one word.", prompt="Are you there?", output=str)
+    except Unavailable as error:
+        return str(error)
+    return None
+
+
 def converse(name: str, talk: Callable[["Model"], Awaitable[T]], *, timeout: timedelta) -> T:
     """Run a conversation from synchronous code. What it hands to `sync_to_async` runs in the caller's own thread."""
 

@@ -3,17 +3,23 @@
 import time
 from datetime import timedelta
 
+from agents.bounds import bounds_of
 from cases import rules, runs
+from cases.agent import consulting
+from cases.agent.proposers import proposer_for
 from cases.facts import Facts
 from cases.models import Case
 from cases.store import store_of
-from ledger import payloads
+from ledger import payloads, streams
 from ledger.models import Event
-from sealing import policies
-from sealing.checks.values import Decider, Proposal, hold
+from sealing import nudges, policies
+from sealing.actors import gate
+from sealing.checks.values import Decider, Proposal, Trace, hold
 from sealing.jobs import job
 from sealing.models import Action, Run
+from sealing.policy import Policy
 from sealing.recheck import void_if_changed
+from sealing.runs import close
 from sealing.states import OPEN, RunState, State
 from sealing.traces import trace_of
 
@@ -25,12 +31,41 @@ MAX_VOIDS = 3
 def attend(id: str) -> None:
     """Do whatever a case needs next. It looks only at how things stand, so it is safe to run at any time."""
     case = Case.objects.select_related("workspace").get(id=id)
+    if not case.case_id:  # erased
+        return
     for action in case.actions().filter(state__in=(State.WAITING, State.PERMITTED)):
         void_if_changed(action)
     actions = [action for action in case.actions() if action.state != State.REFUSED]
     if not any(action.state in OPEN for action in actions):
-        _move_on(case, actions)
+        standing = _standing(case)
+        if not consult.is_pending(standing):
+            _move_on(case, actions)
+        if consult.is_pending(standing):
+            return
     Case.objects.filter(id=id).update(decided_revision=case.revision)
+
+
+@job("case.consult", queue=nudges.MODELS, lease=timedelta(minutes=1))
+def consult(standing: str) -> None:
+    """Ask the agent. Its answer counts only if the case still stands as it did when the rules passed it over."""
+    case = Case.objects.select_related("workspace").get(id=standing.partition("/")[0])
+    if _standing(case) != standing:
+        attend.enqueue(case.id)
+        return
+    proposer, run, made = proposer_for(case, case.revision), None, None
+    if proposer is not None:
+        consult.extend(standing, bounds_of(policies.current(case.workspace)).timeout)
+        run, made = consulting.attempt(case, proposer)
+    with streams.writing(case.id):  # the lock that a revision takes
+        case.refresh_from_db()
+        if _standing(case) != standing:
+            attend.enqueue(case.id)
+            return
+        if run and made:
+            consulting.conclude(run, made)
+        else:
+            runs.hand_to_a_person(case, hold("no_rule", "No rule decides this case, and the worker has no model set."))
+        Case.objects.filter(id=case.id).update(decided_revision=case.revision)
 
 
 def await_rules(case: Case, *, patience: timedelta = timedelta(seconds=30)) -> None:
@@ -39,6 +74,41 @@ def await_rules(case: Case, *, patience: timedelta = timedelta(seconds=30)) -> N
     while attend.is_pending(case.id) and time.monotonic() < deadline:
         attend.run_now(case.id)
         time.sleep(0.02)
+
+
+def await_decision(case: Case, *, head_start: timedelta = timedelta()) -> None:
+    """Return once the agent has had its turn too. If no worker has begun after its head start, do the work here."""
+    began = time.monotonic()
+    # Room for a worker to die at the last moment, and for another attempt after its lease.
+    patience = 2 * (bounds_of(policies.current(case.workspace)).timeout + consult.lease)
+    while (waited := timedelta(seconds=time.monotonic() - began)) < patience:
+        await_rules(case)
+        case.refresh_from_db()
+        if consult.is_pending(standing := _standing(case)):
+            if waited >= head_start:
+                consult.run_now(standing)
+            time.sleep(0.05)
+        elif not attend.is_pending(case.id):
+            return
+
+
+def by_rule(trace: Trace, policy: Policy) -> Proposal | str:
+    """What a rule proposes, or why none does. A rule that lacks a fact escalates: no model could know better."""
+    facts = Facts(trace)
+    if (found := rules.rule_for(facts)) is None:
+        return "No rule covers this exception."
+    name, rule = found
+    finding = rule(facts, store_of(policy))
+    if not finding.tool and not facts.gaps:
+        return f"Rule {name} does not apply. {finding.why}"
+    return Proposal(
+        tool=finding.tool or "escalate",
+        rationale=finding.why,
+        evidence=tuple(
+            it.id for it in trace.receipts if it.outcome == "ok" and it.tool in ("get_order", "get_payments")
+        ),
+        decider=Decider(by=f"rule:{name}", version=rules.VERSION),
+    )
 
 
 def decided_by(latest: Action | None) -> str | None:
@@ -55,10 +125,10 @@ def _move_on(case: Case, actions: list[Action]) -> None:
     last = actions[-1] if actions else None
     revised = case.decided_revision < case.revision
     if last is None or last.why == "withdrawn":
-        if case.decide and revised:
+        if case.decide and (revised or last is None):
             _decide(case)
-        elif (tried := Run.objects.filter(case_run__case=case)) and all(
-            run.state != RunState.OPEN for run in tried if run.host_id
+        elif (tried := Run.objects.filter(case_run__case=case, host__isnull=False)) and all(
+            run.state != RunState.OPEN for run in tried
         ):
             runs.hand_to_a_person(case, hold("undecided", "The agent's run closed with this case undecided."))
     elif last.state == State.VOID:
@@ -81,9 +151,10 @@ def _after_void(case: Case, last: Action, voids: int) -> None:
 
 def _is_new_problem(case: Case) -> bool:
     """After an action is done, a revision that only reports its consequences needs no new decision."""
-    revisions = Event.objects.filter(stream=case.id, kind__in=("case.opened", "case.revised")).order_by("-seq")[:2]
-    new, *old = (payloads.read(event.entry["payloads"]["facts"]) or {} for event in revisions)
-    return not old or any(_problem(new) != _problem(each) for each in old)
+    revisions = Event.objects.filter(stream=case.id, kind__in=("case.opened", "case.revised")).order_by("seq")
+    since_decided = revisions[max(case.decided_revision - 1, 0) :]
+    *old, new = (payloads.read(event.entry["payloads"]["facts"]) or {} for event in since_decided)
+    return not old or _problem(new) != _problem(old[0])
 
 
 def _problem(facts: dict[str, object]) -> object:
@@ -91,22 +162,21 @@ def _problem(facts: dict[str, object]) -> object:
     return facts.get("exception"), len(payments) if isinstance(payments, list) else None
 
 
+def _standing(case: Case) -> str:
+    """Changes with each revision and each new action, and when the case is erased."""
+    actions = case.actions().exclude(state=State.REFUSED).count()
+    return f"{case.id}/{case.revision if case.case_id else 'erased'}/{actions}"
+
+
 def _decide(case: Case) -> None:
     run = runs.open_for(case)
     runs.read_all(run)
-    trace = trace_of(run)
-    facts = Facts(trace)
-    unmatched = "No rule covers this exception."
-    if found := rules.rule_for(facts):
-        name, rule = found
-        finding = rule(facts, store_of(policies.current(run.workspace)))
-        decider = Decider(by=f"rule:{name}", version=rules.VERSION)
-        if finding.tool or facts.gaps:
-            cited = tuple(
-                it.id for it in trace.receipts if it.outcome == "ok" and it.tool in ("get_order", "get_payments")
-            )
-            tool = finding.tool or "escalate"
-            runs.submit(run, Proposal(tool=tool, rationale=finding.why, evidence=cited, decider=decider))
-            return
-        unmatched = f"Rule {name} does not apply. {finding.why}"
-    runs.escalate(run, hold("no_rule", f"{unmatched} No model is set."))
+    ruling = by_rule(trace_of(run), policies.current(run.workspace))
+    if isinstance(ruling, Proposal):
+        runs.submit(run, ruling)
+    elif proposer_for(case, case.revision) is None:
+        runs.escalate(run, hold("no_rule", f"{ruling} No model is set."))
+    else:
+        # The agent gets a run of its own, or the rules' reads would pass for ones that it had made.
+        close(run=run, actor=gate(run.workspace))
+        consult.enqueue(_standing(case))

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from cases import deciding, files, intake
+from cases import feeding, files
+from cases.agent.proposers import CaseScript, scripts_in
 from reviewapp import shapes
 from reviewapp.management import base
 from sealing.actors import Actor
@@ -17,22 +18,23 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+        parser.add_argument("--play", type=Path, metavar="PATH", help="scripts or recordings to stand in for the model")
 
-    def handle(self, *, paths: list[Path], **_: Any) -> None:
+    def handle(self, *, paths: list[Path], play: Path | None, **_: Any) -> None:
         actor, refused = self.operator(), 0
+        scripts = scripts_in(files.read_cases(play) if play else ())
         for entry in (entry for path in paths for entry in files.read_cases(path)):
-            if problem := entry.problem or self._feed(entry, actor):
+            if problem := entry.problem or self._feed(entry, scripts, actor):
                 self.warn(f"{entry.place}: {problem}")
                 refused += 1
         if refused:
             raise CommandError(f"{refused} could not be read; the rest were kept.")
 
-    def _feed(self, entry: files.Entry, actor: Actor) -> str | None:
+    def _feed(self, entry: files.Entry, scripts: dict[str, CaseScript], actor: Actor) -> str | None:
         try:
-            case, _ = intake.take(document=entry.document, actor=actor)
+            case = feeding.feed(document=entry.document, scripts=scripts, actor=actor)
         except Malformed as refusal:
             return refusal.detail
-        deciding.await_rules(case)
         shape = shapes.of_case(case, actor)
         outcome = (
             f"{shape.action.state:10} {shape.action.tool:25} {shape.action.summary}" if shape.action else "undecided"

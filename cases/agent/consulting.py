@@ -1,0 +1,52 @@
+"""The built-in agent's attempt on a live case, in a run of its own."""
+
+from collections.abc import Iterator
+
+from agents.attempts import Attempt, Proposer, Read, Reader
+from agents.scripts import recording_of
+from cases import runs
+from cases.agent.brief import brief_for
+from cases.models import Case
+from counterfoil.canonical import Json
+from ledger import payloads, streams
+from ledger.models import Event
+from sealing import policies, receipts
+from sealing.actors import GATE, gate
+from sealing.checks.values import Receipt, hold
+from sealing.models import Action, Run
+
+ATTEMPTED = "agent.attempted"
+
+
+def reader_of(run: Run) -> Reader:
+    def read(call: Read) -> Receipt:
+        asked: Json = {"run": run, "tool": call.tool, "arguments": call.arguments, "actor": gate(run.workspace)}
+        return receipts.read(**asked) if call.output is None else receipts.report(**asked, output=call.output)
+
+    return read
+
+
+def attempt(case: Case, proposer: Proposer) -> tuple[Run, Attempt]:
+    """Let the agent read and think. It calls out, so it runs in no transaction."""
+    run = runs.open_for(case)
+    made = proposer.attempt(brief_for(policies.current(run.workspace)), reader_of(run))
+    with streams.writing(run.id) as stream:
+        data = {"by": made.decider.by, "revision": case.revision, **made.usage.model_dump()}
+        recording = payloads.salted(recording_of(made).model_dump(mode="json", exclude_defaults=True))
+        stream.append(ATTEMPTED, actor=GATE, subject=run.id, data=data, payloads={"recording": recording})
+    return run, made
+
+
+def conclude(run: Run, made: Attempt) -> Action:
+    """Seal what the agent proposed, or hand the case to a person with why there is nothing."""
+    if made.proposal is not None:
+        return runs.submit(run, made.proposal)
+    runs.read_all(run)  # so that the person sees the case
+    return runs.escalate(run, hold("model_unavailable", made.failure))
+
+
+def recordings(case: Case) -> Iterator[Json]:
+    """The attempts that a live model made on a case, oldest first, each as a script that plays it again."""
+    for event in Event.objects.filter(stream__in=case.runs.values("run"), kind=ATTEMPTED).order_by("id"):
+        if event.data["by"] == "agent" and (recording := payloads.read(event.entry["payloads"]["recording"])):
+            yield {"case_id": case.case_id} | recording

@@ -1,0 +1,54 @@
+"""The demo's workspace and its invented cases. It never touches a workspace that has a policy of its own."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from cases import feeding, files, intake
+from cases.agent.proposers import scripts_in
+from cases.models import Case
+from counterfoil.canonical import Json
+from ledger import payloads
+from sealing import policies, workspaces
+from sealing.actors import GATE, gate
+from sealing.models import Workspace
+from sealing.policy_files import SHIPPED, read_policy
+from sealing.refusals import Conflict, NotFound
+
+FIXTURES = SHIPPED.parent / "demo"
+# Where the demo goes when the workspace that it was asked for is in real use.
+SPARE = "demo"
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+
+
+def workspace_for(slug: str) -> Workspace:
+    """A workspace with the demo's policy, and so on the sandbox rail."""
+    store, demo = read_policy(SHIPPED / "store"), read_policy(SHIPPED / "demo")
+    for workspace in map(workspaces.ensure, (slug, SPARE)):
+        in_force = payloads.read(workspace.policy_digest)
+        if in_force["files"] in (store.files, demo.files):
+            if in_force["document"] != demo.document:
+                policies.activate(workspace=workspace, source=demo, actor=GATE)
+            return workspace
+    raise Conflict("wrong_state", "These workspaces have policies of their own. Give the demo another --workspace.")
+
+
+def seed(workspace: Workspace) -> Iterator[Case]:
+    """Feed each case that is not there yet. Fed again with later dates, it would be a revision."""
+    actor, scripts = gate(workspace), scripts_in(files.read_cases(FIXTURES / "scripts.jsonl"))
+    for document in fresh_cases():
+        try:
+            yield intake.named(document["case_id"], actor)
+        except NotFound:
+            yield feeding.feed(document=document, scripts=scripts, actor=actor)
+
+
+def fresh_cases() -> list[Json]:
+    """The fixtures, with all their times moved by whole days, so that the latest is less than a day old."""
+    text = (FIXTURES / "cases.jsonl").read_text(encoding="utf-8")
+    shift = timedelta(days=(timezone.now() - datetime.fromisoformat(max(_TIME.findall(text)))).days)
+    moved = _TIME.sub(lambda time: f"{datetime.fromisoformat(time[0]) + shift:%Y-%m-%dT%H:%M:%SZ}", text)
+    return [json.loads(line) for line in moved.splitlines()]

@@ -1,0 +1,25 @@
+"""Taking a case from the command line, which alone may give it a script, and waiting for its decision."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+
+from cases import deciding, intake
+from cases.agent.proposers import CaseScript, set_script
+from cases.models import Case
+from counterfoil.canonical import Json
+from sealing.actors import Actor
+
+# An idle Celery worker takes a job within milliseconds. After this long, there is none.
+WORKERS_HEAD_START = timedelta(seconds=3)
+
+
+def feed(*, document: Json, scripts: dict[str, CaseScript], actor: Actor) -> Case:
+    with transaction.atomic():
+        case, new = intake.store(document=document, actor=actor)
+        if new and case.case_id in scripts:
+            set_script(case, scripts[case.case_id])
+    deciding.attend.run_now(case.id)
+    deciding.await_decision(case, head_start=WORKERS_HEAD_START if settings.REDIS_URL else timedelta())
+    return case

@@ -1,0 +1,39 @@
+import secrets
+from argparse import ArgumentParser
+from io import StringIO
+from typing import Any
+
+from django.core.management import call_command
+
+from cases import demo
+from reviewapp.management import base
+from sealing import roles
+from sealing.actors import PEOPLE, gate
+from sealing.models import Workspace
+
+
+class Command(base.Command):
+    help = "Set up, feed invented cases on the sandbox rail, print a new reviewer's login, and serve. Safe to repeat."
+    needs_init = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *, workspace: str, port: int, **_: Any) -> None:
+        call_command("init", workspace=workspace, stdout=StringIO())
+        place = demo.workspace_for(workspace)
+        cases = list(demo.seed(place))
+        self.say(f"Workspace {place.slug} has {len(cases)} invented cases. Its refunds go to the sandbox bank.")
+        self._make_login(place)
+        call_command("serve", port=port, stdout=self.stdout)
+
+    def _make_login(self, workspace: Workspace) -> None:
+        """A new name each time, so that nobody's password is replaced, and a second run gives a second reviewer."""
+        user, password = roles.principal(f"reviewer-{secrets.token_hex(3)}"), secrets.token_urlsafe(15)
+        user.set_password(password)
+        user.is_staff = True
+        user.save()
+        for role in PEOPLE:
+            roles.set_role(user=user, role=role, held=True, actor=gate(workspace))
+        self.say(f"login: {user.username}")
+        self.say(f"password: {password}")
