@@ -45,11 +45,19 @@ def sign_receipt(digest: str, signer: Signer) -> str:
 
 
 def check_receipt(digest: str, signature: str, trusted: Iterable[Verifier]) -> None:
+    check_statement("the receipt", _receipt_text(digest), signature, trusted)
+
+
+def check_statement(what: str, text: str, signature: str, trusted: Iterable[Verifier]) -> None:
+    """Check what `Signer.sign` made of a text."""
     blob = from_base64(signature)
     verifier = next((key for key in trusted if key.id == blob[:4]), None)
     if verifier is None:
-        raise BrokenIntegrity("no trusted key signed the receipt")
-    verifier.check(_receipt_text(digest).encode(), blob[4:])
+        raise BrokenIntegrity(f"no trusted key signed {what}")
+    try:
+        verifier.check(text.encode(), blob[4:])
+    except BrokenIntegrity as error:
+        raise BrokenIntegrity(f"{error} for {what}") from None
 
 
 def _receipt_text(digest: str) -> str:

@@ -10,7 +10,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Self
+from typing import ClassVar, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -41,6 +41,8 @@ def from_base64(text: str) -> bytes:
 
 @dataclass(frozen=True)
 class Verifier:
+    kind: ClassVar[bytes] = ED25519
+
     name: str
     public: bytes
 
@@ -54,7 +56,7 @@ class Verifier:
 
     @property
     def id(self) -> bytes:
-        return sha256(self.name.encode() + b"\n" + ED25519 + self.public).digest()[:4]
+        return sha256(self.name.encode() + b"\n" + self.kind + self.public).digest()[:4]
 
     def check(self, message: bytes, signature: bytes) -> None:
         try:
@@ -63,7 +65,7 @@ class Verifier:
             raise BrokenIntegrity(f"the signature of {self.name} does not hold") from None
 
     def __str__(self) -> str:
-        return f"{self.name}+{self.id.hex()}+{to_base64(ED25519 + self.public)}"
+        return f"{self.name}+{self.id.hex()}+{to_base64(self.kind + self.public)}"
 
 
 class Signer:

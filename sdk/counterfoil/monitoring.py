@@ -1,0 +1,69 @@
+"""Following a log from outside. Each checkpoint must extend the last one seen, which is kept in a file."""
+
+from pathlib import Path
+
+import httpx2
+
+from counterfoil import files, merkle
+from counterfoil.errors import BrokenIntegrity
+from counterfoil.keyrings import Keyring
+from counterfoil.notes import Checkpoint, Verifier, from_base64, split_note
+
+
+class Monitor:
+    def __init__(self, *, client: httpx2.Client, folder: Path, key: Verifier | None = None) -> None:
+        """`client` has the log's `/api/v1/ledger` as its base. With no key, the first one served is trusted."""
+        self._client, self._folder, self._key = client, folder, key
+
+    def look(self) -> Checkpoint:
+        """Raises BrokenIntegrity on a fork, a rollback or a strange key, and httpx2.HTTPError if there is no answer."""
+        kept = self._folder / "checkpoint"
+        old = Checkpoint.parse(split_note(kept.read_text(encoding="utf-8"))[0]) if kept.exists() else None
+        response = self._client.get("checkpoint")
+        if old and response.status_code == httpx2.codes.NOT_FOUND:
+            raise BrokenIntegrity(f"rollback: the log had {old.size} events, and now shows no checkpoint")
+        note = response.raise_for_status().text
+        try:
+            keyring = self._keyring()
+            new = keyring.check_checkpoint(note)
+            if old:
+                self._check_extends(old, new)
+        except BrokenIntegrity:
+            # With the kept one, this is the proof: two checkpoints under the log's own signature.
+            files.replace(self._folder / "conflicting-checkpoint", note)
+            raise
+        files.replace(kept, note)
+        # The newest key is pinned, so that a stolen older one cannot start another chain.
+        files.replace(self._folder / "key", f"{keyring.keys[-1]}\n")
+        return new
+
+    def _keyring(self) -> Keyring:
+        pinned = self._folder / "key"
+        try:
+            listing = self._client.get("keys").raise_for_status().json()
+            known = [Verifier.parse(pinned.read_text(encoding="utf-8"))] if pinned.exists() else []
+            trusted = [*known, *filter(None, [self._key])] or [Verifier.parse(listing["keys"][-1])]
+            keyrings = [Keyring.around(key, listing["handovers"]) for key in trusted]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise BrokenIntegrity("the log's keys cannot be read") from None
+        if keyrings[0] != keyrings[-1]:
+            raise BrokenIntegrity("the key that was given is not the one that this monitor has followed")
+        return keyrings[0]
+
+    def _check_extends(self, old: Checkpoint, new: Checkpoint) -> None:
+        if new.origin != old.origin:
+            raise BrokenIntegrity(f"the log has given up {old.origin}, and starts again as {new.origin}")
+        if new.size < old.size:
+            raise BrokenIntegrity(f"rollback: the log had {old.size} events, and now has {new.size}")
+        try:
+            proof = self._proof(old, new) if new.size > old.size else []
+            merkle.check_consistency(old_size=old.size, old_root=old.root, size=new.size, root=new.root, proof=proof)
+        except BrokenIntegrity as error:
+            raise BrokenIntegrity(f"fork: the first {old.size} events are not those seen before ({error})") from None
+
+    def _proof(self, old: Checkpoint, new: Checkpoint) -> list[bytes]:
+        response = self._client.get("consistency", params={"old_size": old.size, "size": new.size})
+        try:
+            return [from_base64(each) for each in response.raise_for_status().json()["proof"]]
+        except (ValueError, LookupError, TypeError):
+            raise BrokenIntegrity("the log's proof cannot be read") from None
