@@ -1,1 +1,141 @@
-"""Erasing a case or a customer."""
+"""Erasing a case, a customer or a run, on request or once the policy's retention period has passed."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import chain
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from cases import intake
+from cases.models import Case, CaseRun
+from counterfoil.canonical import encode
+from ledger import erasures, payloads
+from ledger.locks import lock
+from ledger.models import Event, Payload
+from ledger.snapshots import batches
+from sealing import erasure, policies
+from sealing.actors import Actor, Role, gate
+from sealing.erasure import Scope
+from sealing.jobs import job
+from sealing.models import Action, Run, Token, Workspace
+from sealing.policy import Duration, Policy, Section
+from sealing.refusals import Conflict, NotFound
+from sealing.states import OPEN
+
+logger = logging.getLogger(__name__)
+
+# The keys of a run's subject that name its customer. Any other could hold an order's number that looks the same.
+CUSTOMER_KEYS = ("customer", "customer_id", "payer")
+
+
+@Policy.register
+class Retention(Section):
+    key = "retention"
+
+    erase_after: Duration
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Cases and top-level runs that stand or fall together: a run holds copies of its case's facts."""
+
+    cases: list[Case]
+    roots: set[str]
+
+    @classmethod
+    def of(cls, *, cases: Q, roots: set[str]) -> "Selection":
+        chosen = list(Case.objects.filter(cases | Q(runs__run__in=roots)).distinct().order_by("key"))
+        return cls(chosen, roots | set(CaseRun.objects.filter(case__in=chosen).values_list("run", flat=True)))
+
+
+def of_case(case_id: str, actor: Actor) -> Selection:
+    return Selection.of(cases=Q(id=intake.named(case_id, actor).id), roots=set())
+
+
+def of_run(id: str, actor: Actor) -> Selection:
+    return Selection.of(cases=Q(), roots={actor.run(id).root_id})
+
+
+def of_customer(customer: str, actor: Actor) -> Selection:
+    workspace, customer = actor.workspace, customer.strip()
+    paid = Action.objects.filter(customer=workspace.fingerprint(["customer", customer]))
+    roots = {*paid.values_list("run__root", flat=True), *_runs_about(customer, workspace)}
+    found = Selection.of(cases=Q(terms__kind="customer", terms__key=intake.term_key(workspace, customer)), roots=roots)
+    if not (found.cases or found.roots):
+        raise NotFound("customer")
+    return found
+
+
+def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scope:
+    """Call `ledger.erasures.scrub` afterwards."""
+    actor.require(Role.OPERATOR)
+    with transaction.atomic():
+        for case in selection.cases:
+            lock(case.key)  # as intake does, so that no revision slips in
+        ids = [case.id for case in selection.cases]
+        # Again, since a case may have gained a run after it was selected.
+        roots = Selection.of(cases=Q(id__in=ids), roots=selection.roots).roots
+        scope = erasure.erase(roots=roots, actor=actor, why=why, also=[*ids, *(it.key for it in selection.cases)])
+        for id in ids:
+            scope.erase_stream(id)
+        Case.objects.filter(id__in=ids).update(case_id="")
+    return scope
+
+
+def mentions(name: str, workspace: Workspace) -> list[str]:
+    """The workspace's runs and cases that still hold this whole value, such as in a list that an agent read."""
+    holders = set(Payload.objects.filter(body__contains=encode(name.strip()).decode()).values_list("digest", flat=True))
+    if not holders:
+        return []
+    ours = (
+        Q(stream=workspace.id)
+        | Q(stream__in=Run.objects.filter(workspace=workspace).values("id"))
+        | Q(stream__in=Case.objects.filter(workspace=workspace).values("id"))
+    )
+    events = Event.objects.filter(ours).iterator()
+    return sorted({event.stream for event in events if not holders.isdisjoint(event.entry["payloads"].values())})
+
+
+@job("erasure.retention", every=timedelta(days=1), lease=timedelta(hours=6))
+def apply_retention(_: str) -> None:
+    erased = 0
+    for workspace in Workspace.objects.all():
+        if retention := policies.current(workspace).section(Retention):
+            for selection in _expired(workspace, timezone.now() - retention.erase_after):
+                try:
+                    erased += erase(selection, actor=gate(workspace), why="retention").payloads
+                except Conflict as refusal:
+                    logger.warning("retention passed over a case or run: %s", refusal.code)
+    if erased:
+        erasures.scrub()
+
+
+def _runs_about(customer: str, workspace: Workspace) -> Iterator[str]:
+    for batch in batches(Run.objects.filter(workspace=workspace, parent=None).values_list("id", "opening")):
+        openings = payloads.read_many(opening for _, opening in batch)
+        for id, opening in batch:
+            subject = openings.get(opening, {}).get("subject", {})
+            if any(str(subject[key]) == customer for key in CUSTOMER_KEYS if key in subject):
+                yield id
+
+
+def _expired(workspace: Workspace, cutoff: datetime) -> Iterator[Selection]:
+    """Whatever still has its data, has nothing open, and has had no event since the cutoff."""
+    old = Q(workspace=workspace, created_at__lt=cutoff)
+    standing = Token.objects.filter(role=Role.AGENT, revoked_at=None, run__isnull=False).values("run")
+    loose = Run.objects.filter(old, parent=None, case_run=None, opening__in=Payload.objects.values("digest"))
+    cases = list(Case.objects.filter(old).exclude(case_id="").values_list("id", flat=True))
+    roots = list(loose.exclude(id__in=standing).values_list("id", flat=True))
+    for selection in chain(
+        (Selection.of(cases=Q(id=id), roots=set()) for id in cases),
+        (Selection.of(cases=Q(), roots={id}) for id in roots),
+    ):
+        family = Run.objects.filter(root__in=selection.roots).values_list("id", flat=True)
+        last = Event.objects.filter(stream__in=[*family, *(case.id for case in selection.cases)]).latest("id")
+        still_open = Action.objects.filter(run__root__in=selection.roots, state__in=OPEN).exists()
+        if datetime.fromisoformat(last.entry["at"]) < cutoff and not still_open:
+            yield selection

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
 from counterfoil import merkle
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import check_payload, check_receipt, hash_event
-from counterfoil.notes import Verifier, check_checkpoint
-from ledger import keys, tree
-from ledger.models import Backlog, Checkpoint, Erasure, Event, Leaf, Payload
+from counterfoil.keyrings import Keyring
+from ledger import attestations, keys, origins, tree
+from ledger.models import AuditResult, Backlog, Checkpoint, Erasure, Event, Leaf, Payload
 from ledger.payloads import BATCH
 from ledger.snapshots import batches, snapshot
 
@@ -31,6 +32,7 @@ class Report:
     payloads: int = 0
     erased: int = 0
     checkpoints: int = 0
+    size: int = 0  # of the last checkpoint
     unsigned: int = 0
     findings: list[str] = field(default_factory=list)
 
@@ -45,15 +47,29 @@ def audit(*, kept: str | None = None, progress: Progress = lambda steps: None) -
     """Check everything. `kept` is a checkpoint from elsewhere; `progress` is told of two steps for each event."""
     report = Report()
     with snapshot():
-        trusted = keys.log_verifiers()
+        trusted = keys.log_keyring()
         findings = chain(
             _chains(report, trusted, progress),
             _tree(report, trusted, progress),
             _extends(kept, trusted) if kept is not None else (),
-            *map(_guarded, _auditors),
+            *map(_guarded, [_handovers, attestations.findings, *_auditors]),
         )
         report.findings = list(islice(findings, MAX_FINDINGS))
     return report
+
+
+def remember(report: Report) -> None:
+    counts = {"size": report.size, "events": report.events, "findings": len(report.findings)}
+    AuditResult.objects.create(finished_at=timezone.now(), **counts)
+
+
+def last_result() -> AuditResult | None:
+    return AuditResult.objects.order_by("id").last()
+
+
+def _handovers() -> Iterator[str]:
+    if origins.recorded_handovers() != [each.note for each in keys.log_keyring().handovers]:
+        yield "keys: the handovers in the home are not those in the ledger"
 
 
 def _guarded(function: Auditor) -> Iterator[str]:
@@ -63,7 +79,7 @@ def _guarded(function: Auditor) -> Iterator[str]:
         yield f"{function.__module__}: stopped at a row that cannot be read ({error})"
 
 
-def _chains(report: Report, trusted: list[Verifier], progress: Progress) -> Iterator[str]:
+def _chains(report: Report, trusted: Keyring, progress: Progress) -> Iterator[str]:
     columns = Event.objects.order_by("stream", "seq").values_list(
         "id", "stream", "seq", "kind", "subject", "hash", "body"
     )
@@ -96,9 +112,9 @@ def _chains(report: Report, trusted: list[Verifier], progress: Progress) -> Iter
         yield "erasures: one names a payload that no event has, or that is still stored"
 
 
-def _check_signature(entry: Json, trusted: list[Verifier]) -> None:
+def _check_signature(entry: Json, trusted: Keyring) -> None:
     if "receipt" in entry["payloads"]:
-        check_receipt(entry["payloads"]["receipt"], entry["data"]["signature"], trusted)
+        check_receipt(entry["payloads"]["receipt"], entry["data"]["signature"], trusted.keys)
 
 
 def _payloads(report: Report, named: dict[str, str]) -> Iterator[str]:
@@ -119,7 +135,7 @@ def _payloads(report: Report, named: dict[str, str]) -> Iterator[str]:
                 yield f"{named[digest]}: payload {digest} is gone, and no event erased it"
 
 
-def _tree(report: Report, trusted: list[Verifier], progress: Progress) -> Iterator[str]:
+def _tree(report: Report, trusted: Keyring, progress: Progress) -> Iterator[str]:
     frontier = merkle.Frontier()
     notes = chain.from_iterable(batches(Checkpoint.objects.order_by("size").values_list("size", "note")))
     upcoming, signed_size = next(notes, None), 0
@@ -138,6 +154,7 @@ def _tree(report: Report, trusted: list[Verifier], progress: Progress) -> Iterat
                 report.checkpoints += 1
                 signed_size, upcoming = upcoming[0], next(notes, None)
         progress(len(batch))
+    report.size = signed_size
     if upcoming:
         yield f"checkpoint {upcoming[0]}: the tree has only {frontier.size} leaves"
     if signed_size < frontier.size:
@@ -152,9 +169,9 @@ def _leaf_hash(stored: str) -> bytes:
         return b""
 
 
-def _checkpoint(size: int, note: str, frontier: merkle.Frontier, trusted: list[Verifier]) -> Iterator[str]:
+def _checkpoint(size: int, note: str, frontier: merkle.Frontier, trusted: Keyring) -> Iterator[str]:
     try:
-        signed = check_checkpoint(note, trusted)
+        signed = trusted.check_checkpoint(note)
     except BrokenIntegrity as error:
         yield f"checkpoint {size}: {error}"
         return
@@ -170,13 +187,13 @@ def _backlog(report: Report, leaves: int) -> Iterator[str]:
         yield f"events: {report.events} are stored, but {leaves} are in the tree and {report.unsigned} wait for it"
 
 
-def _extends(kept: str, trusted: list[Verifier]) -> Iterator[str]:
+def _extends(kept: str, trusted: Keyring) -> Iterator[str]:
     try:
-        old = check_checkpoint(kept, trusted)
+        old = trusted.check_checkpoint(kept)
         head = tree.latest_checkpoint()
         if (size := head.size if head else 0) < old.size:
             yield f"the kept checkpoint: it covers {old.size} events, and only {size} remain"
-        elif merkle.Frontier(old.size, tree.read_subtrees).root() != old.root:
+        elif not tree.extends(size=old.size, root=old.root):
             yield f"the kept checkpoint: the first {old.size} events have been rewritten"
     except BrokenIntegrity as error:
         yield f"the kept checkpoint: {error}"

@@ -1,60 +1,76 @@
-"""Signing keys: files in the home, readable by their owner alone, made on first use."""
+"""Signing keys: files in the home, readable by their owner alone, made on first use.
 
-import os
+What the log trusts comes from these files and never from the database, so that writing rows cannot add a key.
+"""
+
+import json
 import secrets
-import tempfile
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
 from django.conf import settings
 
+from counterfoil import files
 from counterfoil.errors import BrokenIntegrity
+from counterfoil.keyrings import Keyring, sign_handover
 from counterfoil.notes import Signer, Verifier
+from ledger.models import Checkpoint
+
+_parse = lru_cache(Signer.parse)
 
 
-def keep_secret(path: Path, make: Callable[[], str]) -> str:
-    """The secret in a file, which is made if absent. Of several processes that race, all get the same one."""
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(make())
-            draft.flush()
-            os.fsync(draft.fileno())
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                return path.read_text()
-    return path.read_text()
+def folder() -> Path:
+    return settings.COUNTERFOIL_HOME / "keys"
 
 
 def log_signer() -> Signer:
-    """The key that signs checkpoints and receipts. Its name is the log's origin."""
-    return _signer(settings.COUNTERFOIL_HOME / "keys" / "log.key")
+    """The key that signs checkpoints, receipts and bundles. Its name is the log's origin."""
+    # Read each time, so that every running process follows a rotation at once.
+    return _parse(files.keep_secret(folder() / "log.key", _first_log_key))
+
+
+def log_keyring() -> Keyring:
+    return _keyring(log_signer().verifier, _listed("log.handovers"))
 
 
 def log_verifiers() -> list[Verifier]:
-    return [log_signer().verifier]
+    return list(log_keyring().keys)
 
 
 def permit_signer() -> Signer:
-    return _signer(settings.COUNTERFOIL_HOME / "keys" / "permit.key")
+    return _parse(files.keep_secret(folder() / "permit.key", lambda: Signer(log_signer().verifier.name).export()))
 
 
 def permit_verifiers() -> list[Verifier]:
-    return [permit_signer().verifier]
+    """Retired keys too: a report may come long after its permit, and only the action's row gives authority."""
+    return list(dict.fromkeys([permit_signer().verifier, *map(Verifier.parse, _listed("permit.retired"))]))
+
+
+def replace_keys(*, origin: str, size: int, lost: str | None) -> None:
+    """Hand over to new keys, and destroy the old secrets. The caller holds the sequencer's lock."""
+    new = Signer(origin)
+    note = sign_handover(old=log_signer(), new=new, size=size, lost=lost)
+    files.replace(folder() / "permit.retired", json.dumps([str(key) for key in permit_verifiers()]))
+    files.replace(folder() / "permit.key", Signer(origin).export())
+    files.replace(folder() / "log.handovers", json.dumps([*(each.note for each in log_keyring().handovers), note]))
+    files.replace(folder() / "log.key", new.export())
 
 
 @lru_cache
-def _signer(path: Path) -> Signer:
-    return Signer.parse(keep_secret(path, lambda: _new_key(path)))
+def _keyring(current: Verifier, notes: tuple[str, ...]) -> Keyring:
+    # A handover beyond the key in use is a rotation that was cut short before it took effect.
+    whole = Keyring.around(current, notes)
+    count = whole.keys.index(current)
+    return Keyring(whole.keys[: count + 1], whole.handovers[:count])
 
 
-def _new_key(path: Path) -> str:
-    from ledger.models import Checkpoint  # the settings import this module before the apps are loaded
+def _listed(name: str) -> tuple[str, ...]:
+    path = folder() / name
+    return tuple(json.loads(path.read_text())) if path.exists() else ()
 
-    if path.stem == "permit":
-        return Signer(log_signer().verifier.name).export()
+
+def _first_log_key() -> str:
+
     if Checkpoint.objects.exists():
-        raise BrokenIntegrity(f"this ledger was signed by a key that is not in {path.parent}; put the keys back")
+        raise BrokenIntegrity(f"this ledger was signed by a key that is not in {folder()}; put the keys back")
     return Signer(settings.COUNTERFOIL_ORIGIN or f"counterfoil.invalid/{secrets.token_hex(8)}").export()

@@ -1,4 +1,4 @@
-"""The ledger's tables. All but the backlog are append-only, and the audit checks every column of them."""
+"""The ledger's tables. All but the backlog and the audits' results are append-only, and the audit checks them."""
 
 import json
 from functools import cached_property
@@ -61,3 +61,27 @@ class Leaf(models.Model):
 class Checkpoint(models.Model):
     size = models.BigIntegerField(primary_key=True)
     note = models.TextField()
+
+
+class Attestation(models.Model):
+    """An outsider's word on a checkpoint. It is no event, or each one would call for another checkpoint."""
+
+    COSIGNATURE = "cosignature"  # `body` is a line of the note; `by` is the witness's key
+    TIMESTAMP = "timestamp"  # `body` is an RFC 3161 response in base64
+
+    size = models.BigIntegerField()
+    kind = models.CharField(max_length=16)
+    by = models.CharField(max_length=400)
+    body = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["size", "by"], name="one_attestation_each")]
+
+
+class AuditResult(models.Model):
+    """How a full audit ended. It is the server's own word, and no evidence."""
+
+    finished_at = models.DateTimeField()
+    size = models.BigIntegerField()  # of the last checkpoint that it checked
+    events = models.BigIntegerField()
+    findings = models.PositiveIntegerField()

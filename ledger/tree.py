@@ -6,8 +6,8 @@ from django.db import transaction
 
 from counterfoil import merkle
 from counterfoil.errors import BrokenIntegrity
-from counterfoil.notes import check_checkpoint, sign_checkpoint
-from ledger import keys
+from counterfoil.notes import sign_checkpoint
+from ledger import keys, origins
 from ledger.locks import lock
 from ledger.models import Backlog, Checkpoint, Leaf
 from ledger.payloads import BATCH
@@ -20,13 +20,19 @@ def latest_checkpoint() -> Checkpoint | None:
 
 
 def sequence() -> int:
-    """Put every committed event under a signed checkpoint, and return how many were new."""
+    """Put every committed event under a signed checkpoint, and return how many were new. A halted log signs none."""
     total = 0
     while Backlog.objects.exists() and (added := _sequence_batch()):
         total += added
         if added < BATCH:
             break
     return total
+
+
+def extends(*, size: int, root: bytes) -> bool:
+    """Whether the signed tree begins with this one."""
+    head = latest_checkpoint()
+    return size <= (head.size if head else 0) and merkle.Frontier(size, read_subtrees).root() == root
 
 
 def prove_inclusion(*, index: int, size: int) -> list[bytes]:
@@ -46,12 +52,11 @@ def read_subtrees(subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
 
 
 def _sequence_batch() -> int:
-    signer = keys.log_signer()
     # Leaves and checkpoint commit together, so a signature over rows that roll back is never seen.
     with transaction.atomic(durable=True):
         lock("sequencer")
         backlog = list(Backlog.objects.order_by("event_id").values_list("event_id", "event__hash")[:BATCH])
-        if not backlog:
+        if not backlog or origins.halted():
             return 0
         frontier = _signed_frontier()
         leaves = [
@@ -59,7 +64,7 @@ def _sequence_batch() -> int:
             for event, leaf in backlog
         ]
         Leaf.objects.bulk_create(leaves)
-        note = sign_checkpoint(size=frontier.size, root=frontier.root(), signer=signer)
+        note = sign_checkpoint(size=frontier.size, root=frontier.root(), signer=keys.log_signer())
         Checkpoint.objects.create(size=frontier.size, note=note)
         Backlog.objects.filter(event_id__in=[event for event, _ in backlog]).delete()
     return len(backlog)
@@ -71,6 +76,6 @@ def _signed_frontier() -> merkle.Frontier:
     if last is None:
         return merkle.Frontier()
     frontier = merkle.Frontier(last.size, read_subtrees)
-    if check_checkpoint(last.note, keys.log_verifiers()).root != frontier.root():
+    if keys.log_keyring().check_checkpoint(last.note).root != frontier.root():
         raise BrokenIntegrity("the stored tree is not the one that was last signed")
     return frontier

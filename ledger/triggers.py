@@ -8,6 +8,8 @@ from typing import Any
 
 from django.db import connection, transaction
 
+from counterfoil.errors import BrokenIntegrity
+
 # Each table with its unique keys. SQLite's REPLACE deletes through any of them without firing a DELETE trigger.
 GUARDED: dict[str, list[tuple[str, ...]]] = {
     "ledger_event": [("id",), ("stream", "seq")],
@@ -15,6 +17,7 @@ GUARDED: dict[str, list[tuple[str, ...]]] = {
     "ledger_erasure": [("digest",)],
     "ledger_leaf": [("position",), ("event_id",)],
     "ledger_checkpoint": [("size",)],
+    "ledger_attestation": [("id",), ("size", '"by"')],
 }
 _MESSAGE = "the ledger is append-only"
 _NOT_ERASED = "NOT EXISTS (SELECT 1 FROM ledger_erasure WHERE digest = OLD.digest)"
@@ -37,6 +40,22 @@ def missing() -> list[str]:
             cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
         present = {name for (name,) in cursor.fetchall()}
     return [name for name, _ in _definitions() if name not in present]
+
+
+def can_be_lifted() -> bool:
+    """Whether this connection's role owns a guarded table, or can become its owner. On SQLite, anyone can."""
+    if connection.vendor != "postgresql":
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT bool_or(pg_has_role(relowner, 'MEMBER')) FROM pg_class WHERE relname = ANY(%s)", [list(GUARDED)]
+        )
+        return cursor.fetchone()[0]
+
+
+def require() -> None:
+    if absent := missing():
+        raise BrokenIntegrity(f"the ledger's triggers are missing ({absent[0]}). Run `verify_ledger`, then `init`.")
 
 
 def install() -> None:

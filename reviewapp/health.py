@@ -1,14 +1,81 @@
-"""Whether the gate is keeping up."""
+"""For machines that watch the gate: `/healthz`, and Prometheus metrics."""
 
-from django.http import HttpRequest, JsonResponse
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import DatabaseError
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import path
+from django.views.decorators.cache import never_cache
+from rest_framework.request import Request
 
-from ledger import tree
+from ledger import attestations, audit, origins, tree
+from reviewapp.api.endpoint import Endpoint
+from sealing import lag, nudges
+from sealing.actors import Actor, Role
+from sealing.models import Job
+from sealing.states import State
 
 
+@never_cache
 def healthz(request: HttpRequest) -> JsonResponse:
-    head = tree.latest_checkpoint()
-    return JsonResponse({"ok": True, "checkpoint": head and head.size})
+    try:
+        problems, head = lag.problems(), tree.latest_checkpoint()
+    except DatabaseError:
+        problems, head = ["database_unavailable"], None
+    body = {"ok": not problems, "problems": problems, "checkpoint": head and head.size}
+    return JsonResponse(body, status=503 if problems else 200)
 
 
-urlpatterns = [path("healthz", healthz)]
+class Metrics(Endpoint):
+    schema = None
+
+    def get(self, request: Request) -> HttpResponse:
+        from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+        self.actor.require(Role.AUDITOR, Role.OPERATOR)
+        return HttpResponse(generate_latest(_Gauges(self.actor)), content_type=CONTENT_TYPE_LATEST)
+
+
+class _Gauges:
+    """Read from the database at each scrape, so they hold for all processes together and survive restarts."""
+
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+
+    def collect(self) -> Iterator[Any]:
+        head, last = tree.latest_checkpoint(), audit.last_result()
+        actions, own = self.actor.actions(), {"workspace": self.actor.workspace.slug}
+        counts = dict(actions.values_list("state").annotate(Count("id")))
+        yield _gauge("actions", "Actions by state.", *((own | {"state": it}, counts.get(it, 0)) for it in State))
+        yield _gauge("reversals", "Reversals that nobody has seen.", (own, actions.filter(reversed=True).count()))
+        yield _gauge("frozen", "1 while the workspace is frozen.", (own, self.actor.workspace.frozen))
+        waits = (({"queue": queue}, lag.overdue_seconds(queue)) for queue in nudges.QUEUES)
+        yield _gauge("overdue_seconds", "How long the oldest work has been due.", *waits)
+        for name, help, value in (
+            (
+                "failing_jobs",
+                "Jobs that wait to be tried again.",
+                Job.objects.filter(tries__gt=0, running=False).count(),
+            ),
+            ("unsigned_seconds", "How long the oldest event has waited for a checkpoint.", lag.unsigned_seconds()),
+            ("checkpoint_size", "Events under the latest checkpoint.", head.size if head else 0),
+            ("witnessed_size", "Events under a cosigned checkpoint.", attestations.witnessed_size()),
+            ("log_halted", "1 while the log is behind a witness.", bool(origins.halted())),
+            ("audit_findings", "Findings of the last full audit.", last.findings if last else 0),
+            ("audit_timestamp_seconds", "When that audit ended.", last.finished_at.timestamp() if last else 0),
+        ):
+            yield _gauge(name, help, ({}, value))
+
+
+def _gauge(name: str, help: str, *samples: tuple[dict[str, str], float]) -> Any:
+    from prometheus_client import Metric
+
+    metric = Metric(f"counterfoil_{name}", help, "gauge")
+    for labels, value in samples:
+        metric.add_sample(metric.name, labels, float(value))
+    return metric
+
+
+urlpatterns = [path("healthz", healthz), path("metrics", Metrics.as_view())]

@@ -1,1 +1,78 @@
-"""After a restore from backup."""
+"""After a restore the database has forgotten things that the world has not: nothing is paid until it has asked."""
+
+from django.utils import timezone
+
+from ledger import origins, payloads, streams
+from ledger.models import Event
+from sealing import effects, transitions, workspaces
+from sealing.actors import GATE, gate
+from sealing.models import Action, Workspace
+from sealing.records import record_of
+from sealing.refusals import Conflict
+from sealing.states import State
+
+RESTORED = "workspace.restored"
+RECONCILED = "workspace.reconciled"
+_WARNING = "The database was restored from a backup. This may have been carried out since that backup was made."
+
+
+def distrust_everything() -> int:
+    """Freeze every workspace, and quarantine what was permitted. Returns how many actions that was."""
+    for workspace in Workspace.objects.all():
+        with streams.writing(workspace.id) as stream:
+            data = {"lost_since": _lost_since(workspace)}
+            workspaces.set_frozen(frozen=True, actor=gate(workspace))
+            stream.append(RESTORED, actor=GATE, subject=workspace.id, data=data)
+    origins.record_handovers()
+    undecided = Action.objects.filter(state__in=(State.WAITING, State.PERMITTED), escalation=False)
+    return sum(_distrust(action) for action in undecided)
+
+
+def unreconciled(workspace: Workspace) -> str | None:
+    """The time from which effects may be missing, until a reconciliation has covered all of it."""
+    events = Event.objects.filter(stream=workspace.id, kind__in=(RESTORED, RECONCILED)).order_by("seq")
+    since = restored_at = None
+    for event in events.filter(seq__gte=events.filter(kind=RESTORED).values("seq")[:1]):
+        if event.kind == RESTORED:
+            since, restored_at = since or event.data["lost_since"], event.entry["at"]
+        elif since and event.data["since"] <= since and event.data["until"] >= restored_at:
+            since = None
+    return since
+
+
+@workspaces.before_thaw
+def _require_reconciliation(workspace: Workspace) -> None:
+    if since := unreconciled(workspace):
+        command = f"reconcile --workspace {workspace.slug} --since {since}"
+        raise Conflict("reconcile_first", f"The database was restored. Run `{command}` first.")
+
+
+def _lost_since(workspace: Workspace) -> str:
+    """The last signed event is surely from before the backup, even if something has been written since."""
+    signed = Event.objects.filter(leaf__isnull=False).order_by("-leaf__position").first()
+    return (signed or Event.objects.get(stream=workspace.id, seq=0)).entry["at"]
+
+
+def _distrust(action: Action) -> bool:
+    with transitions.holding(action) as stream:
+        if action.state == State.WAITING and action.why != "restored":
+            transitions.annotate(
+                stream, action, "action.restored", why="restored", payloads=transitions.explained(_WARNING)
+            )
+        if action.state != State.PERMITTED:
+            return False
+        record = record_of(action)
+        request = payloads.salted(effects.tool_of(record).request(action.id, record.input))
+        # As if it had been sent at the earliest moment that it could have been. From there the usual rules hold:
+        # it is looked up, and resent only under the same key while the provider still knows that key.
+        transitions.move(
+            stream,
+            action,
+            State.QUARANTINED,
+            why="restored",
+            payloads={"request": request} | transitions.explained(_WARNING),
+            sends=1,
+            sent_at=action.reviewed_at or action.created_at,
+            due_at=timezone.now(),
+        )
+    return True

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import environ
 from django.utils.functional import lazy
 
-from ledger.keys import keep_secret
+from counterfoil.files import keep_secret
 
 _env = environ.Env()
 
@@ -16,6 +16,11 @@ COUNTERFOIL_HOME = Path(_env.str("COUNTERFOIL_HOME", "") or ".counterfoil").reso
 COUNTERFOIL_URL = (_env.str("COUNTERFOIL_URL", "") or "http://127.0.0.1:8000").rstrip("/")
 COUNTERFOIL_ORIGIN = _env.str("COUNTERFOIL_ORIGIN", "")
 COUNTERFOIL_MODEL = _env.str("COUNTERFOIL_MODEL", "")
+COUNTERFOIL_WITNESSES = _env.str("COUNTERFOIL_WITNESSES", "")
+COUNTERFOIL_TSA_URL = _env.str("COUNTERFOIL_TSA_URL", "")
+COUNTERFOIL_TSA_ROOTS = _env.str("COUNTERFOIL_TSA_ROOTS", "")
+# Workers normally start within a second or two. This leaves room for restarting one.
+COUNTERFOIL_OVERDUE_SECONDS = float(_env.str("COUNTERFOIL_OVERDUE_SECONDS", "") or 30)
 REDIS_URL = _env.str("REDIS_URL", "")
 
 
@@ -28,6 +33,14 @@ DEBUG = False
 SECRET_KEY = lazy(_secret_key, str)()
 ALLOWED_HOSTS = [urlsplit(COUNTERFOIL_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [COUNTERFOIL_URL]
+
+if COUNTERFOIL_URL.startswith("https://"):
+    # `serve` speaks plain HTTP, so an https address means that a proxy stands in front.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$"]  # asked of each process, behind the proxy
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 if _url := _env.str("DATABASE_URL", ""):
     _database = _env.db_url_config(_url)
@@ -48,7 +61,8 @@ DATABASES = {"default": _database}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"()": "config.logs.JsonFormatter"}, "text": {}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _env.str("COUNTERFOIL_LOG", "") or "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}},
 }

@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import call_command
 
-from ledger import keys, tree
+from ledger import keys, origins, tree
 from reviewapp.management import base
 from sealing import workspaces
 
@@ -16,6 +16,7 @@ class Command(base.Command):
         settings.COUNTERFOIL_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
         call_command("migrate", verbosity=0)
         keys.permit_signer()
+        origins.record_handovers()
         workspaces.ensure(workspace)
         tree.sequence()
         self.say(f"Workspace {workspace} is ready in {settings.COUNTERFOIL_HOME}.")

@@ -20,11 +20,13 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--workers", type=int, default=1, help="how many web processes")
 
-    def handle(self, *, host: str, port: int, **_: Any) -> None:
+    def handle(self, *, host: str, port: int, workers: int, **_: Any) -> None:
         if not os.environ.get("COUNTERFOIL_URL"):
             name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-            settings.COUNTERFOIL_URL = f"http://{name}:{port}"
+            # In the environment too, for the processes that uvicorn starts.
+            settings.COUNTERFOIL_URL = os.environ["COUNTERFOIL_URL"] = f"http://{name}:{port}"
             settings.ALLOWED_HOSTS.append(name)
         self.say(f"Serving on {settings.COUNTERFOIL_URL}/admin/")
         self.stdout.flush()
@@ -32,4 +34,11 @@ class Command(base.Command):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         with nullcontext() if settings.REDIS_URL else Worker().running():
             connection.close()
-            uvicorn.run(settings.ASGI_APPLICATION, host=host, port=port, log_config=None, timeout_graceful_shutdown=5)
+            uvicorn.run(
+                settings.ASGI_APPLICATION,
+                host=host,
+                port=port,
+                workers=workers,
+                log_config=None,
+                timeout_graceful_shutdown=5,
+            )

@@ -1,14 +1,16 @@
 from argparse import ArgumentParser
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
+from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import Progress
 
-from ledger import triggers
-from ledger.audit import audit
+from ledger import attestations, origins, triggers
+from ledger.audit import audit, remember
 from ledger.models import Event
 from reviewapp.management import base
 
@@ -23,14 +25,13 @@ class Command(base.Command):
         parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="a checkpoint that was kept elsewhere")
 
     def handle(self, *, checkpoint: Path | None, **_: Any) -> None:
-        try:
-            kept = checkpoint.read_text(encoding="utf-8-sig") if checkpoint else None
-        except (OSError, UnicodeDecodeError) as error:
-            raise CommandError(f"{checkpoint}: {error}") from None
+        kept = read_checkpoint(checkpoint) if checkpoint else None
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("Verifying", total=2 * Event.objects.count())
             report = audit(kept=kept, progress=lambda steps: bar.advance(task, steps))
+        with suppress(DatabaseError):  # an auditor may have a copy that is only readable
+            remember(report)
         for finding in report.findings:
             self.say(f"BROKEN {finding}")
         if absent := triggers.missing():
@@ -42,7 +43,18 @@ class Command(base.Command):
         )
         if report.unsigned:
             self.say(f"{report.unsigned:,} of the events are not yet under a checkpoint.")
+        if origins.halted():
+            self.warn("warning: the log is behind a checkpoint that is held elsewhere, and signs nothing.")
+        if waiting := report.events - attestations.witnessed_size():
+            self.say(f"{waiting:,} of the events are not yet witnessed.")
         if kept is None:
             self.say("Completeness was not checked: only --checkpoint, with one kept elsewhere, shows a cut tail.")
         if report.findings:
             raise CommandError("The ledger does not verify.")
+
+
+def read_checkpoint(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip() + "\n"
+    except (OSError, UnicodeDecodeError) as error:
+        raise CommandError(f"{path}: {error}") from None

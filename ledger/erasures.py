@@ -1,0 +1,33 @@
+"""Erasing a stream's payloads. Its events stay, and one more says which payloads went."""
+
+from django.db import connection
+
+from ledger import streams
+from ledger.models import Erasure, Event, Payload
+from ledger.payloads import BATCH
+from ledger.streams import Stream
+
+
+def erase_payloads(stream: Stream, *, actor: str, why: str) -> int:
+    named = [digest for event in streams.events_of(stream.name) for digest in event.entry["payloads"].values()]
+    count = 0
+    for start in range(0, len(named), BATCH):
+        # Only what is still stored: an erasure must not excuse a payload that had already vanished.
+        stored = Payload.objects.filter(digest__in=named[start : start + BATCH])
+        if digests := sorted(stored.values_list("digest", flat=True)):
+            stream.append("erased", actor=actor, subject=stream.name, data={"erased": digests, "why": why})
+            event = Event.objects.filter(stream=stream.name).latest("seq")
+            Erasure.objects.bulk_create(Erasure(digest=digest, event=event) for digest in digests)
+            stored.delete()
+            count += len(digests)
+    return count
+
+
+def scrub() -> bool:
+    """Rewrite SQLite's file and empty its log, which both keep deleted bytes. False if a reader was in the way."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not busy

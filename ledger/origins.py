@@ -1,0 +1,57 @@
+"""The log's own affairs, in the stream `log`: handing over its key, halting, and starting a new origin."""
+
+from django.db import transaction
+
+from counterfoil.canonical import Json
+from ledger import keys, streams
+from ledger.locks import lock
+from ledger.models import Checkpoint, Event
+
+STREAM = "log"
+_ACTOR = "gate"
+
+
+def halted() -> Json:
+    """Why this origin may sign no more: {"origin", "by", "size", "root"}. None if it may."""
+    last = Event.objects.filter(subject=STREAM, kind="log.halted").order_by("-seq").first()
+    return last.data if last and last.data["origin"] == keys.log_signer().verifier.name else None
+
+
+def halt(*, by: str, size: int, root: str | None) -> bool:
+    """Stop signing, because `by` holds a checkpoint that this tree does not extend. Says whether that is news."""
+    with transaction.atomic():
+        lock("sequencer")
+        if (known := halted()) and known["size"] >= size:
+            return False
+        data = {"origin": keys.log_signer().verifier.name, "by": by, "size": size, "root": root}
+        with streams.writing(STREAM) as stream:
+            stream.append("log.halted", actor=_ACTOR, subject=STREAM, data=data)
+    return known is None
+
+
+def hand_over(*, origin: str | None = None) -> None:
+    """Rotate the keys. With another origin, the handover names the checkpoint that halted the old one."""
+    with transaction.atomic(durable=True):
+        lock("sequencer")
+        stop = halted() if origin else None
+        keys.replace_keys(
+            origin=origin or keys.log_signer().verifier.name,
+            size=Checkpoint.objects.order_by("-size").values_list("size", flat=True).first() or 0,
+            lost=stop and f"{stop['size']} {stop['root'] or 'unknown'}",
+        )
+        record_handovers()
+
+
+def record_handovers() -> None:
+    """Give each handover its event. A crash or a restore can leave the key files ahead of the database."""
+    with streams.writing(STREAM) as stream:
+        recorded = recorded_handovers()
+        for each in keys.log_keyring().handovers:
+            if each.note not in recorded:
+                kind = "log.key_rotated" if each.old.name == each.new.name else "log.origin_started"
+                data = {"handover": each.note, "permit_key": str(keys.permit_signer().verifier)}
+                stream.append(kind, actor=_ACTOR, subject=STREAM, data=data)
+
+
+def recorded_handovers() -> list[str]:
+    return [event.data["handover"] for event in streams.events_of(STREAM) if "handover" in event.data]

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from ledger import origins, tree, triggers
+from reviewapp.management import base
+from reviewapp.management.commands.verify_ledger import read_checkpoint
+from sealing import custody, restore
+from sealing.models import Workspace
+
+
+class Command(base.Command):
+    help = "Run first on a restored database: freeze every workspace, quarantine what was permitted, ask the witnesses."
+    has_workspace = False
+    writes = False  # it must not sign until it knows that the log is not behind
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="the last checkpoint kept elsewhere")
+
+    def handle(self, *, checkpoint: Path | None, **_: Any) -> None:
+        triggers.require()
+        quarantined = restore.distrust_everything()
+        self.say(f"Every workspace is frozen. {quarantined:,} permitted actions are now quarantined.")
+        if checkpoint:
+            custody.compare(read_checkpoint(checkpoint), by="operator")
+        faults = custody.publish(again=True)
+        silent = [f"{name}: {fault}" for name, fault in faults.items() if fault and name != custody.AUTHORITY]
+        if stop := origins.halted():
+            self.say(f"The log has halted: it is behind a checkpoint of size {stop['size']:,}, held by {stop['by']}.")
+            self.say("Run: new_origin NAME")
+        elif silent:
+            raise CommandError(f"Start nothing until every witness has answered; run this again. {'; '.join(silent)}")
+        tree.sequence()
+        for workspace in Workspace.objects.order_by("slug"):
+            self.say(f"Run: reconcile --workspace {workspace} --since {restore.unreconciled(workspace)}")
+            self.say(f"Run: freeze --off --workspace {workspace}")
