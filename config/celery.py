@@ -1,17 +1,25 @@
 """Workers for many machines. A message is only a nudge: the sweep finds whatever the broker loses."""
 
 import os
+import sys
+from contextlib import suppress
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
 from django.conf import settings
+from django.db import DatabaseError, connection
 from kombu import Queue
+from kombu.exceptions import OperationalError
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
+from counterfoil.errors import BrokenIntegrity
+from ledger import triggers
 from sealing import nudges
 
 SWEEP_SECONDS = 1
+# Each worker asks for a sweep this often, so that a beat that is dead or absent costs only time.
+STANDBY_SECONDS = 3
 # Each sweep nudges again all that is still due, so an old message is worth nothing.
 NUDGE_LIFE_SECONDS = 10
 
@@ -25,7 +33,6 @@ app.conf.update(
     broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0},
     broker_connection_max_retries=None,
     worker_prefetch_multiplier=1,
-    worker_hijack_root_logger=False,
     beat_schedule={"sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": NUDGE_LIFE_SECONDS}}},
     beat_scheduler="celery.beat:Scheduler",
 )
@@ -50,9 +57,44 @@ def sweep() -> None:
     tree.sequence()
 
 
+class Standby(bootsteps.StartStopStep):
+    """A step of the consumer, so that it starts again with each new connection to the broker."""
+
+    timer = None
+
+    def start(self, consumer: Any) -> None:
+        self.timer = consumer.timer.call_repeatedly(STANDBY_SECONDS, _ask_for_sweep)
+
+    def stop(self, consumer: Any) -> None:
+        if self.timer:
+            self.timer.cancel()
+
+
+app.steps["consumer"].add(Standby)
+
+
 @signals.worker_ready.connect
-def _sweep_at_start(**_: Any) -> None:
-    sweep.delay()
+def _ask_for_sweep(**_: Any) -> None:
+    with suppress(OperationalError):  # the consumer reports a broker that is down
+        sweep.apply_async(expires=NUDGE_LIFE_SECONDS)
+
+
+@signals.worker_init.connect
+def _check_before_forking(**_: Any) -> None:
+    try:
+        triggers.require()
+    except (BrokenIntegrity, DatabaseError) as error:
+        sys.exit(f"The worker cannot start: {error}")  # Celery would log any other exception, and carry on
+    finally:
+        # Children must inherit neither a socket, nor a pool whose threads do not survive a fork.
+        connection.close()
+        if connection.vendor == "postgresql":
+            connection.close_pool()  # type: ignore[attr-defined]
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: Any) -> None:
+    """With any receiver here, Celery leaves the loggers as the settings made them."""
 
 
 nudges.transports.append(lambda queue, id: perform.apply_async((queue, id), queue=queue, expires=NUDGE_LIFE_SECONDS))
