@@ -11,6 +11,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='AuditResult',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('finished_at', models.DateTimeField()),
+                ('size', models.BigIntegerField()),
+                ('events', models.BigIntegerField()),
+                ('findings', models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='Event',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -49,6 +59,19 @@ class Migration(migrations.Migration):
                 ('salt', models.CharField(max_length=64)),
                 ('body', models.TextField()),
             ],
+        ),
+        migrations.CreateModel(
+            name='Attestation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('size', models.BigIntegerField()),
+                ('kind', models.CharField(max_length=16)),
+                ('by', models.CharField(max_length=400)),
+                ('body', models.TextField()),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('size', 'by'), name='one_attestation_each')],
+            },
         ),
         migrations.CreateModel(
             name='Backlog',
