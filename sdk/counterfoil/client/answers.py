@@ -1,0 +1,163 @@
+"""What the gate answers. Fields that a newer server adds are kept, and can be read as attributes."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+State = Literal[
+    "planned", "waiting", "permitted", "dispatching", "pending", "quarantined",
+    "done", "failed", "refused", "rejected", "expired", "superseded", "void",
+]  # fmt: skip
+
+_STANDING: dict[State, str] = {
+    "planned": "has not happened yet: earlier steps of its plan come first",
+    "waiting": "has not happened yet: it is waiting for a person",
+    "permitted": "is permitted, and has not happened yet",
+    "dispatching": "is being carried out, and its outcome is not known yet",
+    "pending": "is with the provider, and is not finished",
+    "quarantined": "may or may not have happened; a person will find out. Do not try it another way",
+    "done": "is done",
+    "failed": "failed",
+    "refused": "was refused, and did not happen",
+    "rejected": "was rejected by a person, and did not happen",
+    "expired": "expired, and did not happen",
+    "superseded": "was replaced by a person's amendment",
+    "void": "is void, and did not happen",
+}
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class Gap(Answer):
+    name: str
+    why: str
+
+
+class Reason(Answer):
+    code: str
+    detail: str
+
+
+class Action(Answer):
+    id: str
+    run: str
+    tool: str
+    input: dict[str, Any] | None
+    state: State
+    seal: str | None
+    summary: str = ""
+    gaps: list[Gap]
+    reasons: list[Reason]
+    review_url: str
+    expires_at: datetime | None
+    note: str | None
+    superseded_by: str | None
+    result: Any
+    permit: str | None = Field(default=None, repr=False)
+
+    @property
+    def is_underway(self) -> bool:
+        """Whether its next move is a reviewer's or a sender's, and so worth waiting for."""
+        return self.state in ("planned", "waiting", "permitted", "dispatching") and not self.permit
+
+    def describe(self) -> str:
+        """How it stands, in words for a model or a person."""
+        words = [f"{self.tool} ({self.id}) {_STANDING[self.state]}."]
+        if self.state in ("waiting", "refused", "void"):
+            words += [f"[{reason.code}] {reason.detail}" for reason in self.reasons]
+        if self.note:
+            words.append(f"The reviewer's note: {self.note}")
+        if self.state == "waiting":
+            words.append(f"Review it at {self.review_url}")
+        return " ".join(words)
+
+
+class RunSnapshot(Answer):
+    id: str
+    state: Literal["open", "closed", "done", "stopped"]
+    agent: str
+    parent: str | None
+    case_id: str | None
+    ref: str
+    labels: list[str]
+    actions: list[Action]
+
+
+class Case(Answer):
+    case_id: str
+    revision: int
+    decided_by: str | None
+    action: Action | None
+
+
+class Receipt(Answer):
+    id: str
+    outcome: Literal["ok", "empty", "errored", "malformed"]
+    reported: bool
+
+
+class Reading(Answer):
+    receipt: Receipt
+    output: Any
+
+
+class Tool(Answer):
+    name: str
+    description: str
+    risk: Literal["read", "safe", "irreversible"]
+    has_executor: bool
+    input_schema: dict[str, Any]
+
+
+class Catalogue(Answer):
+    run: str | None
+    tools: list[Tool]
+
+    def find(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
+
+class Claim(Answer):
+    text: str
+    type: str
+    verdict: str
+    detail: str
+
+
+class ReplyCheck(Answer):
+    id: str
+    verdict: Literal["backed", "unbacked", "contradicted", "false_absence", "unchecked"]
+    next: Literal["proceed", "regenerate", "replan", "escalate"]
+    claims: list[Claim]
+
+
+class Artifact(Answer):
+    id: str
+    name: str
+    version: int
+    digest: str
+
+
+class HandedIn(Answer):
+    id: str
+    run: str
+
+
+class Acceptance(Answer):
+    id: str
+    child: str
+    verdict: Literal["accepted", "rejected"]
+    reasons: list[Reason]
+    value: Any
+
+
+class Execution(Answer):
+    """One escrow agreement, as it is carried out."""
+
+    id: str
+    run: str
+    state: str
+    actions: list[Action]

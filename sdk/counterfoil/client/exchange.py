@@ -1,0 +1,175 @@
+"""One implementation for blocking and async callers.
+
+An operation is a generator that does no I/O. It yields what it wants done (a request, a pause, a local call) and
+is sent the result. `Blocking` and `Awaiting` each drive it their own way.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Coroutine, Generator
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
+from urllib.parse import quote
+
+import anyio
+import httpx2
+
+from counterfoil.canonical import Json
+from counterfoil.client.failures import Refused, Unavailable
+from counterfoil.limits import MAX_WAIT_SECONDS
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Longer than the longest wait, or a slow read that the gate makes for us.
+TIMEOUT = httpx2.Timeout(MAX_WAIT_SECONDS + 35, connect=10)
+FIRST_PAUSE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Pause:
+    seconds: float
+
+
+Step: TypeAlias = httpx2.Request | Pause | Callable[[], Any]
+Steps: TypeAlias = Generator[Step, Any, T]
+
+
+@dataclass(frozen=True)
+class Api:
+    """Where the gate is, and who asks."""
+
+    url: str
+    token: str = field(repr=False)
+    retries: int
+
+    def get(self, path: str, **query: Json) -> Steps[Json]:
+        request = self._request("GET", path, params=present(query))
+        return (yield from _exchange(request, self.retries)).json()
+
+    def download(self, path: str) -> Steps[bytes]:
+        return (yield from _exchange(self._request("GET", path), self.retries)).content
+
+    def post(self, path: str, body: Json = None, *, once: bool = False) -> Steps[Json]:
+        """A lost answer is asked for again under one idempotency key, unless the route may be sent only `once`."""
+        request = self._request("POST", path, content=json.dumps(body or {}))
+        request.headers["Content-Type"] = "application/json"
+        if retries := 0 if once else self.retries:
+            request.headers["Idempotency-Key"] = secrets.token_hex(16)
+        return (yield from _exchange(request, retries)).json()
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx2.Request:
+        # Checked here, because the HTTP library's own complaint would quote it.
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise Refused(401, "unauthenticated", "The token holds characters that no token has.")
+        headers = {"Authorization": f"Bearer {self.token}"}
+        extensions = {"timeout": TIMEOUT.as_dict()}
+        return httpx2.Request(method, f"{self.url}/api/v1{path}", headers=headers, extensions=extensions, **options)
+
+
+class Blocking:
+    http: httpx2.Client
+
+    def drive(self, steps: Steps[T]) -> T:
+        resume: Callable[[Any], Step] = steps.send
+        value: Any = None
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, value = steps.send, self._perform(step)
+            except Exception as error:
+                resume, value = steps.throw, error
+
+    def _perform(self, step: Step) -> Any:
+        if isinstance(step, httpx2.Request):
+            return self.http.send(step)
+        return time.sleep(step.seconds) if isinstance(step, Pause) else step()
+
+
+class Awaiting:
+    http: httpx2.AsyncClient
+
+    async def drive(self, steps: Steps[T]) -> T:
+        resume: Callable[[Any], Step] = steps.send
+        value: Any = None
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, value = steps.send, await self._perform(step)
+            except Exception as error:
+                resume, value = steps.throw, error
+
+    def _perform(self, step: Step) -> Coroutine[Any, Any, Any]:
+        if isinstance(step, httpx2.Request):
+            return self.http.send(step)
+        return anyio.sleep(step.seconds) if isinstance(step, Pause) else step()
+
+
+class operation(Generic[P, T]):
+    """Makes a generator a plain method of a `Blocking` class, and a coroutine method of an `Awaiting` one."""
+
+    def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
+        self.steps = steps
+        self.__doc__ = steps.__doc__
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> "operation[P, T]": ...
+    @overload
+    def __get__(self, instance: Blocking, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, instance: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            return self
+        steps = self.steps.__get__(instance)
+
+        def blocking(*args: Any, **kwargs: Any) -> Any:
+            return instance.drive(steps(*args, **kwargs))
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            return await instance.drive(steps(*args, **kwargs))
+
+        return wraps(steps)(blocking if isinstance(instance, Blocking) else awaiting)
+
+
+def segment(id: str) -> str:
+    """An id as one path segment, whatever it holds."""
+    return quote(id, safe="").replace(".", "%2E")
+
+
+def present(fields: dict[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _exchange(request: httpx2.Request, retries: int) -> Steps[httpx2.Response]:
+    for attempt in range(retries):
+        try:
+            return (yield from _send(request))
+        except Unavailable:
+            yield Pause(FIRST_PAUSE_SECONDS * 2**attempt)
+    return (yield from _send(request))
+
+
+def _send(request: httpx2.Request) -> Steps[httpx2.Response]:
+    place = request.url.netloc.decode()
+    try:
+        response: httpx2.Response = yield request
+    except httpx2.RequestError as error:
+        raise Unavailable(f"no answer from the gate at {place} ({type(error).__name__})") from error
+    media_type = response.headers.get("Content-Type", "").partition(";")[0]
+    if response.is_success and media_type == "application/json":
+        return response
+    if media_type != "application/problem+json":
+        raise Unavailable(f"{place} answered {response.status_code}, and not as the gate does")
+    problem = response.json()
+    if response.is_server_error or problem["code"] == "request_in_progress":
+        raise Unavailable(problem["detail"])
+    raise Refused(response.status_code, problem["code"], problem["detail"])

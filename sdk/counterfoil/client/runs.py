@@ -1,0 +1,166 @@
+"""One run: its reads, proposals, replies and children."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, Generic, Literal, Self, TypeVar, cast
+
+import httpx2
+
+from counterfoil.canonical import Json
+from counterfoil.client.actions import ActionOperations
+from counterfoil.client.answers import (
+    Acceptance,
+    Action,
+    Artifact,
+    Catalogue,
+    HandedIn,
+    Reading,
+    ReplyCheck,
+    RunSnapshot,
+)
+from counterfoil.client.exchange import Api, Awaiting, Blocking, Steps, operation, present, segment
+
+R = TypeVar("R")
+
+# The runs whose `with` blocks we are in, innermost last.
+entered: ContextVar[tuple["RunOperations[Any]", ...]] = ContextVar("counterfoil runs", default=())
+
+
+class RunOperations(ActionOperations, Generic[R]):
+    def __init__(self, api: Api, http: Any, id: str, token: str | None = None, *, closes: bool = False) -> None:
+        self.api, self.http, self.id = api, http, id
+        self.token = token  # for the model's own client; known only to whoever opened the run
+        self._closes = closes
+        self._path = f"/runs/{segment(id)}"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    @operation
+    def snapshot(self) -> Steps[RunSnapshot]:
+        """Its state, labels and actions, as they now are."""
+        return RunSnapshot(**(yield from self.api.get(self._path)))
+
+    @operation
+    def tools(self) -> Steps[Catalogue]:
+        return Catalogue(**(yield from self.api.get(f"{self._path}/tools")))
+
+    @operation
+    def read(self, tool: str, arguments: dict[str, Json] | None = None) -> Steps[Reading]:
+        """Have the gate make a read. A tool that fails gives a receipt that says so."""
+        return Reading(**(yield from self.api.post(f"{self._path}/calls", {"tool": tool, "arguments": arguments})))
+
+    @operation
+    def admit_read(self, tool: str, arguments: dict[str, Json]) -> Steps[dict[str, Json]]:
+        """As the host, ask before a read of your own, and get the arguments to make it with."""
+        body = {"tool": tool, "arguments": arguments}
+        return (yield from self.api.post(f"{self._path}/calls/admit", body))["arguments"]
+
+    @operation
+    def report_read(self, tool: str, arguments: dict[str, Json], output: Json) -> Steps[Reading]:
+        """As the host, have a read of your own receipted."""
+        body = {"tool": tool, "arguments": arguments, "output": output}
+        return Reading(**(yield from self.api.post(f"{self._path}/calls", body)))
+
+    @operation
+    def propose(
+        self,
+        tool: str,
+        input: dict[str, Json] | None = None,
+        *,
+        rationale: str = "",
+        evidence: Sequence[str] = (),
+        missing: Sequence[str] = (),
+        repeat_of: str | None = None,
+    ) -> Steps[Action]:
+        """The sealed action, whose state may be `refused`. The same proposal again finds the same action."""
+        body = {"tool": tool, "input": input, "rationale": rationale, "repeat_of": repeat_of}
+        cited = {"evidence": list(evidence), "missing": list(missing)}
+        return Action(**(yield from self.api.post(f"{self._path}/actions", body | cited)))
+
+    @operation
+    def check_reply(self, text: str, claims: Sequence[dict[str, Json]] = ()) -> Steps[ReplyCheck]:
+        """Check a draft against what really happened. Send it only if `next` is `proceed`."""
+        return ReplyCheck(**(yield from self.api.post(f"{self._path}/replies", {"text": text, "claims": list(claims)})))
+
+    @operation
+    def add_message(self, text: str) -> Steps[RunSnapshot]:
+        """As the host, add the user's next turn."""
+        return RunSnapshot(**(yield from self.api.post(f"{self._path}/messages", {"text": text})))
+
+    @operation
+    def attach_case(self, case_id: str) -> Steps[RunSnapshot]:
+        return RunSnapshot(**(yield from self.api.post(f"{self._path}/case", {"case_id": case_id})))
+
+    @operation
+    def close(self) -> Steps[RunSnapshot]:
+        """As the host, end reads and proposals. What waits for a person goes on waiting, unless it is of a plan."""
+        return RunSnapshot(**(yield from self.api.post(f"{self._path}/close")))
+
+    @operation
+    def open_child(
+        self, task: str, *, tools: Sequence[str] | None = None, terms: dict[str, Json] | None = None
+    ) -> Steps[R]:
+        """A run for a helper, which acts with the child's own token."""
+        body = {"task": task, "parent": self.id, "tools": None if tools is None else list(tools), "terms": terms}
+        child = yield from self.api.post("/runs", present(body))
+        return cast(R, type(self)(replace(self.api, token=child["token"]), self.http, child["id"], child["token"]))
+
+    @operation
+    def put_artifact(self, name: str, content: Json) -> Steps[Artifact]:
+        return Artifact(**(yield from self.api.post(f"{self._path}/artifacts", {"name": name, "content": content})))
+
+    @operation
+    def hand_in(
+        self,
+        value: Json,
+        *,
+        status: Literal["completed", "failed", "cancelled"] = "completed",
+        claims: Sequence[dict[str, Json]] = (),
+        references: Sequence[dict[str, Json]] = (),
+    ) -> Steps[HandedIn]:
+        """As a child, give your result. It counts for nothing until the parent accepts it."""
+        body = {"status": status, "value": value, "claims": list(claims), "references": list(references)}
+        return HandedIn(**(yield from self.api.post(f"{self._path}/result", body)))
+
+    @operation
+    def accept(self, child_id: str) -> Steps[Acceptance]:
+        """Have the gate verify a child's result. Use its `value` only if the verdict is `accepted`."""
+        return Acceptance(**(yield from self.api.post(f"{self._path}/accept", {"child": child_id})))
+
+    @operation
+    def bundle(self) -> Steps[bytes]:
+        """The run's evidence, as the file that `counterfoil verify` checks."""
+        return (yield from self.api.download(f"{self._path}/bundle"))
+
+    def _enter(self) -> Self:
+        entered.set((*entered.get(), self))
+        return self
+
+    def _leave(self) -> Steps[None]:
+        entered.set(entered.get()[:-1])
+        if self._closes:
+            yield from RunOperations.close.steps(self)
+
+
+class Run(RunOperations["Run"], Blocking):
+    """Inside `with`, gated functions use this run. Leaving closes it, if `open_run` made it."""
+
+    http: httpx2.Client
+
+    def __enter__(self) -> Self:
+        return self._enter()
+
+    def __exit__(self, *_: object) -> None:
+        self.drive(self._leave())
+
+
+class AsyncRun(RunOperations["AsyncRun"], Awaiting):
+    http: httpx2.AsyncClient
+
+    async def __aenter__(self) -> Self:
+        return self._enter()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.drive(self._leave())
