@@ -1,0 +1,123 @@
+"""`GET /actions/{id}?wait=SECONDS`, in front of Django, so that a waiter holds no thread and no connection.
+
+The view answers first, which checks the token and tells us the state that the caller would see. The waiter then
+sleeps until the database shows any other state, and the view answers again. It compares states and listens for
+no signal, so a change can be neither too early for it nor made by the wrong process.
+"""
+
+import asyncio
+import json
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import connection
+from django.http import QueryDict
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from counterfoil.limits import MAX_WAIT_SECONDS
+from sealing.models import Action
+from sealing.states import OPEN
+
+logger = logging.getLogger(__name__)
+
+# One query this often, for all waiters together, and none while there are none.
+POLL_SECONDS = 0.05
+# Waiters that arrive or wake together take turns at the view, so they never fill the connection pool.
+VIEWS_AT_ONCE = 4
+_IDS_PER_QUERY = 900  # within SQLite's smallest limit on parameters
+_ROUTE = re.compile(r"/api/v1/actions/[\w-]+")
+
+
+class Poller:
+    def __init__(self) -> None:
+        self.waiters: dict[asyncio.Future[None], tuple[str, str]] = {}
+        self._thread = ThreadPoolExecutor(1, "waiting")
+        self._task: asyncio.Task[None] | None = None
+
+    async def left(self, action_id: str, state: str) -> None:
+        """Return once the action is in some other state."""
+        woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.waiters[woken] = (action_id, state)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._poll())
+        try:
+            await woken
+        finally:
+            del self.waiters[woken]
+
+    async def _poll(self) -> None:
+        # A copy: one who joins during the query may have seen a newer state than it finds.
+        while asked := dict(self.waiters):
+            ids = list({id for id, _ in asked.values()})
+            try:
+                states = await asyncio.get_running_loop().run_in_executor(self._thread, _states, ids)
+            except Exception as error:
+                logger.warning("could not look for changed actions (%s)", type(error).__name__)
+                await asyncio.sleep(1)
+                continue
+            for woken, (id, seen) in asked.items():
+                if states.get(id) != seen and not woken.done():
+                    woken.set_result(None)
+            await asyncio.sleep(POLL_SECONDS)
+
+
+class Waiting:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+        self.poller = Poller()
+        self._turn = asyncio.Semaphore(VIEWS_AT_ONCE)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        wanted = scope["type"] == "http" and scope["method"] == "GET" and _ROUTE.fullmatch(scope["path"])
+        if not wanted or b"wait=" not in scope["query_string"]:
+            return await self.app(scope, receive, send)
+        answer = await self._view(scope)
+        try:
+            if answer[0]["status"] == 200 and await self._sleep(scope, receive, answer):
+                answer = await self._view(scope)
+        finally:  # a server that is stopping cancels its waiters, and they still get their answer
+            for message in answer:
+                await send(message)
+
+    async def _sleep(self, scope: Scope, receive: Receive, answer: list[Message]) -> bool:
+        """Returns whether the first answer may now be old, with its caller still there."""
+        action = json.loads(b"".join(message.get("body", b"") for message in answer))
+        query = QueryDict(scope["query_string"])  # the view has validated it
+        seconds = min(float(query.get("wait") or 0), MAX_WAIT_SECONDS)
+        seen = query.get("state")
+        if not seconds or action["state"] not in ([seen] if seen else OPEN):
+            return False
+        changed = asyncio.create_task(self.poller.left(action["id"], action["state"]))
+        gone = asyncio.create_task(_disconnect(receive))
+        try:
+            await asyncio.wait([changed, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            return not gone.done()
+        finally:
+            changed.cancel()
+            gone.cancel()
+
+    async def _view(self, scope: Scope) -> list[Message]:
+        request: asyncio.Queue[Message] = asyncio.Queue()
+        request.put_nowait({"type": "http.request"})
+        answer: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            answer.append(message)
+
+        async with self._turn:
+            await self.app(scope, request.get, keep)
+        return answer
+
+
+async def _disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _states(ids: list[str]) -> dict[str, str]:
+    batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+    try:
+        return dict(row for batch in batches for row in Action.objects.filter(id__in=batch).values_list("id", "state"))
+    finally:
+        connection.close()

@@ -1,0 +1,1 @@
+"""The gate as an MCP server. `/mcp` and `counterfoil mcp` both serve this."""
