@@ -7,8 +7,7 @@ from counterfoil.canonical import Json
 from ledger import keys, payloads, streams
 from sealing import effects, receipts, transitions
 from sealing.actors import Actor, Role
-from sealing.checks.values import Receipt
-from sealing.ids import new_id
+from sealing.checks import paths
 from sealing.models import Action
 from sealing.records import record_of
 from sealing.refusals import Conflict, Malformed, Unavailable
@@ -29,7 +28,7 @@ def permit_for(action: Action, input: dict[str, Json], actor: Actor) -> str | No
         return None
     claims = format.Claims(
         iss=settings.COUNTERFOIL_URL,
-        iat=int((action.reviewed_at or action.updated_at).timestamp()),
+        iat=int((action.reviewed_at or action.created_at).timestamp()),
         exp=int(action.expires_at.timestamp()),
         workspace=actor.workspace.slug,
         action=action.id,
@@ -58,20 +57,24 @@ def redeem(*, permit: str, tool: str, input: dict[str, Json], actor: Actor) -> A
 
 
 def report(*, action: Action, permit: str, outcome: State, evidence: Json, actor: Actor) -> Action:
-    """The caller's word on what it did with a redeemed permit. A late report settles a quarantine."""
+    """The caller's word on what it did with a redeemed permit. A late report settles a quarantine.
+
+    A caller that does not know reports QUARANTINED, which brings a person sooner than its silence would.
+    """
     if _open(permit, actor)[1].id != action.id:
         raise Conflict("permit_mismatch", "The permit is for another action.")
-    if not (evidence.strip() if isinstance(evidence, str) else evidence):
+    if not any(str(leaf).strip() for _, leaf in paths.leaves(evidence)):
         raise Malformed("Give evidence of what happened.", "evidence_required")
     with transitions.holding(action) as stream:
         # The one who acted knows better than an operator who guessed.
-        if action.state not in IN_DOUBT and not (action.why == "attested" and action.state != outcome):
+        corrects = action.why == "attested" and outcome not in (action.state, State.QUARANTINED)
+        if action.state not in IN_DOUBT and not corrects:
             raise Conflict("wrong_state", f"The action is {action.state}.")
         record = record_of(action)
         tool = effects.tool_of(record)
         if tool.rule.risk == "read" and outcome == State.DONE and Role.HOST in actor.roles:
-            seen = {"arguments": record.input, "output": evidence, "at": action.updated_at, "reported": True}
-            receipts.append(stream, Receipt(id=new_id("rcp"), tool=tool.name, outcome="ok", **seen), actor=str(actor))
+            receipt = receipts.receipt_of(tool, record.input, evidence).model_copy(update={"reported": True})
+            receipts.append(stream, receipt, actor=str(actor))
         effects.settle(stream, action, tool, Outcome(outcome, evidence), actor=str(actor), why="reported")
     return action
 

@@ -16,6 +16,7 @@ from sealing.checks.access import callable_tools
 from sealing.checks.values import Proposal
 from sealing.ids import new_id
 from sealing.models import Action, Run
+from sealing.policy import Policy
 from sealing.refusals import Conflict, Malformed
 from sealing.states import FRUITLESS, UNDISPATCHED, RunState, State
 
@@ -36,7 +37,9 @@ def lay_out(*, run: Run, steps: Sequence[Proposal], actor: Actor) -> None:
         open_plans = Run.objects.filter(workspace=run.workspace, agent=run.agent, has_plan=True, state=RunState.OPEN)
         if open_plans.count() > policy.limits.open_plans:
             raise Conflict("too_many_plans", f"An agent may have {policy.limits.open_plans} plans open.")
-        planned = [_plan(stream, run, index, step, actor) for index, step in enumerate(steps)]
+        planned: list[Action] = []
+        for step in steps:
+            planned.append(_plan(stream, run, step, planned, policy, actor))
         take_turn(planned[0])
 
 
@@ -47,11 +50,15 @@ def take_turn(step: Action) -> None:
             seals.seal(stream, step, Proposal.model_validate(payloads.read(step.draft)), actor=GATE, against=against)
 
 
-def _plan(stream: Stream, run: Run, index: int, step: Proposal, actor: Actor) -> Action:
-    draft = payloads.salted(step.model_dump(mode="json"))
-    action = Action(id=new_id("act"), workspace=run.workspace, run=run, step=index, proposer_id=actor.user_id)
-    action.tool, action.state, action.draft = step.tool, State.PLANNED, draft.digest
+def _plan(stream: Stream, run: Run, step: Proposal, before: list[Action], policy: Policy, actor: Actor) -> Action:
+    action = Action(id=new_id("act"), workspace=run.workspace, run=run, step=len(before), proposer_id=actor.user_id)
     action.fingerprint = seals.fingerprint(run.workspace, step)
+    twins = [other.id for other in before if other.fingerprint == action.fingerprint]
+    if twins and policy.tools[step.tool].risk == "irreversible":
+        # A payment listed twice is a repeat like any other, so it holds even where the tool runs alone.
+        action.repeat_of, step = twins[-1], step.model_copy(update={"repeat_of": twins[-1]})
+    draft = payloads.salted(step.model_dump(mode="json"))
+    action.tool, action.state, action.draft = step.tool, State.PLANNED, draft.digest
     transitions.begin(stream, action, actor=str(actor), payloads={"draft": draft})
     return action
 

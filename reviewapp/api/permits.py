@@ -20,7 +20,7 @@ class Redemption(Body):
 
 class Report(Body):
     permit: Text
-    outcome: Literal["done", "failed"]
+    outcome: Literal["done", "failed", "in_doubt"]
     evidence: dict[str, Any] | list[Any] | Text
 
 
@@ -37,7 +37,7 @@ class Reports(OnAction):
     @extend_schema(request=Report, responses=shapes.ActionShape)
     def post(self, request: Request, id: str) -> Response:
         action, body = self.actor.action(id), self.body(Report)
-        outcome = State(body.outcome)
+        outcome = State.QUARANTINED if body.outcome == "in_doubt" else State(body.outcome)
         return self.show(
             permits.report(action=action, permit=body.permit, outcome=outcome, evidence=body.evidence, actor=self.actor)
         )
