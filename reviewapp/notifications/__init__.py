@@ -1,1 +1,3 @@
-"""Telling people and hosts. Importing this registers its policy sections, listeners and jobs."""
+"""Telling people through apprise, and hosts through Standard Webhooks. Both are jobs that follow a commit."""
+
+from reviewapp.notifications import people, webhooks  # noqa: F401  (importing registers them)

@@ -1,0 +1,61 @@
+"""One thing to tell one recipient. Its job's key is all that is stored: ids, states and a time."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from django.utils import timezone
+
+from reviewapp.notifications.settings import notify_of
+from sealing import jobs
+from sealing.models import Action
+from sealing.refusals import Unavailable
+
+logger = logging.getLogger(__name__)
+
+FIRST_PAUSE = timedelta(seconds=5)
+
+
+class Busy(Unavailable):
+    """The recipient said when to come back."""
+
+    def __init__(self, words: str, pause: timedelta) -> None:
+        super().__init__(words)
+        self.pause = pause
+
+
+@dataclass(frozen=True)
+class Notice:
+    action_id: str
+    recipient: str
+    occasion: str
+    previous: str  # the state that the action left; empty if it is new
+    at: datetime
+    tries: int = 0
+
+    @property
+    def key(self) -> str:
+        return " ".join(map(str, (*astuple(self)[:4], self.at.astimezone(UTC).isoformat(), self.tries)))
+
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        action_id, recipient, occasion, previous, at, tries = key.split(" ")
+        return cls(action_id, recipient, occasion, previous, datetime.fromisoformat(at), int(tries))
+
+
+def deliver(kind: jobs.Kind, key: str, send: Callable[[Notice, Action], None]) -> None:
+    """Send a notice. If that is Unavailable, ask for it again later, for as long as the policy says."""
+    notice = Notice.parse(key)
+    action = Action.objects.select_related("run", "workspace").get(id=notice.action_id)
+    try:
+        send(notice, action)
+    except Unavailable as error:
+        pause = jobs.backoff(FIRST_PAUSE, notice.tries)
+        due_at = timezone.now() + max(pause, error.pause if isinstance(error, Busy) else pause)
+        if due_at > notice.at + notify_of(action.workspace).retry_for:
+            logger.error("gave up telling %s that %s is %s: %s", notice.recipient, action.id, notice.occasion, error)
+            return
+        logger.warning("could not tell %s of %s, and will try again: %s", notice.recipient, action.id, error)
+        kind.enqueue(replace(notice, tries=notice.tries + 1).key, at=due_at)

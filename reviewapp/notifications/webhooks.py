@@ -1,0 +1,102 @@
+"""Standard Webhooks to the agent's host, one for each change of an action's state.
+
+They arrive at least once and in any order, so a body says only what changed: the host reads the rest over REST.
+"""
+
+import logging
+from dataclasses import replace
+from datetime import timedelta
+from hashlib import sha256
+from http import HTTPStatus
+
+from django.utils import timezone
+
+from counterfoil.canonical import Json, encode
+from ledger.streams import Stream, timestamp
+from reviewapp.links import review_url
+from reviewapp.notifications.notices import Busy, Notice, deliver
+from reviewapp.notifications.settings import Webhook, notify_of
+from sealing import nudges, transitions, workspaces
+from sealing.jobs import job
+from sealing.models import Action
+from sealing.refusals import Unavailable
+from sealing.states import State
+
+logger = logging.getLogger(__name__)
+
+# The least that the specification suggests, and well inside a job's lease.
+TIMEOUT_SECONDS = 15
+LONGEST_RETRY_AFTER = timedelta(hours=12)
+
+
+class _Gone(Unavailable):
+    """The endpoint wants no more, so this is not tried again."""
+
+
+@transitions.listener
+def _on_move(stream: Stream, action: Action, left: State | None) -> None:
+    for name, webhook in notify_of(action.run.workspace).webhooks.items():
+        if webhook.agents is None or action.run.agent in webhook.agents:
+            _tell.enqueue(Notice(action.id, name, action.state, left or "", action.updated_at).key)
+
+
+@job("notify.webhook", queue=nudges.NOTICES)
+def _tell(key: str) -> None:
+    deliver(_tell, key, _send)
+
+
+def _send(notice: Notice, action: Action) -> None:
+    if (webhook := notify_of(action.workspace).webhooks.get(notice.recipient)) is None:
+        return
+    data = {
+        "id": action.id,
+        "run": action.run_id,
+        "workspace": action.workspace.slug,
+        "tool": action.tool,
+        "state": notice.occasion,
+        "previous": notice.previous or None,
+        "review_url": review_url(action.id),
+    }
+    id = f"msg_{sha256(replace(notice, tries=0).key.encode()).hexdigest()[:32]}"
+    event = {"type": f"action.{notice.occasion}", "timestamp": timestamp(notice.at), "data": data}
+    try:
+        post(action.workspace.slug, webhook, id=id, event=event)
+    except _Gone:
+        logger.warning("the webhook %s answered 410 Gone; take it out of the policy", notice.recipient)
+
+
+def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:
+    """Raises Unavailable, in words that never quote the URL."""
+    import httpx2
+
+    url = workspaces.secret(workspace, webhook.secret_url) if webhook.secret_url else str(webhook.url)
+    body = encode(event)
+    headers = _signed(workspace, webhook, id, body)
+    try:
+        # Streamed, so that the answer's body is never read. Redirects are not followed.
+        with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as answer:
+            if answer.is_success:
+                return
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Unavailable(f"no answer ({type(error).__name__})") from None
+    if answer.status_code == HTTPStatus.GONE:
+        raise _Gone("it answered 410")
+    asked = answer.headers.get("Retry-After", "")
+    pause = timedelta(seconds=int(asked[:9]) if asked.isdecimal() else 0)
+    raise Busy(f"it answered {answer.status_code}", min(pause, LONGEST_RETRY_AFTER))
+
+
+def _signed(workspace: str, webhook: Webhook, id: str, body: bytes) -> dict[str, str]:
+    from standardwebhooks import webhooks as standard
+
+    secret, now = workspaces.secret(workspace, webhook.secret), timezone.now()
+    try:
+        signature = standard.Webhook(secret).sign(id, now, body)
+    except (ValueError, standard.EmptyWebhookSecretError):
+        raise Unavailable(f"the secret {webhook.secret} is not whsec_ and then base64") from None
+    return {
+        "Content-Type": "application/json",
+        "webhook-id": id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": signature,
+    }
