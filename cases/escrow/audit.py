@@ -1,0 +1,13 @@
+"""Comparing payees, attesters and executions with what the ledger says of them."""
+
+from collections.abc import Iterator
+
+from cases.escrow.models import Attester, Execution, Payee
+from ledger.audit import auditor
+from sealing.audit import compare_with_events
+
+
+@auditor
+def _rows() -> Iterator[str]:
+    for model, prefix in ((Payee, "pye_"), (Attester, "atr_"), (Execution, "exe_")):
+        yield from compare_with_events(model, prefix, frozenset(), lambda batch: ())

@@ -1,0 +1,193 @@
+"""What a host or an operator may ask of escrow. None of it moves money: it is the gate that proposes each movement."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from cases.escrow import attesters, deadlines, flow, moves, payees, proofs
+from cases.escrow.models import Execution
+from cases.escrow.reads import agreement_of, standing_of
+from cases.escrow.section import escrow_of
+from cases.escrow.states import BEFORE_A_PERSON, UNFUNDED, Stage, Step
+from cases.escrow.terms import RUNGS, Agreement, Terms
+from ledger import payloads, streams
+from ledger.streams import Stream
+from sealing import policies, runs
+from sealing.actors import PEOPLE, Actor, Role, gate
+from sealing.columns import create
+from sealing.ids import new_id
+from sealing.models import Workspace
+from sealing.refusals import Conflict, Forbidden, Malformed, NotFound
+from sealing.states import OPEN, State
+
+PARTIES = (Role.HOST, Role.OPERATOR)
+
+
+def visible_to(actor: Actor) -> QuerySet[Execution]:
+    actor.require(Role.HOST, *PEOPLE)
+    return Execution.objects.filter(workspace=actor.workspace).select_related("run", "workspace")
+
+
+def named(id: str, actor: Actor) -> Execution:
+    if (execution := visible_to(actor).filter(id=id).first()) is None:
+        raise NotFound("execution")
+    return execution
+
+
+def page_url(id: str) -> str:
+    return f"{settings.COUNTERFOIL_URL}/admin/cases/execution/{id}/change/"
+
+
+def agree(*, terms: Terms, actor: Actor) -> Execution:
+    """Store an agreement, with the execution that will carry it out. Nothing is charged."""
+    actor.require(*PARTIES)
+    agreement, id = _filled_in(terms, actor.workspace), new_id("exe")
+    stored = payloads.salted(agreement.model_dump(mode="json"))
+    opening = runs.Opening(
+        task=agreement.brief, subject={"execution": id}, ref=id, ref_url=page_url(id), tools=(*Step,)
+    )
+    with transaction.atomic():
+        # The gate's own run, in which no token can read or propose.
+        run = runs.open_run(opening=opening, actor=gate(actor.workspace))
+        execution = Execution(
+            id=id, workspace=actor.workspace, run=run, author_id=actor.user_id, **dict(agreement.money)
+        )
+        execution.state, execution.agreement, execution.created_at = Stage.CREATED, stored.digest, timezone.now()
+        with streams.writing(run.id) as stream:
+            create(stream, execution, "execution.created", actor=str(actor), payloads={"agreement": stored})
+    return execution
+
+
+def fund(*, execution: Execution, payment_method: str, customer: str | None = None, actor: Actor) -> Execution:
+    """Put the agreement and the charge before a person."""
+    with _asking(execution, actor) as stream:
+        if execution.author_id not in (None, actor.user_id):  # or its author could approve it
+            raise Forbidden("wrong_role", "Only whoever wrote the agreement may ask for its funding.")
+        _require(execution, Stage.CREATED)
+        moves.enter(stream, execution, Stage.AWAITING_FUNDING, actor=str(actor))
+        payer = {"payment_method": payment_method} | ({"customer": customer} if customer else {})
+        moves.propose(execution, Step.AUTHORIZE, asked_by=actor.user_id, rationale="", **payer)
+    return execution
+
+
+def prove(*, execution: Execution, proof: proofs.Proof, actor: Actor) -> Execution:
+    with _asking(execution, actor) as stream:
+        agreement, now = agreement_of(execution), timezone.now()
+        if execution.state != Stage.AWAITING_PROOF or execution.returning or agreement is None:
+            raise Malformed(f"The execution is {_stage(execution)}, and awaits no proof.", "wrong_state")
+        if _has_passed(execution.proof_by, now):
+            raise Malformed("The deadline for the proof has passed.", "too_late")
+        kept = {"proof": payloads.salted(proofs.receive(proof, agreement.proof, execution).model_dump(mode="json"))}
+        moves.enter(stream, execution, Stage.VALIDATING, actor=str(actor), keeping=kept, proof_at=now)
+    return execution
+
+
+def cancel(*, execution: Execution, actor: Actor) -> Execution:
+    """Only until there is a proof: after that, the payee has a claim on the money."""
+    with _asking(execution, actor) as stream:
+        flow.advance(stream, execution)  # a funding may have gone through this instant
+        _require(execution, *UNFUNDED, Stage.AWAITING_PROOF)
+        why, detail = "withdrawn", "It was cancelled before any proof."
+        if execution.state == Stage.AWAITING_PROOF:
+            moves.give_back(stream, execution, why, detail, actor=str(actor))
+        else:
+            _clear(execution, why, detail, actor)
+            moves.enter(stream, execution, Stage.CANCELLED, why, detail, actor=str(actor))
+    return execution
+
+
+def dispute(*, execution: Execution, reason: str, release_minor: int | None = None, actor: Actor) -> Execution:
+    """Contest a failure, asking for all of the money or for `release_minor` of it."""
+    with _asking(execution, actor) as stream:
+        _require(execution, Stage.FAILED)
+        if _has_passed(execution.dispute_by, timezone.now()):
+            raise Conflict("too_late", "The window for a dispute has closed.")
+        asked = execution.amount_minor if release_minor is None else release_minor
+        if not reason.strip():
+            raise Malformed("reason: say why the proof should not have failed.")
+        if not 0 < asked <= execution.amount_minor:
+            raise Malformed(f"release_minor must be from 1 to {execution.amount_minor}.", "invalid_amount")
+        claim = {"dispute": payloads.salted({"reason": reason, "release_minor": asked, "by": actor.user_id})}
+        why, detail, hearing = "disputed", "The failure of the proof is disputed.", execution.hearing + 1
+        moves.enter(stream, execution, Stage.DISPUTED, why, detail, actor=str(actor), keeping=claim, hearing=hearing)
+    return execution
+
+
+def propose_ruling(*, execution: Execution, release_minor: int, reason: str = "", actor: Actor) -> Execution:
+    """Put another ruling before the arbiter, in place of the one that waits."""
+    with _asking(execution, actor):
+        standing = standing_of(execution) if execution.state in BEFORE_A_PERSON else None
+        if standing is None or standing.award is not None or standing.deeds(Step.RULING, State.PERMITTED):
+            raise Conflict("wrong_state", "The execution waits for no ruling.")
+        _clear(execution, "overtaken", "Another ruling was proposed in its place.", actor)
+        ruling = moves.propose(
+            execution, Step.RULING, release_minor=release_minor, asked_by=actor.user_id, rationale=reason
+        )
+        if ruling.state == State.REFUSED:
+            raise Malformed(moves.what_happened(ruling), "invalid_ruling")
+    return execution
+
+
+@contextmanager
+def _asking(execution: Execution, actor: Actor) -> Iterator[Stream]:
+    actor.require(*PARTIES)
+    with moves.holding(execution) as stream:
+        yield stream
+        flow.advance(stream, execution)
+
+
+def _require(execution: Execution, *stages: Stage) -> None:
+    if execution.state not in stages or execution.returning:
+        raise Conflict("wrong_state", f"The execution is {_stage(execution)}.")
+
+
+def _stage(execution: Execution) -> str:
+    return "being cancelled" if execution.returning and execution.state != Stage.CANCELLED else execution.state
+
+
+def _has_passed(deadline: datetime | None, now: datetime) -> bool:
+    return deadline is None or now >= deadline
+
+
+def _clear(execution: Execution, why: str, detail: str, actor: Actor) -> None:
+    moves.void_open(execution, why, detail, actor=str(actor))
+    if execution.run.actions.filter(state__in=OPEN).exists():
+        raise Conflict(
+            "money_in_flight", "An action of this execution is with the provider. Ask again when it has ended."
+        )
+
+
+def _filled_in(terms: Terms, workspace: Workspace) -> Agreement:
+    policy = policies.current(workspace)
+    if lacking := [step for step in Step if step not in policy.tools or step in policy.forbidden]:
+        raise Forbidden("no_escrow", f'The policy has no {lacking[0]}. Escrow needs a policy with extends = "store".')
+    section, shares = escrow_of(policy), terms.shares()
+    # Where thresholds are set, a currency that has none is above it.
+    large = bool(section.top_above) and terms.amount_minor > section.top_above.get(terms.currency, 0)
+    rungs = [rung for rung in RUNGS if rung in terms.rungs or (rung == "top" and large)]
+    models = section.models.by_rung()
+    if unset := [rung for rung in rungs if rung not in (*models, "person")]:
+        raise Malformed(f"rungs: the policy sets no escrow.models.{unset[0]}.", "no_model")
+    for index, account in enumerate(payees.accounts(workspace, (share.payee for share in shares)).values(), 1):
+        if account is None:
+            raise Malformed(f"Payee {index} is not stored. An operator adds one with `set_payee`.", "unknown_payee")
+    for index, name in enumerate(terms.proof.attestation.attesters if terms.proof.attestation else (), 1):
+        if attesters.named(workspace, name) is None:
+            raise Malformed(
+                f"Attester {index} has no key. An operator adds one with `add_attester`.", "unknown_attester"
+            )
+    used = {rung: names for rung, names in models.items() if rung in (*rungs, "top")}  # `top` also hears a dispute
+    fields = {name: value for name, value in terms if name != "payee"}
+    agreement = Agreement(**fields | {"payees": shares, "rungs": rungs, "models": used})
+    if (needed := deadlines.longest(agreement)) > (room := section.hold_life - section.margin):
+        raise Malformed(
+            f"proof_within, dispute_window and twice review_within come to {deadlines.in_words(needed)},"
+            f" and a card's hold leaves {deadlines.in_words(room)}.",
+            "deadlines_too_long",
+        )
+    return agreement

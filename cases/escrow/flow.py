@@ -1,0 +1,211 @@
+"""Taking an execution's next step. It looks only at how things stand, so after a crash it goes on where it was."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from cases.escrow import deadlines, ladder, moves
+from cases.escrow.models import Execution
+from cases.escrow.reads import standing_of
+from cases.escrow.section import escrow_of
+from cases.escrow.standing import Standing
+from cases.escrow.states import BEFORE_A_PERSON, ENDED, UNFUNDED, Stage, Step
+from ledger import payloads
+from ledger.streams import Stream
+from sealing import nudges, policies, receipts, transitions
+from sealing.actors import GATE, gate
+from sealing.checks.values import Deed, Receipt
+from sealing.ids import new_id
+from sealing.jobs import job
+from sealing.models import Action
+from sealing.refusals import Refused
+from sealing.states import IN_DOUBT, OPEN, State
+
+_LAPSES = {
+    "proof_by": ("no_proof", "No proof came by the deadline."),
+    "review_by": ("review_overdue", "The proof was not decided by the deadline."),
+    "dispute_by": ("not_disputed", "The proof failed, and nobody disputed that in time."),
+    "settle_by": ("hold_ending", "It was not settled while the card's hold could safely be captured."),
+}
+
+
+@transitions.listener
+def _follow(stream: Stream, action: Action, left: State | None) -> None:
+    if action.run.host_id is not None or not action.run.ref.startswith("exe_"):
+        return
+    if action.why == "reversed" and action.tool in (Step.CAPTURE, Step.TRANSFER, Step.REFUND):
+        # In this very transaction, or the flow would see a payee unpaid and pay again by itself.
+        detail = f"The provider changed its word: {action.tool} of {action.money} is now {action.state}."
+        moves.call_a_person(stream, Execution.objects.get(run=action.run), "reversed", detail)
+    attend.enqueue(action.run.ref)
+
+
+@job("escrow.attend")
+def attend(id: str) -> None:
+    with moves.holding(execution := Execution.objects.get(id=id)) as stream:
+        advance(stream, execution)
+
+
+@job("escrow.deadline")
+def _wake(id: str) -> None:
+    attend.enqueue(id)
+
+
+# The lease outlasts a model and its fallback, each at the longest timeout that a policy may set.
+@job("escrow.climb", queue=nudges.MODELS, lease=timedelta(minutes=10))
+def _climb(id: str) -> None:
+    execution = Execution.objects.select_related("run__workspace", "workspace").get(id=id)
+    if execution.state in ENDED or (rung := rung_due(standing_of(execution))) is None:
+        return
+    try:
+        receipts.read(run=execution.run, tool=Step.RUNG, arguments={"rung": rung}, actor=gate(execution.workspace))
+    except Refused as refusal:
+        fields = {"tool": Step.RUNG, "arguments": {"rung": rung}, "output": {"error": refusal.detail}}
+        with moves.holding(execution) as stream:
+            receipts.append(
+                stream, Receipt(id=new_id("rcp"), outcome="errored", at=timezone.now(), **fields), actor=GATE
+            )
+    attend.enqueue(id)
+
+
+def rung_due(standing: Standing) -> str | None:
+    record, found = standing.record, standing.findings
+    if record.returning:
+        return None
+    if record.state == Stage.VALIDATING and standing.position.outcome == "climbing":
+        return standing.position.rung
+    if record.state == Stage.DISPUTED and "top" in record.agreement.models and ladder.DISPUTE not in found:
+        return ladder.DISPUTE if ladder.VALIDATORS in found else ladder.VALIDATORS
+    return None
+
+
+def advance(stream: Stream, execution: Execution) -> None:
+    """Step until it has to wait: for an action, a rung, a person or a deadline. The caller holds the execution."""
+    seen = None
+    while execution.state not in ENDED and seen != (seen := (execution.state, execution.hearing, execution.returning)):
+        standing = standing_of(execution)
+        busy = {deed.state for deed in standing.trace.deeds if deed.state in OPEN}
+        if execution.state in UNFUNDED:
+            _fund(stream, execution, standing, busy)
+        elif standing.captured:
+            _pay_out(stream, execution, standing, busy)
+        elif standing.deeds(Step.CANCEL, State.DONE):
+            _end(stream, execution, Stage.CANCELLED, execution.why, standing.record.detail)
+        elif busy.isdisjoint((*IN_DOUBT, State.PENDING)) and _is_in_time(stream, execution, standing) and not busy:
+            (_return if execution.returning else _decide)(stream, execution, standing)
+
+
+def _fund(stream: Stream, execution: Execution, standing: Standing, busy: set[str]) -> None:
+    tries = execution.run.actions.filter(tool=Step.AUTHORIZE).order_by("id")
+    if funding := tries.filter(state=State.DONE).first():
+        section = escrow_of(policies.current(execution.workspace))
+        ends = (funding.sent_at or funding.created_at) + section.hold_life
+        with suppress(KeyError, TypeError, ValueError):  # not every payment method says
+            ends = datetime.fromisoformat(payloads.read(funding.result)["capture_before"]).astimezone()
+        times = deadlines.schedule(standing.record.agreement, start=timezone.now(), end=ends - section.margin)
+        said = ("shortened", "The card's hold ends too soon for the agreed deadlines, so all were shortened.")
+        why, detail = said if times["shortened"] else ("", "")
+        moves.void_open(execution, "already_done", "The execution has been funded.")
+        moves.enter(
+            stream, execution, Stage.AWAITING_PROOF, why, detail, funding=funding.id, capture_before=ends, **times
+        )
+    elif not busy and execution.state == Stage.AWAITING_FUNDING:
+        last = tries.exclude(state=State.REFUSED, amender__isnull=False).latest("id")
+        to = Stage.CANCELLED if last.state == State.REJECTED else Stage.CREATED
+        moves.enter(stream, execution, to, f"funding_{last.state}", moves.what_happened(last))
+
+
+def _is_in_time(stream: Stream, execution: Execution, standing: Standing) -> bool:
+    """Act on the deadline if it has passed; otherwise arrange to be woken by it."""
+    if execution.returning:
+        return True
+    decided = standing.award is not None or standing.deeds(Step.RULING, State.PERMITTED)
+    names: dict[str, str] = {Stage.AWAITING_PROOF: "proof_by", Stage.FAILED: "dispute_by", Stage.DISPUTED: "settle_by"}
+    name = names.get(execution.state, "settle_by" if decided else "review_by")
+    if timezone.now() < (deadline := getattr(execution, name)):
+        _wake.enqueue(execution.id, at=deadline)
+        return True
+    (_fail if name == "review_by" else moves.give_back)(stream, execution, *_LAPSES[name])
+    return False
+
+
+def _decide(stream: Stream, execution: Execution, standing: Standing) -> None:
+    if (award := standing.award) and award.amount_minor:
+        _attempt(stream, execution, standing, Step.CAPTURE)
+    elif award:
+        ruling = _action(standing.deeds(Step.RULING, State.DONE, State.REJECTED, now=True)[0])
+        detail = f"A person ruled against the proof. {payloads.read(ruling.note) or ''}".strip()
+        (moves.give_back if execution.state == Stage.DISPUTED else _fail)(stream, execution, "ruled_against", detail)
+    elif rung_due(standing):
+        _climb.enqueue(execution.id)
+    elif execution.state == Stage.VALIDATING:
+        position = standing.position
+        (_fail if position.outcome == "failed" else moves.call_a_person)(
+            stream, execution, position.why, position.detail
+        )
+    elif execution.state in BEFORE_A_PERSON:
+        _seek_ruling(execution, standing)
+
+
+def _return(stream: Stream, execution: Execution, standing: Standing) -> None:
+    if execution.why != "cancel_failed":
+        _attempt(stream, execution, standing, Step.CANCEL)
+    elif standing.award is None:
+        _seek_ruling(execution, standing)
+    elif standing.setback(Step.CANCEL) and execution.capture_before and timezone.now() >= execution.capture_before:
+        _end(stream, execution, Stage.CANCELLED, "hold_lapsed", "The hold could not be cancelled, and its time is up.")
+    else:
+        _attempt(stream, execution, standing, Step.CANCEL)
+
+
+def _pay_out(stream: Stream, execution: Execution, standing: Standing, busy: set[str]) -> None:
+    if standing.left <= 0:
+        _end(stream, execution, Stage.PAID if standing.transferred else Stage.CANCELLED)
+    elif State.QUARANTINED in busy and execution.state != Stage.PART_PAID:
+        detail = "The money is captured, and nobody knows yet how a transfer ended."
+        moves.enter(stream, execution, Stage.PART_PAID, "transfer_unknown", detail)
+    elif busy:
+        return
+    elif standing.award is None:
+        _seek_ruling(execution, standing)
+    elif owed := standing.owed():
+        _attempt(stream, execution, standing, Step.TRANSFER, payee=next(iter(owed)))
+    else:
+        _attempt(stream, execution, standing, Step.REFUND)
+
+
+def _attempt(stream: Stream, execution: Execution, standing: Standing, step: Step, **input: str) -> None:
+    if setback := standing.setback(step):
+        why = f"{step.removeprefix('escrow_')}_failed"
+        moves.call_a_person(stream, execution, why, moves.what_happened(_action(setback)))
+    else:
+        moves.propose(execution, step, **input)
+
+
+def _seek_ruling(execution: Execution, standing: Standing) -> None:
+    """Put before a person what is being asked for or, if the checks refuse that, a return."""
+    dispute = (payloads.read(execution.dispute) or {}) if execution.state == Stage.DISPUTED else {}
+    asked = standing.transferred if execution.why == "refund_failed" else dispute.get("release_minor", standing.most)
+    refused = [deed.input.get("release_minor") for deed in standing.deeds(Step.RULING, State.REFUSED, now=True)]
+    for amount in (min(asked, standing.most), standing.transferred):
+        if amount not in refused:
+            reason = dispute.get("reason", "")
+            moves.propose(execution, Step.RULING, release_minor=amount, asked_by=dispute.get("by"), rationale=reason)
+            return
+
+
+def _fail(stream: Stream, execution: Execution, why: str, detail: str) -> None:
+    window = timedelta(seconds=standing_of(execution).record.agreement.dispute_window)
+    dispute_by = min(filter(None, (timezone.now() + window, execution.dispute_by)))
+    moves.void_open(execution, why, detail)
+    moves.enter(stream, execution, Stage.FAILED, why, detail, dispute_by=dispute_by)
+
+
+def _end(stream: Stream, execution: Execution, stage: Stage, why: str = "", detail: str = "") -> None:
+    moves.void_open(execution, "overtaken", f"The execution is {stage}.")
+    moves.enter(stream, execution, stage, why, detail)
+
+
+def _action(deed: Deed) -> Action:
+    return Action.objects.get(id=deed.id)

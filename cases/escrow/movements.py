@@ -1,0 +1,198 @@
+"""The five movements. A person approves the first; the others carry out that approval, or an arbiter's."""
+
+import re
+from datetime import datetime
+
+from cases.escrow.deadlines import in_words, spans
+from cases.escrow.ladder import TITLES
+from cases.escrow.rails import holding_rail_of
+from cases.escrow.standing import Award, Standing
+from cases.escrow.states import UNFUNDED, Step
+from cases.escrow.steps import EscrowAction, Unbindable, listing, once
+from counterfoil.canonical import Json
+from sealing.checks.values import Binding, Deed, Draw, refuse
+from sealing.policy import Policy
+from sealing.tools import Attempt, Outcome, builtin
+
+# A provider's id. It may become part of a path.
+TOKEN = r"^[A-Za-z0-9_-]{1,200}$"
+
+
+class Movement(EscrowAction):
+    def __init__(self, name: str, policy: Policy) -> None:
+        super().__init__(name, policy)
+        self.holding_rail = holding_rail_of(policy)
+        self.timeout, self.resend_within = self.rail.timeout, self.rail.resend_within
+
+    def definition(self) -> Json:
+        return super().definition() | self.rail.definition()
+
+    def request(self, action_id: str, input: dict[str, Json]) -> Json:
+        return self.holding_rail.request(self.step, action_id, input)
+
+    def execute(self, attempt: Attempt) -> Outcome:
+        return self.holding_rail.send(self.step, attempt)
+
+    def look_up(self, attempt: Attempt) -> Outcome | None:
+        return self.holding_rail.find(self.step, attempt)
+
+    def held(self, standing: Standing) -> tuple[Deed, str, str]:
+        """The funding, and the provider's names for its hold and its charge."""
+        if (funding := standing.funding) is None:
+            raise Unbindable("not_funded", "No funds are held.")
+        if funding.input["rail"] != self.rail_name:
+            raise Unbindable(
+                "rail_changed", f"The funds are on the {funding.input['rail']} rail, and the policy is not."
+            )
+        answer = funding.result if isinstance(funding.result, dict) else {}
+        hold, charge = answer.get("id"), answer.get("charge")
+        if not (_is_token(hold) and _is_token(charge)):
+            raise Unbindable("no_hold", "The funding's result does not give the hold's id and charge.")
+        return funding, str(hold), str(charge)
+
+
+@builtin("escrow.authorize")
+class Authorize(Movement):
+    step = Step.AUTHORIZE
+
+    def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
+        record, agreement = standing.record, standing.record.agreement
+        payer = {name: given[name] for name in ("payment_method", "customer") if name in given}
+        if record.state not in UNFUNDED:
+            raise Unbindable("wrong_state", f"The execution is {record.state}.")
+        if "payment_method" not in payer or not all(map(_is_token, payer.values())):
+            raise Unbindable("invalid_input", "payment_method, and customer if any, must be the provider's ids.")
+        shares = {share.payee: share.amount_minor for share in agreement.payees}
+        self.require_payable(record, shares)
+        judges = [f"the {part} validator" for part in agreement.proof.parts()]
+        judges += [TITLES[rung].lower() for rung in agreement.rungs]
+        terms = {"agreement": agreement.model_dump(mode="json", exclude_none=True), "accounts": record.accounts}
+        binding = Binding(
+            input={**dict(agreement.money), **payer, **terms, "rail": self.rail_name},
+            summary=f"Hold {agreement.money} on {payer['payment_method']}. With no further approval, pay"
+            f" {listing(record, shares.items())} if a proof comes within {in_words(spans(agreement)[0])}"
+            f" and passes: {', '.join(judges)}.",
+            money=agreement.money,
+            customer=payer.get("customer"),
+        )
+        return once(binding, f"{record.execution}:funding")
+
+
+@builtin("escrow.capture")
+class Capture(Movement):
+    step = Step.CAPTURE
+
+    def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
+        record, (_, hold, _) = standing.record, self.held(standing)
+        if record.returning or record.capture_before is None or now >= record.capture_before:
+            raise Unbindable("not_held", "The hold is being cancelled, or has lapsed.")
+        if record.proof_at is None or record.proof_by is None or record.proof_at > record.proof_by:
+            raise Unbindable("no_proof", "No proof came in time.")
+        award = _award(standing)
+        if record.key_revoked and award.mandate is standing.funding:
+            raise Unbindable("key_revoked", "The attester's key has been revoked since the proof was checked.")
+        shares = standing.shares(award.amount_minor)
+        _require_approved_accounts(standing, award, *shares)
+        money = record.agreement.of(award.amount_minor)
+        verdicts = {
+            rung: {"verdict": it.verdict.value, "receipt": it.receipt} for rung, it in standing.findings.items()
+        }
+        binding = Binding(
+            input={**dict(money), "hold": hold, "proof": record.proof, "verdicts": verdicts},
+            summary=f"Capture {money}, to pay {listing(record, shares.items())}.",
+            money=money,
+            mandate=award.mandate.id,
+        )
+        return once(binding, f"{record.execution}:hold")
+
+
+@builtin("escrow.cancel")
+class Cancel(Movement):
+    step = Step.CANCEL
+
+    def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
+        record, (funding, hold, _) = standing.record, self.held(standing)
+        if not record.returning:
+            raise Unbindable("wrong_state", "The payee can still earn the money.")
+        binding = Binding(
+            input={**dict(record.agreement.money), "hold": hold},
+            summary=f"Cancel the hold of {record.agreement.money}, so that the payer keeps it.",
+            money=record.agreement.money,
+            mandate=funding.id,
+        )
+        return once(binding, f"{record.execution}:hold")
+
+
+@builtin("escrow.transfer")
+class Transfer(Movement):
+    step = Step.TRANSFER
+
+    def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
+        record, (_, hold, charge) = standing.record, self.held(standing)
+        award, payee = _award(standing), str(given.get("payee"))
+        if not standing.captured or not (amount := standing.owed().get(payee)):
+            raise Unbindable("not_owed", "Nothing that was captured is owed to this payee.")
+        _require_approved_accounts(standing, award, payee)
+        money, place = record.agreement.of(amount), [share.payee for share in record.agreement.payees].index(payee)
+        binding = Binding(
+            input={**dict(money), "payee": payee, "account": record.accounts[payee], "hold": hold, "charge": charge},
+            summary=f"Transfer {listing(record, [(payee, amount)])}.",
+            money=money,
+            mandate=award.mandate.id,
+            draws=(_out_of_the_capture(standing, amount),),
+        )
+        return once(binding, f"{record.execution}:share:{place}")
+
+
+@builtin("escrow.refund")
+class Refund(Movement):
+    """What was captured and is owed to no payee goes back, as any refund does."""
+
+    step = Step.REFUND
+
+    def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
+        record, (funding, _, charge) = standing.record, self.held(standing)
+        if standing.award is None or standing.owed() or standing.left <= 0:
+            raise Unbindable("not_owed", "Nothing that was captured is owed to the payer.")
+        money, card = record.agreement.of(standing.left), funding.input["payment_method"]
+        return Binding(
+            input={**dict(money), "payment_ref": charge, "destination": card},
+            summary=f"Refund {money} of payment {charge} to {card}.",
+            money=money,
+            mandate=standing.award.mandate.id,
+            fences=(f"{record.execution}:refund:{record.hearing}",),
+            draws=(_out_of_the_capture(standing, standing.left),),
+        )
+
+    def request(self, action_id: str, input: dict[str, Json]) -> Json:
+        sent = ("payment_ref", "amount_minor", "currency", "destination")
+        return self.rail.refund_request(action_id, {name: input[name] for name in sent})
+
+    def execute(self, attempt: Attempt) -> Outcome:
+        return self.rail.refund(attempt)
+
+    def look_up(self, attempt: Attempt) -> Outcome | None:
+        return self.rail.find_refund(attempt)
+
+
+def _is_token(value: Json) -> bool:
+    return isinstance(value, str) and re.fullmatch(TOKEN, value) is not None
+
+
+def _award(standing: Standing) -> Award:
+    if standing.award is None or not standing.award.amount_minor:
+        raise Unbindable("not_earned", "Neither the ladder nor a ruling gives the payees anything.")
+    return standing.award
+
+
+def _require_approved_accounts(standing: Standing, award: Award, *payees: str) -> None:
+    for payee in payees:
+        account = standing.record.accounts[payee]
+        if account is None or account != award.mandate.input["accounts"][payee]:
+            raise Unbindable("payee_changed", f"The account of {payee} is no longer the one that was approved.")
+
+
+def _out_of_the_capture(standing: Standing, amount_minor: int) -> Draw:
+    short = refuse("above_balance", "The amount is above what is left of the capture.")
+    key = f"{standing.record.execution}:captured"
+    return Draw(key=key, amount_minor=amount_minor, limit_minor=standing.captured, otherwise=short)

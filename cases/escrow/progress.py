@@ -1,0 +1,62 @@
+"""An execution's ladder as people and programs are shown it: every rung, with those that did not run."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from cases.escrow import flow, ladder
+from cases.escrow.standing import Standing
+from cases.escrow.states import ENDED, Step
+from sealing.checks.values import Value
+from sealing.states import State
+
+Status = ladder.Verdict | Literal["running", "waiting", "ruled", "not_reached", "not_needed"]
+_RULINGS: dict[str, Status] = {
+    State.WAITING: "waiting",
+    State.PERMITTED: "ruled",
+    State.DONE: "ruled",
+    State.REJECTED: ladder.Verdict.FAILED,
+}
+
+
+class CheckShown(Value):
+    name: str
+    verdict: ladder.Verdict
+    detail: str
+
+
+class RungShown(Value):
+    rung: str
+    title: str
+    verdict: Status
+    reason: str = ""
+    model: str = ""
+    passes: bool | None = None
+    confidence: float | None = None
+    skipped: list[str] = []
+    checks: list[CheckShown] = []
+    receipt: str = ""
+    action: str = ""  # a person's rung is a ruling
+
+
+def rungs(standing: Standing) -> Iterator[RungShown]:
+    record, due = standing.record, None if standing.record.state in ENDED else flow.rung_due(standing)
+    over = standing.position.outcome != "climbing"
+    idle: Status = "not_needed" if over and standing.position.outcome == "passed" else "not_reached"
+    for rung in (ladder.VALIDATORS, *(it for it in record.agreement.rungs if it != "person"), ladder.DISPUTE):
+        if found := standing.findings.get(rung):
+            yield RungShown(rung=rung, title=ladder.TITLES[rung], **found.model_dump())
+        elif rung != ladder.DISPUTE or rung == due:
+            model = next(iter(record.agreement.models.get("top" if rung == ladder.DISPUTE else rung, ())), "")
+            fast = standing.findings.get("fast")
+            settled = rung == "strong" and fast is not None and fast.verdict == ladder.Verdict.PASSED
+            verdict: Status = "running" if rung == due else "not_needed" if settled else idle
+            yield RungShown(rung=rung, title=ladder.TITLES[rung], verdict=verdict, model=model)
+    person = {"rung": "person", "title": ladder.TITLES["person"]}
+    rulings = standing.deeds(Step.RULING, *_RULINGS)
+    for ruling in rulings:
+        asked = f"{record.agreement.of(ruling.input['release_minor'])} to the payees"
+        words = {"waiting": f"Is asked to give {asked}.", "ruled": f"Gave {asked}."}
+        verdict = _RULINGS[ruling.state]
+        yield RungShown(**person, verdict=verdict, reason=words.get(verdict, f"Refused {asked}."), action=ruling.id)
+    if not rulings:
+        yield RungShown(**person, verdict=idle)

@@ -1,0 +1,98 @@
+"""Escrow at the sandbox bank. Like its refunds, it deduplicates nothing, so its rows are an honest count of effects.
+
+It has one test value, as a provider's sandbox does: it declines a payment method or an account that ends in `declined`.
+"""
+
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from cases.escrow.rails.base import HoldingRail, Listed
+from cases.escrow.states import Step
+from cases.rails import sandbox
+from counterfoil.canonical import Json
+from ledger.streams import timestamp
+from sealing.money import Money
+from sealing.states import State
+from sealing.tools import Attempt, Outcome
+
+HOLD_LIFE = timedelta(days=7)
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS escrow (
+    id TEXT PRIMARY KEY, workspace TEXT NOT NULL, action TEXT NOT NULL, kind TEXT NOT NULL, hold TEXT NOT NULL,
+    amount_minor INTEGER NOT NULL, currency TEXT NOT NULL, account TEXT NOT NULL, guard TEXT NOT NULL, at TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS escrow_action ON escrow (action);
+CREATE INDEX IF NOT EXISTS escrow_hold ON escrow (hold);
+"""
+
+
+@contextmanager
+def _bank() -> Iterator[sqlite3.Connection]:
+    with sandbox.bank() as connection:
+        connection.executescript(_SCHEMA)
+        yield connection
+
+
+def movements(workspace: str) -> list[dict[str, Json]]:
+    with _bank() as connection:
+        rows = connection.execute("SELECT * FROM escrow WHERE workspace = ? ORDER BY rowid", [workspace])
+        return [dict(row) for row in rows]
+
+
+class Sandbox(HoldingRail):
+    def send(self, step: Step, attempt: Attempt) -> Outcome:
+        id, request = f"sbx_{secrets.token_hex(8)}", attempt.request
+        row = {"id": id, "workspace": attempt.workspace, "action": attempt.action_id, "hold": id} | request
+        row |= {"kind": step.removeprefix("escrow_"), "at": timestamp(timezone.now())}
+        row["account"] = request.get("account") or request.get("payment_method", "")
+        with _bank() as connection:
+            same_hold = "SELECT kind, at FROM escrow WHERE hold = :hold AND workspace = :workspace"
+            if objection := _objection(row, dict(map(tuple, connection.execute(same_hold, row)))):
+                return Outcome(State.FAILED, {"error": objection})
+            connection.execute(
+                "INSERT INTO escrow"
+                " VALUES (:id, :workspace, :action, :kind, :hold, :amount_minor, :currency, :account, :guard, :at)",
+                row,
+            )
+        return _made(row)
+
+    def find(self, step: Step, attempt: Attempt) -> Outcome | None:
+        with _bank() as connection:
+            named = [attempt.action_id, attempt.provider_ref]
+            row = connection.execute("SELECT * FROM escrow WHERE action = ? OR id = ?", named).fetchone()
+        return row and _made(dict(row))
+
+    def listed(self, workspace: str, since: datetime, until: datetime) -> Iterator[Listed]:
+        for row in movements(workspace):
+            if row["kind"] in ("capture", "transfer") and since <= (at := datetime.fromisoformat(row["at"])) <= until:
+                money = Money(amount_minor=row["amount_minor"], currency=row["currency"])
+                yield Listed(Step(f"escrow_{row['kind']}"), row["action"], row["guard"], _made(row), money, at)
+
+
+def _objection(row: dict[str, Json], earlier: dict[str, str]) -> str | None:
+    """`earlier` has the time of each kind of movement that the hold has had."""
+    if row["account"].endswith("declined"):
+        return "The sandbox bank declined it."
+    if row["kind"] != "authorize" and "authorize" not in earlier:
+        return "There is no such hold."
+    if row["kind"] == "capture" and ("cancel" in earlier or row["at"] >= _capture_before(earlier["authorize"])):
+        return "The hold was cancelled, or has lapsed."
+    if row["kind"] == "cancel" and "capture" in earlier:
+        return "The hold was captured."
+    return "Nothing was captured." if row["kind"] == "transfer" and "capture" not in earlier else None
+
+
+def _capture_before(authorized_at: str) -> str:
+    return timestamp(datetime.fromisoformat(authorized_at) + HOLD_LIFE)
+
+
+def _made(row: dict[str, Json]) -> Outcome:
+    result = {name: row[name] for name in ("id", "amount_minor", "currency")}
+    if row["kind"] == "authorize":
+        result |= {"charge": row["id"], "capture_before": _capture_before(row["at"])}
+    return Outcome(State.DONE, result, provider_ref=row["id"])

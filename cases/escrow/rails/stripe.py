@@ -1,0 +1,165 @@
+"""Escrow on Stripe: a PaymentIntent with manual capture, then transfers to connected accounts out of its charge."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from cases.escrow.rails.base import HoldingRail, Listed
+from cases.escrow.states import Step
+from cases.stripe import sending
+from cases.stripe.account import Account
+from cases.stripe.amounts import from_stripe, to_stripe
+from counterfoil.canonical import Json
+from ledger.streams import timestamp
+from sealing.money import Money
+from sealing.refusals import Unavailable, Unreadable
+from sealing.states import State
+from sealing.tools import Attempt, Outcome
+
+# A capture writes its own action over the intent's, so the funding is named under a second key.
+FUNDING = "counterfoil_funding"
+GUARD = "counterfoil_guard"
+# Between our clock and Stripe's.
+SKEW = timedelta(minutes=10)
+# The longest hold that Stripe grants. An intent is listed by when it was made, not by when it was captured.
+LONGEST_HOLD = timedelta(days=30)
+INTENTS, TRANSFERS = "/v1/payment_intents", "/v1/transfers"
+
+
+class Stripe(HoldingRail):
+    def request(self, step: Step, action_id: str, input: dict[str, Json]) -> Json:
+        amount, tags = to_stripe(_money(input)), {GUARD: input["guard"]}
+        if step == Step.CANCEL:  # which takes no metadata
+            return {"path": f"{INTENTS}/{input['hold']}/cancel", "params": {}}
+        if step == Step.CAPTURE:
+            return sending.request(
+                f"{INTENTS}/{input['hold']}/capture", action_id, amount_to_capture=amount, metadata=tags
+            )
+        common = {"amount": amount, "currency": input["currency"].lower(), "transfer_group": input["execution"]}
+        if step == Step.TRANSFER:
+            # With its source named, a transfer need not wait for the charge to settle, and cannot exceed it.
+            paid = {"destination": input["account"], "source_transaction": input["charge"]}
+            return sending.request(TRANSFERS, action_id, **common, **paid, metadata=tags)
+        return sending.request(
+            INTENTS,
+            action_id,
+            **common,
+            **{name: input[name] for name in ("payment_method", "customer") if name in input},
+            capture_method="manual",
+            confirm=True,
+            # The payer is not there when the approval comes, so a card that wants a challenge is declined.
+            error_on_requires_action=True,
+            automatic_payment_methods={"enabled": True, "allow_redirects": "never"},
+            expand=["latest_charge"],
+            metadata={FUNDING: action_id},
+        )
+
+    def send(self, step: Step, attempt: Attempt) -> Outcome:
+        outcome = sending.send(self.policy, attempt, partial(_answered, step, attempt))
+        if step == Step.CANCEL and outcome.state == State.FAILED:
+            # Stripe refuses to cancel a hold that has lapsed, though that is all that was wanted.
+            try:
+                return self.find(step, attempt) or outcome
+            except Unavailable:
+                return outcome
+        return outcome
+
+    def find(self, step: Step, attempt: Attempt) -> Outcome | None:
+        account = Account(self.policy, attempt.workspace)
+        if step == Step.TRANSFER:
+            made = account.each(TRANSFERS, transfer_group=attempt.input["execution"])
+            found = next((each for each in made if sending.action_of(each) == attempt.action_id), None)
+        elif id := attempt.input.get("hold") or attempt.provider_ref or _intent_of(account, attempt):
+            found = account.get(f"{INTENTS}/{id}")
+        else:
+            return None
+        if found and step == Step.AUTHORIZE and found.get("latest_charge"):
+            found["latest_charge"] = account.get(f"/v1/charges/{found['latest_charge']}")
+            if found["latest_charge"] is None:
+                raise Unreadable("Stripe does not show the charge that its intent names")
+        return _READERS[step](found, attempt) if found else None
+
+    def listed(self, workspace: str, since: datetime, until: datetime) -> Iterator[Listed]:
+        account = Account(self.policy, workspace)
+        for intent in account.each(INTENTS, created=_period(since - LONGEST_HOLD, until)):
+            if _tag(intent, FUNDING) and intent["status"] == "succeeded":
+                yield _listed(Step.CAPTURE, intent, intent["amount_received"], State.DONE)
+        for transfer in account.each(TRANSFERS, created=_period(since, until)):
+            # An account may make transfers that have nothing to do with escrow.
+            if (transfer.get("transfer_group") or "").startswith("exe_"):
+                kept = transfer["amount"] - transfer.get("amount_reversed", 0)
+                yield _listed(Step.TRANSFER, transfer, kept or transfer["amount"], State.DONE if kept else State.FAILED)
+
+
+def _listed(step: Step, thing: dict[str, Json], amount: int, state: State) -> Listed:
+    money, named = from_stripe(amount, thing["currency"]), sending.action_of(thing)
+    outcome = Outcome(state, {"id": thing["id"], **dict(money)}, thing["id"])
+    action_id = "" if named == _tag(thing, FUNDING) else named  # a capture from the dashboard leaves the funding's name
+    return Listed(step, action_id, _tag(thing, GUARD), outcome, money, _time(thing["created"]))
+
+
+def _tag(thing: dict[str, Json], key: str) -> str:
+    return (thing.get("metadata") or {}).get(key, "")
+
+
+def _intent_of(account: Account, attempt: Attempt) -> str | None:
+    """By listing, since Stripe's search lags behind its writes."""
+    made = account.each(INTENTS, created={"gte": int((attempt.first_sent_at - SKEW).timestamp())})
+    return next((it["id"] for it in made if _tag(it, FUNDING) == attempt.action_id), None)
+
+
+def _answered(step: Step, attempt: Attempt, thing: dict[str, Json]) -> Outcome:
+    return _READERS[step](thing, attempt) or Outcome(State.PENDING, {"status": thing.get("status")}, thing["id"])
+
+
+def _authorized(intent: dict[str, Json], attempt: Attempt) -> Outcome:
+    """By its charge, which goes on saying that the money was held after the intent is captured or cancelled."""
+    charge = intent.get("latest_charge") or {}
+    if charge.get("status") != "succeeded":
+        state = State.PENDING if intent["status"] == "processing" else State.FAILED
+        return Outcome(state, {"error": f"The payment is {intent['status']}."}, intent["id"])
+    ends = ((charge.get("payment_method_details") or {}).get("card") or {}).get("capture_before")
+    more = {"charge": charge["id"]} | ({"capture_before": timestamp(_time(ends))} if ends else {})
+    return _done(intent, intent["amount"], attempt, **more)
+
+
+def _captured(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
+    if intent["status"] == "canceled":
+        return Outcome(State.FAILED, {"error": "The hold was cancelled, or has lapsed."}, intent["id"])
+    ours = intent["status"] == "succeeded" and sending.action_of(intent) == attempt.action_id
+    return _done(intent, intent["amount_received"], attempt) if ours else None
+
+
+def _cancelled(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
+    if intent["status"] == "succeeded":
+        return Outcome(State.FAILED, {"error": "The hold was captured outside the gate."}, intent["id"])
+    return _done(intent, intent["amount"], attempt) if intent["status"] == "canceled" else None
+
+
+def _transferred(transfer: dict[str, Json], attempt: Attempt) -> Outcome:
+    if transfer["destination"] != attempt.input["account"]:
+        raise Unreadable("a transfer at Stripe names this action, but went to another account")
+    if transfer.get("reversed"):
+        return Outcome(State.FAILED, {"error": "The transfer was reversed."}, transfer["id"])
+    return _done(transfer, transfer["amount"], attempt)
+
+
+_READERS = {Step.AUTHORIZE: _authorized, Step.CAPTURE: _captured, Step.CANCEL: _cancelled, Step.TRANSFER: _transferred}
+
+
+def _done(thing: dict[str, Json], amount: int, attempt: Attempt, **more: Json) -> Outcome:
+    if (money := from_stripe(amount, thing["currency"])) != _money(attempt.input):
+        raise Unreadable("an object at Stripe names this action, but has another amount")
+    return Outcome(State.DONE, {"id": thing["id"], **dict(money), **more}, provider_ref=thing["id"])
+
+
+def _money(input: dict[str, Json]) -> Money:
+    return Money(amount_minor=input["amount_minor"], currency=input["currency"])
+
+
+def _time(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _period(since: datetime, until: datetime) -> dict[str, int]:
+    return {"gte": int(since.timestamp()), "lte": int(until.timestamp())}

@@ -1,0 +1,140 @@
+"""How an execution stands, from its record and its run's trace alone. Pure: `bind` and the flow share it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from cases.escrow import ladder
+from cases.escrow.states import BEFORE_A_PERSON, Stage, Step
+from cases.escrow.terms import Agreement
+from sealing.checks.values import Deed, Trace, Value
+from sealing.states import FRUITLESS, State
+
+
+class Record(Value):
+    """What `escrow_record` reads, and reads again just before each movement."""
+
+    execution: str
+    agreement: Agreement
+    accounts: dict[str, str | None]  # each payee's, as stored now
+    state: Stage
+    why: str
+    detail: str
+    funding: str
+    hearing: int
+    returning: bool
+    proof: str
+    key_revoked: bool
+    proof_at: datetime | None
+    proof_by: datetime | None
+    capture_before: datetime | None
+
+
+@dataclass(frozen=True)
+class Award:
+    """How much the payees are to have in all, and the approved action that says so."""
+
+    amount_minor: int
+    mandate: Deed
+
+
+@dataclass
+class Standing:
+    record: Record
+    trace: Trace
+
+    def deeds(self, step: Step, *states: str, now: bool = False) -> list[Deed]:
+        """The step's actions in these states: all of them, or only those of the present hearing."""
+        return [
+            deed
+            for deed in self.trace.deeds
+            if deed.tool == step
+            and deed.state in states
+            and (not now or deed.input.get("hearing") == self.record.hearing)
+        ]
+
+    @cached_property
+    def findings(self) -> dict[str, ladder.Finding]:
+        return ladder.findings(self.trace)
+
+    @cached_property
+    def position(self) -> ladder.Position:
+        return ladder.position(self.record.agreement, self.findings)
+
+    @cached_property
+    def funding(self) -> Deed | None:
+        return next((it for it in self.deeds(Step.AUTHORIZE, State.DONE) if it.id == self.record.funding), None)
+
+    @property
+    def captured(self) -> int:
+        return _total(self.deeds(Step.CAPTURE, State.DONE))
+
+    @property
+    def transferred(self) -> int:
+        return _total(self.deeds(Step.TRANSFER, State.DONE))
+
+    @property
+    def refunded(self) -> int:
+        return _total(self.deeds(Step.REFUND, State.DONE))
+
+    @property
+    def left(self) -> int:
+        """Captured, and neither passed on nor given back."""
+        return self.captured - self.transferred - self.refunded
+
+    @property
+    def most(self) -> int:
+        """The most that the payees can still have in all."""
+        if not self.captured:
+            return 0 if self.record.returning else self.record.agreement.amount_minor
+        return min(self.captured - self.refunded, self.transferred + sum(self._unpaid(self._transfers()).values()))
+
+    @cached_property
+    def award(self) -> Award | None:
+        """None while it is undecided. Rejecting a ruling gives the payees nothing more."""
+        if self.funding is None:
+            return None
+        if self.record.hearing == 0:
+            passed = self.record.state != Stage.FAILED and self.position.outcome == "passed"
+            return Award(self.record.agreement.amount_minor, self.funding) if passed else None
+        if self.record.state in BEFORE_A_PERSON:
+            for ruling in self.deeds(Step.RULING, State.DONE, State.REJECTED, now=True)[:1]:
+                if ruling.state == State.DONE:
+                    return Award(ruling.input["release_minor"], ruling)
+                return Award(self.transferred, self.funding)
+        return None
+
+    def shares(self, total_minor: int) -> dict[str, int]:
+        """What this hearing owes each payee, if they are to have so much in all. Paying one moves no other's share."""
+        before = [deed for deed in self._transfers() if deed.input["hearing"] < self.record.hearing]
+        return apportion(total_minor - _total(before), self._unpaid(before))
+
+    def owed(self) -> dict[str, int]:
+        paid = {deed.input["payee"] for deed in self._transfers()}
+        shares = self.shares(self.award.amount_minor) if self.award else {}
+        return {payee: amount for payee, amount in shares.items() if payee not in paid}
+
+    def setback(self, step: Step) -> Deed | None:
+        """An attempt at the step, in this hearing, that came to nothing. Only a person may order another."""
+        return next(iter(self.deeds(step, *FRUITLESS, State.SUPERSEDED, now=True)), None)
+
+    def _transfers(self) -> list[Deed]:
+        return self.deeds(Step.TRANSFER, State.DONE)
+
+    def _unpaid(self, transfers: list[Deed]) -> dict[str, int]:
+        paid = {deed.input["payee"] for deed in transfers}
+        return {share.payee: share.amount_minor for share in self.record.agreement.payees if share.payee not in paid}
+
+
+def apportion(amount_minor: int, weights: dict[str, int]) -> dict[str, int]:
+    """Whole units in proportion to the weights, by largest remainder. Whoever gets nothing is left out."""
+    if amount_minor <= 0 or not weights:
+        return {}
+    exact = {name: divmod(amount_minor * weight, sum(weights.values())) for name, weight in weights.items()}
+    spare = amount_minor - sum(whole for whole, _ in exact.values())
+    rounded_up = sorted(exact, key=lambda name: -exact[name][1])[:spare]
+    return {name: share for name, (whole, _) in exact.items() if (share := whole + (name in rounded_up))}
+
+
+def _total(deeds: list[Deed]) -> int:
+    return sum(deed.input["amount_minor"] for deed in deeds)

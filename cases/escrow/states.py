@@ -1,0 +1,49 @@
+"""The stages of an execution, and the only moves between them."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    CREATED = "created"
+    AWAITING_FUNDING = "awaiting_funding"
+    AWAITING_PROOF = "awaiting_proof"
+    VALIDATING = "validating"
+    MANUAL_REVIEW = "manual_review"
+    FAILED = "failed"  # the money stays held while it can be disputed
+    DISPUTED = "disputed"
+    PART_PAID = "part_paid"  # captured, and not all of it has reached a payee or gone back
+    PAID = "paid"
+    CANCELLED = "cancelled"  # the payer has all of the money
+
+
+NEXT: dict[str, set[Stage]] = {
+    Stage.CREATED: {Stage.AWAITING_FUNDING, Stage.AWAITING_PROOF, Stage.CANCELLED},
+    Stage.AWAITING_FUNDING: {Stage.CREATED, Stage.AWAITING_PROOF, Stage.CANCELLED},
+    Stage.AWAITING_PROOF: {Stage.VALIDATING, Stage.MANUAL_REVIEW, Stage.CANCELLED},
+    Stage.VALIDATING: {Stage.PAID, Stage.PART_PAID, Stage.FAILED, Stage.MANUAL_REVIEW, Stage.CANCELLED},
+    Stage.MANUAL_REVIEW: {Stage.PAID, Stage.PART_PAID, Stage.FAILED, Stage.CANCELLED},
+    # To `part_paid` only if a capture that was written off turns out to have happened.
+    Stage.FAILED: {Stage.DISPUTED, Stage.MANUAL_REVIEW, Stage.CANCELLED, Stage.PART_PAID},
+    Stage.DISPUTED: {Stage.PAID, Stage.PART_PAID, Stage.CANCELLED},
+    Stage.PART_PAID: {Stage.PAID, Stage.CANCELLED},
+    # Only on the provider's later word.
+    Stage.PAID: {Stage.PART_PAID},
+    Stage.CANCELLED: {Stage.PART_PAID},
+}
+
+UNFUNDED = (Stage.CREATED, Stage.AWAITING_FUNDING)
+BEFORE_A_PERSON = (Stage.MANUAL_REVIEW, Stage.DISPUTED, Stage.PART_PAID)
+ENDED = (Stage.PAID, Stage.CANCELLED)
+
+
+class Step(StrEnum):
+    """Escrow's tools, as the policy must name them."""
+
+    RECORD = "escrow_record"
+    RUNG = "escrow_rung"
+    AUTHORIZE = "escrow_authorize"
+    CAPTURE = "escrow_capture"
+    TRANSFER = "escrow_transfer"
+    CANCEL = "escrow_cancel"
+    REFUND = "escrow_refund"
+    RULING = "escrow_ruling"

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from cases.escrow import attesters
+from reviewapp.management import base
+from sealing.refusals import Malformed
+
+
+class Command(base.Command):
+    help = "Register a person's public key, so that escrow agreements can accept their attestations."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--key", required=True, type=Path, help="an Ed25519 public key in PEM")
+
+    def handle(self, *, name: str, key: Path, **_: Any) -> None:
+        try:
+            pem = key.read_bytes()
+        except OSError as error:
+            raise Malformed(f"{key}: {error.strerror}") from None
+        attester = attesters.register(name=name, pem=pem, actor=self.operator())
+        self.say(f"{name} attests with the key {attester.public_key}.")

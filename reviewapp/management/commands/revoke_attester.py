@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from cases.escrow import attesters
+from reviewapp.management import base
+
+
+class Command(base.Command):
+    help = "Revoke an attester's key. What it has signed, and is not yet captured, then needs a person."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *, name: str, **_: Any) -> None:
+        attesters.revoke(name=name, actor=self.operator())
+        self.say(f"The key of {name} is revoked.")
