@@ -1,4 +1,5 @@
 import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -9,9 +10,20 @@ class Migration(migrations.Migration):
     dependencies = [
         ('cases', '0001_initial'),
         ('sealing', '0001_initial'),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name='attester',
+            name='user',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='attester',
+            name='workspace',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace'),
+        ),
         migrations.AddField(
             model_name='case',
             name='workspace',
@@ -37,7 +49,66 @@ class Migration(migrations.Migration):
             ],
             options={
                 'default_permissions': (),
-                'constraints': [models.UniqueConstraint(fields=('case', 'kind', 'key'), name='one_term_per_case')],
             },
+        ),
+        migrations.CreateModel(
+            name='Execution',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('amount_minor', models.BigIntegerField()),
+                ('currency', models.CharField(max_length=3)),
+                ('state', models.CharField(max_length=20)),
+                ('why', models.CharField(default='', max_length=64)),
+                ('created_at', models.DateTimeField()),
+                ('agreement', models.CharField(max_length=64)),
+                ('proof', models.CharField(default='', max_length=64)),
+                ('dispute', models.CharField(default='', max_length=64)),
+                ('detail', models.CharField(default='', max_length=64)),
+                ('funding', models.CharField(default='', max_length=40)),
+                ('hearing', models.PositiveIntegerField(default=0)),
+                ('returning', models.BooleanField(default=False)),
+                ('proof_at', models.DateTimeField(null=True)),
+                ('proof_by', models.DateTimeField(null=True)),
+                ('review_by', models.DateTimeField(null=True)),
+                ('dispute_by', models.DateTimeField(null=True)),
+                ('settle_by', models.DateTimeField(null=True)),
+                ('capture_before', models.DateTimeField(null=True)),
+                ('shortened', models.BooleanField(default=False)),
+                ('author', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='execution', to='sealing.run')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Payee',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('key', models.CharField(max_length=64, unique=True)),
+                ('details', models.CharField(max_length=64)),
+                ('retired', models.BooleanField(default=False)),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.AddConstraint(
+            model_name='attester',
+            constraint=models.UniqueConstraint(fields=('workspace', 'public_key'), name='one_attester_per_key'),
+        ),
+        migrations.AddConstraint(
+            model_name='attester',
+            constraint=models.UniqueConstraint(condition=models.Q(('revoked_at', None)), fields=('workspace', 'user'), name='one_key_per_attester'),
+        ),
+        migrations.AddConstraint(
+            model_name='caseterm',
+            constraint=models.UniqueConstraint(fields=('case', 'kind', 'key'), name='one_term_per_case'),
+        ),
+        migrations.AddIndex(
+            model_name='execution',
+            index=models.Index(fields=['workspace', 'state', 'id'], name='execution_queue'),
         ),
     ]
