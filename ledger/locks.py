@@ -5,6 +5,8 @@ from hashlib import sha256
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
+from ledger.statements import execute, is_postgres
+
 
 def lock(name: str, *, shared: bool = False) -> None:
     """Wait for a lock. On SQLite every transaction is IMMEDIATE, so it already excludes all other writers.
@@ -13,7 +15,6 @@ def lock(name: str, *, shared: bool = False) -> None:
     """
     if not connection.in_atomic_block:
         raise TransactionManagementError("a lock needs a transaction")
-    if connection.vendor == "postgresql":
+    if is_postgres():
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {function}(%s)", [int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)])
+        execute(f"SELECT {function}(%s::bigint)", [int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)])

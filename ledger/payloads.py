@@ -9,9 +9,11 @@ from counterfoil.canonical import Json, encode
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import SALT_BYTES, check_payload, digest_payload
 from ledger.models import Erasure, Payload
+from ledger.statements import Query
 
-# Below SQLite's limit on the variables of one statement.
+# Rows read or written by one statement: far below either database's limit on variables.
 BATCH = 900
+_STORED = Query(lambda *digests: Payload.objects.filter(digest__in=digests).values_list("digest", "salt", "body"))
 
 
 def salted(value: Json) -> Payload:
@@ -24,7 +26,8 @@ def read_many(digests: Iterable[str | None]) -> dict[str, Json]:
     values: dict[str, Json] = {}
     wanted = iter({digest for digest in digests if digest})
     while batch := set(islice(wanted, BATCH)):
-        for digest, salt, body in Payload.objects.filter(digest__in=batch).values_list("digest", "salt", "body"):
+        padding = [""] * ((1 << (len(batch) - 1).bit_length()) - len(batch))  # a few statements serve every count
+        for digest, salt, body in _STORED.all(*batch, *padding):
             check_payload(digest=digest, salt=salt, body=body)
             values[digest] = json.loads(body)
         absent = batch - values.keys()

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Model
 
 from counterfoil.canonical import Json
+from ledger import statements
 from ledger.models import Payload
 from ledger.streams import Stream, timestamp
 from sealing.refusals import Conflict
@@ -27,7 +28,7 @@ def create(
     payloads: Mapping[str, Payload] | None = None,
 ) -> None:
     """Insert a row. Its event lists every column that is not at its default, less the `unrecorded`."""
-    row.save(force_insert=True)
+    statements.insert(row)
     columns = {
         field.attname: as_json(getattr(row, field.attname))
         for field in row._meta.concrete_fields
@@ -49,7 +50,7 @@ def change(
     payloads: Mapping[str, Payload] | None = None,
 ) -> None:
     """Update a row, but only while it still matches `where`."""
-    if not type(row)._default_manager.filter(pk=row.pk, **(where or {})).update(**columns):
+    if not statements.update(row, columns, where=where or {}):
         raise Conflict("wrong_state", "Someone else changed it first.")
     for name, value in columns.items():
         setattr(row, name, value)

@@ -39,6 +39,8 @@ def release(action: Action) -> None:
 
 def history(wanted: list[str]) -> list[Reason]:
     """A hold for each earlier action on these objects that was paid or rejected. Sound only once they are shut."""
+    if not wanted:
+        return []
     earlier = Action.objects.filter(fences__key__in=wanted, state__in=_HISTORY).distinct().order_by("id")
     return [
         hold(

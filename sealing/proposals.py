@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ledger.statements import Query
 from sealing import policies, runs, seals, transitions
 from sealing.actors import Actor
 from sealing.checks.values import Proposal, Reason, refuse
@@ -9,6 +10,8 @@ from sealing.ids import new_id
 from sealing.models import Action, Run
 from sealing.refusals import Conflict, Malformed
 from sealing.states import FENCING, OPEN, State
+
+_OF_RUN = Query(lambda run: Action.objects.filter(run=run).order_by("id"))
 
 
 def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None = None) -> Action:
@@ -18,7 +21,7 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
     """
     actor.require_inside(run)
     with runs.holding(run) as stream:
-        earlier = list(run.actions.order_by("id"))
+        earlier = _OF_RUN.all(run.id)
         fingerprint = seals.fingerprint(run.workspace, proposal)
         if existing := _existing(earlier, fingerprint, proposal.repeat_of):
             return existing

@@ -7,6 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from ledger import payloads
+from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import fences, policies, records, tallies, transitions, written
 from sealing.checks.judge import judge
@@ -17,6 +18,13 @@ from sealing.states import State
 from sealing.tools import tool_for
 from sealing.traces import trace_of
 
+_LAST_REJECTED = Query(
+    lambda substance: (
+        Action.objects.filter(substance=substance, state=State.REJECTED)
+        .order_by("-updated_at")
+        .values_list("id", "updated_at")[:1]
+    )
+)
 _FIRST_STATE = {Verdict.CLEAR: State.PERMITTED, Verdict.HOLD: State.WAITING, Verdict.REFUSE: State.REFUSED}
 
 
@@ -67,10 +75,10 @@ def _rejected_before(policy: Policy, proposal: Proposal, substance: str, now: da
     if rule is None or rule.escalation or proposal.amends:
         return []
     since = now - policy.limits.remember_rejections
-    same = Action.objects.filter(substance=substance, state=State.REJECTED, updated_at__gte=since)
     return [
         refuse("rejected_before", f"A person rejected this as {id}, and the facts are the same.", id)
-        for id in same.values_list("id", flat=True)[:1]
+        for id, at in _LAST_REJECTED.all(substance)
+        if at >= since
     ]
 
 

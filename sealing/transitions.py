@@ -11,6 +11,7 @@ from counterfoil.canonical import Json
 from ledger import payloads as ledger_payloads
 from ledger import streams
 from ledger.models import Payload
+from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import fences, nudges, tallies
 from sealing.actors import GATE
@@ -20,6 +21,7 @@ from sealing.policy import Limits
 from sealing.refusals import Conflict
 from sealing.states import FENCING, NEXT, RESERVING, UNDISPATCHED, State
 
+WITH_RUN = Query(lambda id: Action.objects.select_related("run", "workspace").filter(id=id))
 SCHEDULE = frozenset({"due_at", "tries"})
 # Payloads that a column of the same name points to.
 _COLUMN_PAYLOADS = {"draft", "note", "detail", "request", "result"}
@@ -46,7 +48,7 @@ def on_reversal(function: Callable[[Action], None]) -> Callable[[Action], None]:
 def holding(action: Action, *, durable: bool = False) -> Iterator[Stream]:
     """Hold the stream of the action's run, with the action, its run and its workspace up to date."""
     with streams.writing(action.run_id, durable=durable) as stream:
-        action.refresh_from_db(from_queryset=Action.objects.select_related("run", "workspace"))
+        WITH_RUN.refresh(action)
         action.run.workspace = action.workspace
         yield stream
 

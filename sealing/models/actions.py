@@ -76,7 +76,7 @@ class Action(models.Model):
             models.Index(fields=["workspace", "state", "id"], name="action_queue"),
             models.Index(fields=["workspace", "created_at"], name="action_period"),
             models.Index(fields=["due_at"], name="action_due", condition=models.Q(due_at__isnull=False)),
-            models.Index(fields=["substance"], name="action_rejected", condition=models.Q(state="rejected")),
+            models.Index(fields=["substance", "state"], name="action_substance"),
             models.Index(fields=["customer"], name="action_customer"),
             models.Index(fields=["provider_ref"], name="action_provider_ref"),
         ]
