@@ -223,7 +223,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='action',
-            index=models.Index(condition=models.Q(('state', 'rejected')), fields=['substance'], name='action_rejected'),
+            index=models.Index(fields=['substance', 'state'], name='action_substance'),
         ),
         migrations.AddIndex(
             model_name='action',
