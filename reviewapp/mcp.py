@@ -27,7 +27,7 @@ async def serve(rest: ASGIApp, scope: Scope, receive: Receive, send: Send) -> No
         await asyncio.shield(rest(scope, receive, send))
 
     origin = "{0.scheme}://{0.netloc}".format(urlsplit(settings.COUNTERFOIL_URL))
-    transport = httpx2.ASGITransport(uncancelled, raise_app_exceptions=False)  # type: ignore[arg-type]
+    transport = httpx2.ASGITransport(uncancelled, raise_app_exceptions=False)
     try:
         token = _token(Headers(scope=scope), origin)
         gate = AsyncClient(origin, token, retries=0, http=httpx2.AsyncClient(transport=transport, trust_env=False))
