@@ -2,12 +2,13 @@
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from guardian.shortcuts import assign_perm, remove_perm
 
 from ledger import streams
 from sealing.actors import PEOPLE, Actor, Role
-from sealing.models import Run, RunGrant
-from sealing.refusals import Forbidden, Malformed
+from sealing.models import Run, RunGrant, Workspace, WorkspaceGrant
+from sealing.refusals import Forbidden, Malformed, NotFound
 
 
 def principal(name: str) -> User:
@@ -19,6 +20,11 @@ def principal(name: str) -> User:
     return User.objects.get_or_create(username=name, defaults={"password": "!"})[0]
 
 
+def reviewers(workspace: Workspace) -> QuerySet[User]:
+    grants = WorkspaceGrant.objects.filter(content_object=workspace, permission__codename=Role.REVIEWER)
+    return User.objects.filter(id__in=grants.values("user"), is_active=True).order_by("username")
+
+
 def set_role(*, user: User, role: Role, held: bool, actor: Actor) -> None:
     actor.require(Role.OPERATOR)
     if role not in PEOPLE:
@@ -27,6 +33,8 @@ def set_role(*, user: User, role: Role, held: bool, actor: Actor) -> None:
         raise Forbidden("self_grant", "Nobody grants themselves a role.")
     with streams.writing(actor.workspace.id) as stream:
         (assign_perm if held else remove_perm)(role.value, user, actor.workspace)
+        if role == Role.REVIEWER and not held:  # an assignment would let them go on approving in that run
+            RunGrant.objects.filter(user=user, content_object__workspace=actor.workspace).delete()
         kind = "role.granted" if held else "role.removed"
         stream.append(kind, actor=str(actor), subject=f"user:{user.pk}", data={"role": role})
 
@@ -34,6 +42,8 @@ def set_role(*, user: User, role: Role, held: bool, actor: Actor) -> None:
 def assign(*, run: Run, user: User | None, actor: Actor) -> None:
     """Make one person the run's reviewer, or nobody."""
     actor.require(Role.REVIEWER, Role.OPERATOR)
+    if run.workspace_id != actor.workspace.id:
+        raise NotFound("run")
     with streams.writing(run.id) as stream:
         RunGrant.objects.filter(content_object=run).delete()
         if user is not None:

@@ -3,6 +3,7 @@
 import secrets
 from hashlib import sha256
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
@@ -12,16 +13,16 @@ from sealing.actors import PEOPLE, Actor, Role, roles_of
 from sealing.columns import change, create
 from sealing.ids import new_id
 from sealing.models import Run, Token
-from sealing.refusals import Conflict, NotFound
+from sealing.refusals import Conflict, Forbidden, NotFound
 
 UNRECORDED = frozenset({"digest"})
 
 
 def issue(*, name: str, role: Role, actor: Actor) -> str:
     """Make a token for a program or a person, and return its secret, which is never shown again."""
-    actor.require(Role.OPERATOR)
     with transaction.atomic():
         user = roles.principal(name)
+        _require_may_issue(user, role, actor)
         if role in PEOPLE and role not in roles_of(user, actor.workspace):
             roles.set_role(user=user, role=role, held=True, actor=actor)
         run = _standing_run(actor, user.pk, name) if role == Role.AGENT else None
@@ -33,16 +34,20 @@ def issue_for_run(run: Run, actor: Actor) -> str:
 
 
 def revoke(*, token: Token, actor: Actor) -> None:
-    _require_operator_of(token, actor)
+    """Operators revoke any token, and people their own."""
+    if (token.user_id, token.workspace_id) != (actor.user_id, actor.workspace.id):
+        _require_operator_of(token, actor)
     with streams.writing(actor.workspace.id) as stream:
-        change(stream, token, "token.revoked", actor=str(actor), columns={"revoked_at": timezone.now()})
+        token.refresh_from_db()
+        if token.revoked_at is None:
+            change(stream, token, "token.revoked", actor=str(actor), columns={"revoked_at": timezone.now()})
 
 
 def renew(*, token: Token, actor: Actor) -> None:
     """Give an agent's token a new standing run, with no labels and no history."""
     _require_operator_of(token, actor)
-    if token.role != Role.AGENT or token.run is None:
-        raise Conflict("wrong_state", "Only an agent's token has a standing run.")
+    if token.role != Role.AGENT or token.run is None or token.revoked_at:
+        raise Conflict("wrong_state", "Only an agent's live token has a standing run.")
     old, run = token.run, _standing_run(actor, token.user_id, token.user.username)
     with streams.writing(actor.workspace.id) as stream:
         change(stream, token, "token.renewed", actor=str(actor), columns={"run_id": run.id})
@@ -74,6 +79,19 @@ def _standing_run(actor: Actor, user_id: int, name: str) -> Run:
 
 def _as_host(actor: Actor, user_id: int, name: str) -> Actor:
     return Actor(actor.workspace, frozenset({Role.HOST}), user_id, name)
+
+
+def _require_may_issue(user: User, role: Role, actor: Actor) -> None:
+    """Whoever makes a token sees its secret, so one in another person's name would be a way to approve as them."""
+    if actor.user_id is None:
+        actor.require(Role.OPERATOR)
+    elif role in PEOPLE:
+        if user.pk != actor.user_id or role not in actor.roles:
+            raise Forbidden("self_grant", "A person makes such a token only in their own name, for a role they hold.")
+    else:
+        actor.require(Role.OPERATOR)
+        if user.is_staff and user.pk != actor.user_id:
+            raise Forbidden("wrong_role", "That is a person's login. Give the program a name of its own.")
 
 
 def _require_operator_of(token: Token, actor: Actor) -> None:

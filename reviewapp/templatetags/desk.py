@@ -11,6 +11,9 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from counterfoil.canonical import Json
+from reviewapp.admin import wording
+from sealing.models import Action
+from sealing.runs import Opening
 
 register = template.Library()
 
@@ -37,8 +40,28 @@ def pretty(value: Json) -> SafeString:
 @register.filter
 def words(code: object) -> SafeString:
     """`refund_duplicate` as Refund duplicate."""
-    text = str(code).replace("_", " ")
-    return visible(text[:1].upper() + text[1:])
+    return visible(wording.plain(str(code)))
+
+
+@register.filter
+def badge(action: Action) -> SafeString:
+    label, tone = wording.standing(action)
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+@register.filter
+def headline(action: Action) -> SafeString:
+    return visible(wording.headline(action))
+
+
+@register.filter
+def ticket(opening: Opening) -> SafeString:
+    """The host's own reference, as a link back to it where that is a web address."""
+    if not re.match(r"https?://", opening.ref_url, re.IGNORECASE):
+        return visible(opening.ref)
+    return format_html(
+        '<a href="{}" rel="noreferrer" target="_blank">{}</a>', opening.ref_url, visible(opening.ref or "Ticket")
+    )
 
 
 @register.filter
@@ -68,10 +91,14 @@ def form_fields(context: template.RequestContext) -> SafeString:
     return format_html('{}<input type="hidden" name="workspace" value="{}">', csrf_input(request), slug)
 
 
-def _spell(found: re.Match[str]) -> str:
-    character = found[0]
+def escape_of(character: str) -> str | None:
+    """How to spell a character that cannot be seen, or None for one that can."""
     if character.isprintable() and not _BLANK.match(character):
-        return character
+        return None
     point = ord(character)
-    escape = f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
-    return f'<span class="escape">{escape}</span>'
+    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
+
+
+def _spell(found: re.Match[str]) -> str:
+    escape = escape_of(found[0])
+    return f'<span class="escape">{escape}</span>' if escape else found[0]

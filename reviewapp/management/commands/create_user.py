@@ -3,8 +3,10 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from axes.utils import reset
 from django.core.management import CommandError
 from django.db import transaction
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from reviewapp.management import base
 from sealing import roles
@@ -20,8 +22,11 @@ class Command(base.Command):
         password = parser.add_mutually_exclusive_group()
         password.add_argument("--new-password", action="store_true", help="replace an existing password")
         password.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
+        parser.add_argument("--reset-second-factor", action="store_true", help="forget their authenticator app")
 
-    def handle(self, *, name: str, role: str, new_password: bool, password_stdin: bool, **_: Any) -> None:
+    def handle(
+        self, *, name: str, role: str, new_password: bool, password_stdin: bool, reset_second_factor: bool, **_: Any
+    ) -> None:
         password = sys.stdin.readline().rstrip("\r\n") if password_stdin else secrets.token_urlsafe(15)
         if len(password) < 12:
             raise CommandError("A password has at least 12 characters.")
@@ -30,6 +35,9 @@ class Command(base.Command):
             replaced = new_password or password_stdin or not user.has_usable_password()
             if replaced:
                 user.set_password(password)
+                reset(username=name)  # the lockout that forgetting the old one may have caused
+            if reset_second_factor:
+                TOTPDevice.objects.filter(user=user).delete()
             user.is_staff = True
             user.save()
             roles.set_role(user=user, role=Role(role), held=True, actor=self.operator())

@@ -41,3 +41,21 @@ document.addEventListener("click", (event) => {
   const target = link && document.getElementById(link.hash.slice(1));
   if (target) reveal(target);
 });
+
+// A form marked data-live is sent as one types, and the element that it names is replaced from the answer.
+for (const form of document.querySelectorAll("form[data-live]")) {
+  let timer, latest;
+  const refresh = async () => {
+    const asked = (latest = fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) }));
+    const page = new DOMParser().parseFromString(await (await asked).text(), "text/html");
+    const fresh = page.getElementById(form.dataset.live)?.childNodes ?? ["That could not be checked."];
+    if (asked === latest) document.getElementById(form.dataset.live).replaceChildren(...fresh);
+  };
+  for (const name of ["input", "reset", "submit"]) {
+    form.addEventListener(name, (event) => {
+      if (name === "submit") event.preventDefault();
+      clearTimeout(timer);
+      timer = setTimeout(refresh, 250);
+    });
+  }
+}

@@ -1,0 +1,133 @@
+"""The queue, the review page, and the list of what is in quarantine."""
+
+from textwrap import shorten
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from cases.models import CaseRun
+from counterfoil.canonical import Json
+from ledger import payloads
+from reviewapp.admin import forms, queue, wording
+from reviewapp.admin.decisions import Decisions
+from reviewapp.admin.panels import panels
+from reviewapp.admin.review import Review
+from reviewapp.admin.site import site
+from reviewapp.admin.visitors import DeskRequest
+from reviewapp.templatetags import desk
+from sealing import roles
+from sealing.actors import Actor
+from sealing.checks.values import Gap
+from sealing.models import Action, RunGrant
+from sealing.runs import Opening
+from sealing.states import State
+
+# A row is only a pointer. Nothing can be decided from it, so it alone may be cut short.
+ROW_CHARS = 110
+MAX_LISTED = 100
+
+
+@admin.register(Action, site=site)
+class ActionAdmin(Decisions):
+    nav, nav_order, roles = "Queue", 10, ()
+    list_display = ["what", "amount", "gaps", "about", "age", "status"]
+    list_filter = queue.FILTERS
+    search_fields = ["id"]
+    search_help_text = "Case, order, payment, action or ticket"
+    list_template, page_template = "desk/queue.html", "desk/review.html"
+    empty_words = "Nothing here needs you."
+
+    def rows(self, actor: Actor) -> QuerySet[Action]:
+        return actor.actions().prefetch_related("run")
+
+    def oldest_first(self, request: DeskRequest) -> bool:
+        return queue.view_of(request) in ("open", *queue.FOR_PEOPLE)
+
+    def get_search_results(self, request: Any, queryset: QuerySet[Action], search_term: str) -> tuple[Any, bool]:
+        term = search_term.strip()
+        return queryset.filter(id__in=queue.actions_matching(request.actor, term)) if term else queryset, False
+
+    def changelist_view(self, request: Any, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"trail": queue.trail(request)})
+
+    def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
+        values = payloads.read_many(digest for row in rows for digest in (row.seal, row.run.opening))
+        links = CaseRun.objects.filter(run__in={row.run.root_id for row in rows}).select_related("case")
+        cases = {link.run_id: link.case for link in links}
+        grants = RunGrant.objects.filter(content_object__in={row.run_id for row in rows})
+        assignees = dict(grants.values_list("content_object", "user__username"))
+        for row in rows:
+            row.checks = values.get(row.seal, {}).get("checks", {})
+            row.opening, row.case = Opening(**values.get(row.run.opening, {})), cases.get(row.run.root_id)
+            row.assignee = assignees.get(row.run_id)
+
+    def what(self, row: Any) -> str:
+        gist = shorten(_gist(row, row.checks)[: 2 * ROW_CHARS], ROW_CHARS, placeholder="…")
+        return format_html('{}<span class="gist">{}</span>', desk.headline(row), desk.visible(gist))
+
+    def amount(self, row: Action) -> str:
+        return format_html('<strong class="amount">{}</strong>', row.money) if row.money else ""
+
+    def gaps(self, row: Any) -> str:
+        if not (gaps := row.checks.get("gaps")):
+            return ""
+        first = wording.field(Gap(**gaps[0]).name)[: ROW_CHARS // 3]
+        more = f" and {len(gaps) - 1} more" if len(gaps) > 1 else ""
+        return format_html('<span class="badge warn">{}{}</span>', desk.visible(first), more)
+
+    @admin.display(description="Case")
+    def about(self, row: Any) -> str:
+        ticket = desk.ticket(row.opening)
+        return format_html("{} {}", desk.visible(row.case), ticket) if row.case or ticket else ""
+
+    def age(self, row: Action) -> str:
+        age = format_html(
+            '<time title="{}">{}</time>', desk.utc(row.created_at), desk.span(timezone.now() - row.created_at)
+        )
+        if row.state != State.WAITING or not row.expires_at or row.expires_at > timezone.now() + queue.SOON:
+            return age
+        return format_html('{} <span class="gist bad">expires {}</span>', age, desk.ago(row.expires_at))
+
+    def status(self, row: Any) -> str:
+        assignee = format_html(' <span class="gist">with {}</span>', desk.visible(row.assignee)) if row.assignee else ""
+        return format_html("{}{}", desk.badge(row), assignee)
+
+    def page(self, request: DeskRequest, row: Action) -> dict[str, Any]:
+        review = Review(row, request.actor)
+        kinds = (forms.Act, forms.Approve, forms.Reject, forms.Ask, forms.Lower, forms.Edit)
+        return review.sections() | {
+            "title": wording.headline(row),
+            "action": row,
+            "review": review,
+            "record": review.record,
+            "decisions": [kind(review) for kind in kinds if review.may_decide and kind.suits(review)],
+            "attest": forms.Attest(),
+            "reviewers": roles.reviewers(request.actor.workspace),
+            "assignee": row.run.grants.values_list("user__username", flat=True).first(),
+            "following": queue.following(request, row),
+            "trail": queue.trail(request),
+            "warnings": panels("review.warnings", request, row),
+            "panels": panels("review", request, row),
+        }
+
+
+@site.page("quarantine/", name="quarantine", nav="Quarantine", order=15)
+def quarantine(request: DeskRequest) -> HttpResponse:
+    unknown, overturned = (
+        request.actor.actions().filter(queue.VIEWS[name][1]()).order_by("id")[:MAX_LISTED]
+        for name in ("quarantined", "reversed")
+    )
+    return site.render(request, "desk/quarantine.html", title="Quarantine", unknown=unknown, overturned=overturned)
+
+
+def _gist(action: Action, checks: Json) -> str:
+    """Why a person is needed, where that is the news; else what would happen."""
+    usual = ("gap", "escalation", "needs_approval", "amendment")
+    news = [it["detail"] for it in checks.get("reasons", []) if it["code"] not in usual]
+    if action.state == State.REFUSED:
+        news = [it["detail"] for it in checks.get("reasons", []) if it["verdict"] == "refuse"]
+    return news[0] if news else checks.get("summary", "")

@@ -1,0 +1,132 @@
+"""What a person can do on the review page. Each view reads one form and makes one call into the domain."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from reviewapp.admin import forms, queue, tampering, wording
+from reviewapp.admin.review import Review
+from reviewapp.admin.scoped import ScopedAdmin, row_view
+from reviewapp.admin.visitors import DeskRequest
+from sealing import amendments, approvals, quarantine, roles
+from sealing.actors import Role
+from sealing.checks.values import Verdict
+from sealing.models import Action
+from sealing.records import record_of
+from sealing.refusals import Conflict, Malformed, Refused
+from sealing.states import State
+
+POST = ["POST"]
+
+
+class Decisions(ScopedAdmin):
+    @row_view("approve", methods=POST)
+    def approve(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Approve, approvals.approve)
+
+    @row_view("reject", methods=POST)
+    def reject(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Reject, approvals.reject)
+
+    @row_view("ask", methods=POST)
+    def ask(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Ask, approvals.ask_for_evidence)
+
+    @row_view("lower", methods=POST)
+    def lower(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Lower, _amend)
+
+    @row_view("edit", methods=POST)
+    def edit(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Edit, _amend)
+
+    @row_view("act", methods=POST)
+    def act(self, request: DeskRequest, action: Action) -> HttpResponse:
+        return self._decide(request, action, forms.Act, _amend)
+
+    @row_view("assign", methods=POST)
+    def assign(self, request: DeskRequest, action: Action) -> HttpResponse:
+        request.actor.require(Role.REVIEWER, Role.OPERATOR)
+        name = request.POST.get("to", "")
+        user = next((it for it in roles.reviewers(request.actor.workspace) if it.username == name), None)
+        if name and user is None:
+            raise Malformed("That is not one of this workspace's reviewers.")
+        roles.assign(run=action.run, user=user, actor=request.actor)
+        return self._back(request, action, f"Assigned to {name or 'nobody'}.")
+
+    @row_view("resolve", methods=POST)
+    def resolve(self, request: DeskRequest, action: Action) -> HttpResponse:
+        request.actor.require(Role.OPERATOR)
+        form = forms.Attest(request.POST)
+        if not form.is_valid():
+            return self.show(request, action, status=400, attest=form)
+        outcome, evidence = State(form.cleaned_data["outcome"]), {"attestation": form.cleaned_data["evidence"]}
+        quarantine.resolve(action=action, outcome=outcome, evidence=evidence, actor=request.actor)
+        return self._back(request, action, f"Recorded as {outcome}, on your word.")
+
+    @row_view("acknowledge", methods=POST)
+    def acknowledge(self, request: DeskRequest, action: Action) -> HttpResponse:
+        quarantine.acknowledge(action=action, actor=request.actor)
+        return self._back(request, action, "Marked as seen.")
+
+    @row_view("tamper", methods=POST)
+    def tamper(self, request: DeskRequest, action: Action) -> HttpResponse:
+        record_of(action)  # refuses if there is none
+        copy = request.POST.get("copy", "")
+        return self.show(
+            request, action, edited=copy, copy_seal=tampering.seal_of(copy, Review(action, request.actor).sealed)
+        )
+
+    def _decide(
+        self, request: DeskRequest, action: Action, kind: type[forms.Decision], call: Callable[..., Action]
+    ) -> HttpResponse:
+        approvals.require_reviewer(action, request.actor)
+        if not kind.suits(review := Review(action, request.actor)):
+            raise Conflict("wrong_state", "This action cannot be amended in that way.")
+        form = kind(review, request.POST)
+        if not form.is_valid():
+            return self.show(request, action, status=400, sent=form)
+        given: dict[str, Any] = {name: form.cleaned_data[name] for name in ("seal", "note")}
+        if isinstance(form, forms.Amendment):
+            given["tool"], given["input"] = form.proposal()
+        try:
+            result = call(action=action, actor=request.actor, **given)
+        except Refused as refusal:
+            return self.show(request, self.find(request, action.id), status=refusal.status, sent=form, refusal=refusal)
+        _report(request, action, result)
+        if "next" not in request.POST or (result.state == State.VOID and kind is forms.Approve):
+            return redirect(self.url_of(result) + queue.trail(request))
+        following = queue.following(request, action)
+        return redirect(
+            (self.url_of(following) if following else reverse("admin:sealing_action_changelist")) + queue.trail(request)
+        )
+
+    def _back(self, request: DeskRequest, action: Action, words: str) -> HttpResponse:
+        messages.success(request, words)
+        return redirect(self.url_of(action) + queue.trail(request))
+
+
+def _amend(**given: Any) -> Action:
+    amendment = amendments.amend(**given)
+    if amendment.state == State.REFUSED:
+        refusals = [it for it in record_of(amendment).checks.reasons if it.verdict == Verdict.REFUSE]
+        raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(it.detail for it in refusals)}")
+    return amendment
+
+
+def _report(request: DeskRequest, action: Action, result: Action) -> None:
+    what = wording.headline(result) + (f", {result.money}" if result.money else "")
+    if result.id != action.id:
+        messages.success(request, f"Amended. The new action waits for approval: {what}.")
+    elif result.state == State.WAITING:
+        messages.success(request, f"Approved, and waiting for a second person: {what}.")
+    elif result.state == State.PERMITTED:
+        messages.success(request, f"{'Closed' if result.escalation else 'Approved'}: {what}.")
+    elif result.state == State.VOID and result.why != "evidence_requested":
+        messages.error(request, f"Not approved, since it can no longer be paid: {what}.")
+    else:
+        messages.success(request, f"{wording.standing(result)[0]}: {what}.")

@@ -1,0 +1,212 @@
+"""The forms beside the review page. They read what a person typed; the domain decides whether it may be done."""
+
+import json
+import re
+from typing import Any
+
+from django import forms
+
+from cases.facts import Facts, as_text
+from counterfoil.canonical import Json, parse
+from counterfoil.errors import InvalidJson
+from counterfoil.limits import MAX_NUMBER, MAX_TEXT_CHARS
+from reviewapp.admin import evidence, wording
+from reviewapp.admin.review import Review
+from reviewapp.templatetags.desk import escape_of
+from sealing import policies
+from sealing.money import Money, digits
+from sealing.policy import MoneyArguments
+from sealing.records import record_of
+from sealing.states import State
+from sealing.tools import tool_for
+
+
+class Note(forms.CharField):
+    def __init__(self, label: str, **options: Any) -> None:
+        super().__init__(label=label, max_length=MAX_TEXT_CHARS, widget=forms.Textarea({"rows": 2}), **options)
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class Amount(forms.CharField):
+    """Typed as people write money, and cleaned to minor units."""
+
+    def __init__(self, label: str, currency: str, **options: Any) -> None:
+        widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
+        super().__init__(label=f"{label}, in {currency}", max_length=24, widget=widget, **options)
+        self.places = digits(currency) or 0
+
+    def clean(self, value: Any) -> int | None:
+        if not (text := super().clean(value)):
+            return None
+        if "," in text:
+            raise forms.ValidationError("A comma can be read two ways. Leave out thousands, and use a point for cents.")
+        if not (found := re.fullmatch(r"([0-9]+)(?:\.([0-9]+))?", text)):
+            raise forms.ValidationError("Give the number alone, with no sign or symbol.")
+        if len(cents := found[2] or "") > self.places:
+            raise forms.ValidationError(f"This currency has {self.places or 'no'} decimal places.")
+        if not 0 < (minor := int(found[1] + cents.ljust(self.places, "0"))) <= MAX_NUMBER:
+            raise forms.ValidationError("Give an amount above zero that could be paid.")
+        return minor
+
+
+class Input(forms.CharField):
+    widget = forms.Textarea({"rows": 6, "spellcheck": "false"})
+
+    def clean(self, value: Any) -> dict[str, Json]:
+        try:
+            document = parse(super().clean(value) or "{}")
+        except InvalidJson as error:
+            raise forms.ValidationError(str(error)) from None
+        if not isinstance(document, dict):
+            raise forms.ValidationError("Give a JSON object.")
+        return document
+
+
+class Decision(forms.Form):
+    """Every decision posts back the seal that was on the screen."""
+
+    slug = title = button = key = ""
+    seal = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, review: Review, data: Any = None) -> None:
+        super().__init__(data, initial={"seal": review.action.seal}, auto_id=f"{self.slug}-%s")
+        self.review = review
+        self.adapt()
+
+    @classmethod
+    def suits(cls, review: Review) -> bool:
+        return True
+
+    def adapt(self) -> None:
+        """Fit the fields to this action."""
+
+
+class Approve(Decision):
+    slug, title, button, key = "approve", "Approve", "Approve", "a"
+    note = Note("Note (optional)", required=False)
+
+    def adapt(self) -> None:
+        if self.review.action.escalation:
+            self.title, self.button = "Close it with no effect", "Approve and close"
+            self.fields["note"] = Note("How was it settled?")
+
+
+class Reject(Decision):
+    slug, title, button, key = "reject", "Reject", "Reject", "r"
+    note = Note("Reason", help_text="The agent receives this.")
+
+
+class Ask(Decision):
+    slug, title, button, key = "ask", "Ask for evidence", "Send back", "e"
+    note = Note("What do you need to see?", help_text="It may be proposed again once that is there.")
+
+
+class Amendment(Decision):
+    button = "Propose the amendment"
+    note = Note("Why? (optional)", required=False, help_text="This makes a new action, checked afresh, to be approved.")
+    field_order = ["tool", "amount", "payment", "input"]
+
+    def __init__(self, review: Review, data: Any = None) -> None:
+        self.record = review.record or record_of(review.action)  # which refuses, if it was erased
+        super().__init__(review, data)
+        self.order_fields(self.field_order)
+
+    def proposal(self) -> tuple[str, dict[str, Json]]:
+        """The tool and the input."""
+        raise NotImplementedError
+
+
+class Lower(Amendment):
+    slug, title, key = "lower", "Lower the amount", "m"
+
+    @classmethod
+    def suits(cls, review: Review) -> bool:
+        return bool(
+            review.record
+            and review.record.checks.money
+            and _amount_key(review, review.record.tool) in review.record.input
+        )
+
+    def adapt(self) -> None:
+        self.money = self.record.checks.money or Money(amount_minor=0, currency="")
+        self.fields["amount"] = Amount("New amount", self.money.currency)
+
+    def clean_amount(self) -> int:
+        if self.cleaned_data["amount"] >= self.money.amount_minor:
+            raise forms.ValidationError(f"Give less than {self.money}.")
+        return self.cleaned_data["amount"]
+
+    def proposal(self) -> tuple[str, dict[str, Json]]:
+        tool = self.record.tool
+        return tool, self.record.input | {_amount_key(self.review, tool): self.cleaned_data["amount"]}
+
+
+class Edit(Amendment):
+    slug, title, key = "edit", "Change the input", "i"
+    input = Input(label="Input, as JSON")
+
+    @classmethod
+    def suits(cls, review: Review) -> bool:
+        record = review.record
+        rule = record and review.policy.tools.get(record.tool)
+        return bool(rule and not rule.escalation and not rule.builtin)  # a builtin derives its input from records
+
+    def adapt(self) -> None:
+        self.initial["input"] = json.dumps(self.record.input, indent=2)
+
+    def proposal(self) -> tuple[str, dict[str, Json]]:
+        return self.record.tool, self.cleaned_data["input"]
+
+
+class Act(Amendment):
+    slug, title, key = "act", "Turn it into an action", "m"
+
+    @classmethod
+    def suits(cls, review: Review) -> bool:
+        return review.action.escalation and review.record is not None
+
+    def adapt(self) -> None:
+        self.policy = policy = policies.current(self.review.actor.workspace)
+        rules = {name: policy.tools[name] for name in sorted(policy.tools_of(None))}
+        rules = {name: rule for name, rule in rules.items() if rule.risk != "read" and not rule.escalation}
+        choices = [("", "Choose"), *((name, wording.plain(name)) for name in rules)]
+        self.fields["tool"] = forms.ChoiceField(label="Action", choices=choices)
+        if currency := evidence.currency_of(self.review.trace):
+            self.fields["amount"] = Amount("Amount of a refund", currency, required=False)
+        refs = [ref for it in Facts(self.review.trace).captured() or () if (ref := it.peek("payment_ref", as_text))]
+        if len(refs) > 1:
+            spelt = [(ref, "".join(escape_of(each) or each for each in ref)) for ref in refs]
+            choices = [("", "As the records say"), *spelt]
+            self.fields["payment"] = forms.ChoiceField(label="Payment to refund", choices=choices, required=False)
+        if not all((rule.builtin or "").startswith("store.") for rule in rules.values()):
+            self.fields["input"] = Input(label="Input, as JSON, if the action takes any", required=False)
+
+    def clean(self) -> None:
+        if (
+            (tool := self.cleaned_data.get("tool"))
+            and "amount" in self.cleaned_data
+            and not self.cleaned_data.get("input")
+        ):
+            wanted = _amount_key(self.review, tool) in tool_for(self.policy, tool).input_schema().get("properties", {})
+            if wanted != bool(self.cleaned_data["amount"]):
+                self.add_error("amount", "Give the amount." if wanted else "That action takes no amount.")
+
+    def proposal(self) -> tuple[str, dict[str, Json]]:
+        given, tool = self.cleaned_data, self.cleaned_data["tool"]
+        typed = {_amount_key(self.review, tool): given.get("amount"), "payment_ref": given.get("payment")}
+        return tool, given.get("input", {}) | {name: value for name, value in typed.items() if value}
+
+
+class Attest(forms.Form):
+    outcome = forms.ChoiceField(
+        label="What does the provider show?",
+        choices=[("", "Choose"), (State.DONE, "It happened"), (State.FAILED, "It surely did not happen")],
+    )
+    evidence = Note("How do you know?", help_text="The provider's reference, or whom you asked. It goes in the ledger.")
+
+
+def _amount_key(review: Review, tool: str) -> str:
+    rule = review.policy.tools.get(tool)
+    return ((rule and rule.money) or MoneyArguments()).amount

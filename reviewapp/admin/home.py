@@ -1,0 +1,59 @@
+"""Home: what needs a person now, the freeze switch, and the last 30 days."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from reviewapp.admin import queue
+from reviewapp.admin.forms import Note
+from reviewapp.admin.panels import panels
+from reviewapp.admin.site import site
+from reviewapp.admin.trends import trends
+from reviewapp.admin.visitors import DeskRequest
+from sealing import workspaces
+from sealing.actors import Role
+from sealing.refusals import Malformed
+
+# Beyond this the exact number changes nothing, and counting it would slow the page.
+MAX_COUNTED = 999
+_TONES = {"expiring": "warn", "quarantined": "bad", "reversed": "bad"}
+
+
+class Switch(forms.Form):
+    frozen = forms.TypedChoiceField(choices=[("yes", ""), ("no", "")], coerce="yes".__eq__)
+    note = Note("Why?", required=False)
+
+
+@site.page("", name="index", nav="Home", order=0, roles=())
+def home(request: DeskRequest) -> HttpResponse:
+    actor, needs = request.actor, []
+    for name in queue.FOR_PEOPLE:
+        label, condition = queue.VIEWS[name]
+        count = actor.actions().filter(condition())[: MAX_COUNTED + 1].count()
+        shown = f"{MAX_COUNTED}+" if count > MAX_COUNTED else count
+        needs.append((name, label, shown, _TONES.get(name, "") if count else "quiet"))
+    charts = trends(actor)
+    chosen = [it for it in charts["money"] if it.currency == request.GET.get("currency")] or charts["money"]
+    return site.render(
+        request,
+        "desk/home.html",
+        title="What needs a person",
+        needs=needs,
+        first=queue.following(request, None),
+        chart=chosen[0] if chosen else None,
+        panels=panels("home", request, actor.workspace) if actor.roles else [],
+        **charts,
+    )
+
+
+@site.page("freeze/", name="freeze", roles=[Role.OPERATOR], methods=["POST"])
+def freeze(request: DeskRequest) -> HttpResponse:
+    form = Switch(request.POST)
+    if not form.is_valid():
+        raise Malformed("Say whether to freeze, with a note of plain text.")
+    workspaces.set_frozen(actor=request.actor, **form.cleaned_data)
+    messages.success(
+        request, "Frozen." if request.actor.workspace.frozen else "Unfrozen. What was approved now goes out."
+    )
+    return redirect("admin:index")

@@ -1,0 +1,193 @@
+"""What the review page shows. All that bears on the decision is read from the sealed bytes, not from columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from cases.facts import Facts
+from cases.models import Case
+from cases.runs import case_of
+from ledger import payloads
+from ledger.models import Payload
+from ledger.payloads import BATCH
+from reviewapp.admin import evidence, tampering, wording
+from reviewapp.admin.timeline import Moment, timeline
+from sealing import approvals, fences, policies, records, transitions
+from sealing.actors import Actor
+from sealing.checks.values import Reason, Trace, Verdict
+from sealing.models import Action, Fence
+from sealing.money import Money
+from sealing.policy import Policy
+from sealing.recheck import sealed_trace
+from sealing.records import Record
+from sealing.refusals import Refused
+from sealing.runs import Opening
+from sealing.states import RESERVING, State
+from sealing.traces import History
+
+MAX_EARLIER = 20
+
+
+@dataclass
+class Review:
+    """One action, as one person sees it. With no `record` (a planned step, or an erased one) little else is known."""
+
+    action: Action
+    actor: Actor
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.action.run)
+
+    @cached_property
+    def record(self) -> Record | None:
+        stored = payloads.read(self.action.seal)
+        return records.load(stored) if stored else None
+
+    @cached_property
+    def sealed(self) -> Payload:
+        return Payload.objects.get(digest=self.action.seal)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return sealed_trace(self.history, self.record) if self.record else Trace()
+
+    @cached_property
+    def policy(self) -> Policy:
+        return policies.by_digest(self.record.policy.digest) if self.record else policies.current(self.actor.workspace)
+
+    @cached_property
+    def case(self) -> Case | None:
+        return case_of(self.action.run)
+
+    @cached_property
+    def opening(self) -> Opening:
+        return Opening.model_validate(self.history.values.get(self.action.run.opening, {}))
+
+    @property
+    def is_open(self) -> bool:
+        return self.action.state == State.WAITING and not transitions.is_overdue(self.action)
+
+    @cached_property
+    def may_decide(self) -> bool:
+        return self.is_open and self.actor.may_review(self.action.run)
+
+    def outcome(self) -> dict[str, Any]:
+        """How it ended, or where it stands, once it no longer waits."""
+        action = self.action
+        values = payloads.read_many([action.detail, action.note, action.result, action.request, action.draft])
+        state = State.EXPIRED if action.state == State.WAITING else action.state
+        closed = action.escalation and state in (State.PERMITTED, State.DISPATCHING, State.DONE)
+        sheet = evidence.Sheet(currency=action.currency or evidence.currency_of(self.trace))
+        detail = values.get(action.detail, {})
+        shown = {"The answer": action.result, "What was sent": action.request, "The planned step": action.draft}
+        return {
+            "tone": wording.standing(action)[1],
+            "meaning": "A reviewer closed it, with no effect." if closed else wording.MEANINGS.get(state, ""),
+            "detail": detail.get("detail"),
+            "note": values.get(action.note),
+            "changes": [
+                [wording.field(it["what"]), *(sheet.html(it.get(when), (it["what"],)) for when in ("was", "now"))]
+                for it in detail.get("changes", [])
+            ],
+            "exchange": [(label, sheet.html(values[it])) for label, it in shown.items() if it in values and not closed],
+        }
+
+    def later(self) -> Action | None:
+        """Where the matter went from here."""
+        actions = self.actor.actions()
+        if self.action.superseded_by:
+            return actions.filter(id=self.action.superseded_by).first()
+        ids = list(self.case.actions().filter(id__gt=self.action.id).values_list("id", flat=True)) if self.case else []
+        return actions.filter(id__in=ids).exclude(state=State.REFUSED).order_by("id").last()
+
+    @cached_property
+    def approvers(self) -> list[str]:
+        actors = [
+            it.entry["actor"] for it in self.history.events if (it.kind, it.subject) == ("approval", self.action.id)
+        ]
+        names = wording.names(actors)
+        return [names.get(actor, actor) for actor in actors]
+
+    def timeline(self) -> list[Moment]:
+        return timeline(self.history.events)
+
+    def amended(self) -> Action | None:
+        amends = self.record and self.record.proposal.amends
+        return self.actor.actions().filter(id=amends).first() if amends else None
+
+    def sections(self) -> dict[str, Any]:
+        """The parts of the page that need a record."""
+        if (record := self.record) is None:
+            return {}
+        reasons = [it for it in record.checks.reasons if it.code != "gap"]
+        if record.verdict == Verdict.REFUSE:
+            reasons = [it for it in reasons if not it.routine]
+        return {
+            "gaps": [(wording.gap(it), it.name) for it in record.checks.gaps],
+            "arguments": list(evidence.arguments(self.policy, self.trace, record)),
+            "reasons": [(it, _tone(it)) for it in sorted(reasons, key=lambda it: (it.routine, not _tone(it)))],
+            "decider": wording.decider(record.proposal.decider.by),
+            "own_words": record.proposal.decider.by.partition(":")[0] in ("rule", "gate", "person"),
+            "customer_message": self._customer_message(),
+            "told": evidence.messages(self.policy, self.trace),
+            "receipts": list(evidence.receipts(self.policy, self.trace, record)),
+            "earlier": self._earlier(record),
+            "irreversible": record.tool in self.policy.tools and self.policy.tools[record.tool].risk == "irreversible",
+            "needed": approvals.approvals_needed(record),
+            "obstacle": self._obstacle(record),
+            "copy": tampering.copy_of(self.sealed),
+        }
+
+    def _obstacle(self, record: Record) -> str:
+        """Why this person cannot approve, said before they try."""
+        if not self.may_decide:
+            return ""
+        if self.actor.name in self.approvers:
+            return "You have approved this. It waits for a second person."
+        try:
+            approvals.require_may_approve(
+                self.action, record, policies.current(self.actor.workspace).review, self.actor
+            )
+        except Refused as refusal:
+            return refusal.detail
+        return ""
+
+    def _customer_message(self) -> SafeString | None:
+        said = Facts(self.trace).evidence()
+        if not isinstance(said, dict) or not said.get("customer_message"):
+            return None
+        return evidence.Sheet(is_trusted=lambda location: False).html(said["customer_message"])
+
+    def _earlier(self, record: Record) -> dict[str, Any] | None:
+        """Money that went, or may go, to the same payments or customer. An escalation has only its case to go by."""
+        workspace, payments = self.actor.workspace, Facts(self.trace).standing()["payments"]
+        payers = {record.checks.customer, *(str(it.get("payer") or "") for it in payments.values())} - {None, ""}
+        keys = fences.keys(workspace, [*record.checks.fences, *(f"payment:{ref}" for ref in payments)])
+        if not self.actor.roles or not (keys or payers):
+            return None
+        same_payment = set(Fence.objects.filter(key__in=keys).values_list("action", flat=True))
+        customers = Action.objects.filter(
+            customer__in=[workspace.fingerprint(["customer", it]) for it in payers]
+        ).order_by("-id")
+        others = self.actor.actions().filter(id__in=same_payment | set(customers.values_list("id", flat=True)[:BATCH]))
+        others = others.filter(amount_minor__isnull=False, state__in=(*RESERVING, State.WAITING, State.REJECTED))
+        found = list(others.exclude(id=self.action.id).order_by("-id")[: MAX_EARLIER + 1])
+        currency = evidence.currency_of(self.trace)
+        return {
+            "actions": [(it, it.id in same_payment) for it in found[:MAX_EARLIER]],
+            "more": len(found) > MAX_EARLIER,
+            "recorded": [
+                (ref, Money(amount_minor=refunded, currency=currency))
+                for ref, it in payments.items()
+                if isinstance(refunded := it.get("refunded_minor"), int) and refunded > 0
+            ],
+        }
+
+
+def _tone(reason: Reason) -> str:
+    if reason.verdict == Verdict.REFUSE or reason.code in ("check_error", "ungrounded", "not_equal"):
+        return "bad"
+    return "" if reason.code in ("needs_approval", "escalation", "amendment") else "warn"

@@ -1,0 +1,128 @@
+"""Runs and cases: what was asked, read and done."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import F, QuerySet
+
+from cases.facts import Part, as_currency
+from cases.models import Case
+from cases.runs import case_of
+from ledger import payloads, streams
+from reviewapp.admin import evidence, queue, wording
+from reviewapp.admin.panels import panels
+from reviewapp.admin.scoped import ScopedAdmin
+from reviewapp.admin.site import site
+from reviewapp.admin.timeline import timeline
+from reviewapp.admin.visitors import DeskRequest
+from reviewapp.templatetags import desk
+from sealing import policies
+from sealing.actors import Actor
+from sealing.models import Action, Run
+from sealing.runs import opening_of
+from sealing.states import State
+from sealing.traces import History
+
+
+@admin.register(Run, site=site)
+class RunAdmin(ScopedAdmin):
+    nav, nav_order, roles = "Runs", 30, ()
+    list_display = ["id", "by", "about", "opened"]
+    search_fields = ["id"]
+    search_help_text = "Run, case, order, payment or ticket"
+    page_template = "desk/run.html"
+    empty_words = "No agent or rule has run yet."
+
+    def rows(self, actor: Actor) -> QuerySet[Run]:
+        return actor.runs()
+
+    def get_search_results(self, request: Any, queryset: QuerySet[Run], search_term: str) -> tuple[Any, bool]:
+        term = search_term.strip()
+        return queryset.filter(id__in=queue.runs_matching(request.actor, term)) if term else queryset, False
+
+    def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
+        cases = Case.objects.filter(runs__run__in={row.root_id for row in rows})
+        names = dict(cases.values_list("runs__run", "case_id"))
+        for row in rows:
+            row.case_name = names.get(row.root_id)
+
+    def by(self, run: Run) -> str:
+        return run.agent or "the gate"
+
+    @admin.display(description="Case or ticket")
+    def about(self, run: Any) -> str:
+        return run.case_name or run.ref
+
+    def opened(self, run: Run) -> str:
+        return desk.ago(run.created_at)
+
+    def page(self, request: DeskRequest, row: Run) -> dict[str, Any]:
+        history, policy = History(row), policies.current(request.actor.workspace)
+        trace = history.trace()
+        return {
+            "title": f"A run by {self.by(row)}",
+            "run": row,
+            "case": case_of(row),
+            "opening": opening_of(row),
+            "subject": trace.subject and evidence.Sheet().html(trace.subject),
+            "told": evidence.messages(policy, trace),
+            "receipts": list(evidence.receipts(policy, trace)),
+            "actions": row.actions.order_by("id"),
+            "children": request.actor.runs().filter(id__in=list(row.children.values_list("id", flat=True))),
+            "timeline": timeline(history.events),
+            "panels": panels("run", request, row),
+        }
+
+
+@admin.register(Case, site=site)
+class CaseAdmin(ScopedAdmin):
+    nav, nav_order = "Cases", 20
+    list_display = ["case", "problem", "latest", "amount", "status", "opened"]
+    search_fields = ["id"]
+    search_help_text = "Case, order, payment or customer"
+    page_template = "desk/case.html"
+    empty_words = "No case has come in yet."
+
+    def get_search_results(self, request: Any, queryset: QuerySet[Case], search_term: str) -> tuple[Any, bool]:
+        term = search_term.strip()
+        return queryset.filter(id__in=queue.cases_matching(request.actor, term)) if term else queryset, False
+
+    def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
+        facts = payloads.read_many(row.facts for row in rows)
+        actions = Action.objects.annotate(case=F("run__root__case_run__case")).filter(case__in=[it.id for it in rows])
+        latest = {action.case: action for action in actions.exclude(state=State.REFUSED).order_by("id")}
+        for row in rows:
+            row.exception, row.action = facts.get(row.facts, {}).get("exception"), latest.get(row.id)
+
+    def case(self, case: Case) -> str:
+        return str(case)
+
+    def problem(self, case: Any) -> str:
+        return wording.plain(str(case.exception or ""))[:80]
+
+    @admin.display(description="Latest action")
+    def latest(self, case: Any) -> str:
+        return wording.headline(case.action) if case.action else "None yet"
+
+    def amount(self, case: Any) -> str:
+        return str(case.action.money or "") if case.action else ""
+
+    def status(self, case: Any) -> str:
+        return desk.badge(case.action) if case.action else ""
+
+    def opened(self, case: Case) -> str:
+        return desk.ago(case.created_at)
+
+    def page(self, request: DeskRequest, row: Case) -> dict[str, Any]:
+        facts = payloads.read(row.facts) or {}
+        currency = Part("", facts, []).peek("currency", as_currency) or ""
+        sheet = evidence.Sheet(currency=currency, is_trusted=lambda location: location[0] != "evidence")
+        return {
+            "title": f"Case {row}",
+            "case": row,
+            "facts": facts and sheet.html(facts),
+            "actions": row.actions(),
+            "runs": row.runs.select_related("run").order_by("run"),
+            "timeline": timeline(streams.events_of(row.id)),
+            "panels": panels("case", request, row),
+        }

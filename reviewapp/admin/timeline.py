@@ -1,0 +1,86 @@
+"""A stream's events, as sentences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.canonical import Json
+from ledger import payloads
+from ledger.models import Event
+from reviewapp.admin import wording
+
+_SENTENCES = {
+    "run.opened": "Run opened",
+    "run.case": "Linked to its case",
+    "run.message": "A message came in",
+    "read.refused": "A read was refused",
+    "approval": "Approved",
+    "action.waiting": "Sealed, and held for a person",
+    "action.acknowledged": "Reversal seen",
+    "workspace.thawed": "Workspace unfrozen",
+    "case.scripted": "Given a script, in place of a model",
+    "agent.attempted": "The agent worked on it",
+    "agent.undrafted": "The agent drafted no reply",
+}
+
+
+@dataclass
+class Moment:
+    at: datetime
+    what: str
+    who: str
+    tone: str
+    words: str  # a reviewer's note, or the gate's explanation
+    action: str
+
+
+def timeline(events: Sequence[Event]) -> list[Moment]:
+    people = (str(it) for event in events for it in (event.entry["actor"], event.subject, event.data.get("to")))
+    names = wording.names(people)
+    values = payloads.read_many(event.entry["payloads"].get(name) for event in events for name in ("note", "detail"))
+    moments: list[Moment] = []
+    reading = None
+    for event in events:
+        if event.kind == "run.labelled":  # the run's page shows its labels
+            continue
+        if event.kind == "receipt" and reading:
+            reading.what += f", {_read(event)}"
+            continue
+        moment = Moment(
+            at=datetime.fromisoformat(event.entry["at"]),
+            what=_sentence(event, names),
+            who=names.get(event.entry["actor"], ""),
+            tone=wording.STATES.get(event.kind.removeprefix("action."), ("", ""))[1],
+            words=_words(event, values),
+            action=event.subject if event.subject.startswith("act_") else "",
+        )
+        moments.append(moment)
+        reading = moment if event.kind == "receipt" else None
+    return moments
+
+
+def _sentence(event: Event, names: dict[str, str]) -> str:
+    noun, _, verb = event.kind.partition(".")
+    if event.kind == "receipt":
+        return f"Read {_read(event)}"
+    if event.kind == "run.assigned":
+        return f"Assigned to {names.get(event.data['to'], 'nobody')}"
+    if noun == "role":
+        return (
+            f"Role {event.data['role']} {'given to' if verb == 'granted' else 'taken from'} {names.get(event.subject)}"
+        )
+    if event.kind in _SENTENCES:
+        return _SENTENCES[event.kind]
+    if noun == "action" and verb in wording.STATES:
+        return wording.STATES[verb][0]
+    return wording.plain(event.kind.replace(".", " "))
+
+
+def _read(event: Event) -> str:
+    outcome = event.data["outcome"]
+    return wording.read(event.data["tool"]).lower() + ("" if outcome == "ok" else f" ({outcome})")
+
+
+def _words(event: Event, values: dict[str, Json]) -> str:
+    note, detail = (values.get(event.entry["payloads"].get(name)) for name in ("note", "detail"))
+    return str(note or (detail.get("detail", "") if isinstance(detail, dict) else ""))

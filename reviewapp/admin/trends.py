@@ -1,0 +1,119 @@
+"""Home's charts: the actions proposed in the last 30 days, as they stand now."""
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from statistics import median_low
+from typing import Any
+
+from django.db.models import Count, FloatField, Q, QuerySet, Sum, TextField
+from django.db.models.functions import Cast, Left
+from django.utils import timezone
+
+from ledger import payloads
+from reviewapp.admin import wording
+from sealing import policies
+from sealing.actors import Actor
+from sealing.checks.values import Gap
+from sealing.models import Action
+from sealing.money import Money
+from sealing.states import IN_DOUBT, RESERVING, State
+
+DAYS = 30
+# Gaps and reasons are in sealed records, which are read one by one, so those charts take the latest so many.
+SAMPLE = 300
+COMMONEST = 6
+KINDS = {
+    "paid": (State.DONE, State.PENDING),
+    "held": (State.WAITING, State.PERMITTED, *IN_DOUBT),
+    "refused": (State.REFUSED, State.REJECTED),
+}
+# These name an amount, but pay nobody: counting them would count an escrow's money three times.
+_NOT_PAYMENTS = {"escrow.authorize", "escrow.capture", "escrow.cancel"}
+_WAITS = {"Under 5 minutes": 300, "Under an hour": 3600, "Under 4 hours": 4 * 3600, "Under a day": 86400}
+
+
+@dataclass
+class MoneyChart:
+    currency: str
+    actions: int = 0
+    amounts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by day and kind
+
+    def totals(self) -> list[Money]:
+        return [self._money(sum(n for (_, of), n in self.amounts.items() if of == kind)) for kind in KINDS]
+
+    def days(self) -> list[date]:
+        today = timezone.now().date()
+        return [today - timedelta(days=back) for back in reversed(range(DAYS))]
+
+    def peak(self) -> Money:
+        return self._money(max(sum(self.amounts[str(day), kind] for kind in KINDS) for day in self.days()))
+
+    def bars(self) -> list[dict[str, Any]]:
+        """Stacked, in a box that is DAYS wide and 100 high."""
+        bars, peak = [], self.peak().amount_minor or 1
+        for x, day in enumerate(self.days()):
+            y = 100.0
+            for kind in KINDS:
+                if amount := self.amounts[str(day), kind]:
+                    y -= (height := 100 * amount / peak)
+                    bars.append(
+                        {"x": x, "y": y, "height": height, "kind": kind, "day": day, "money": self._money(amount)}
+                    )
+        return bars
+
+    def _money(self, amount_minor: int) -> Money:
+        return Money(amount_minor=amount_minor, currency=self.currency)
+
+
+def trends(actor: Actor) -> dict[str, Any]:
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    recent = actor.actions().filter(created_at__gte=midnight - timedelta(days=DAYS - 1))
+    tools = policies.current(actor.workspace).tools
+    payments = recent.exclude(tool__in=[name for name, rule in tools.items() if rule.builtin in _NOT_PAYMENTS])
+    ran = recent.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
+        all=Count("id"), alone=Count("id", filter=Q(reviewed_at=None))
+    )
+    latest = recent.order_by("-created_at")
+    return {"money": _money(payments), "ran": ran, "sample": SAMPLE, **_waits(latest), **_causes(latest)}
+
+
+def _money(actions: QuerySet[Action]) -> list[MoneyChart]:
+    charts: dict[str, MoneyChart] = {}
+    kinds = {state: kind for kind, states in KINDS.items() for state in states}
+    # The day is cut from the text, which both databases give in UTC: on SQLite, TruncDate calls Python for each row.
+    days = actions.filter(amount_minor__isnull=False, state__in=kinds).annotate(
+        day=Left(Cast("created_at", TextField()), 10)
+    )
+    # As floats, because refused amounts are whatever an agent asked for, and could overflow an integer sum.
+    sums = days.values_list("currency", "day", "state").annotate(
+        Count("id"), total=Sum(Cast("amount_minor", FloatField()))
+    )
+    for currency, day, state, count, total in sums:
+        chart = charts.setdefault(currency, MoneyChart(currency))
+        chart.actions += count
+        chart.amounts[day, kinds[state]] += int(total)
+    return sorted(charts.values(), key=lambda chart: (-chart.actions, chart.currency))
+
+
+def _waits(latest: QuerySet[Action]) -> dict[str, Any]:
+    decided = latest.filter(reviewed_at__isnull=False).values_list("created_at", "reviewed_at")[:SAMPLE]
+    waits = [reviewed - created for created, reviewed in decided if reviewed]
+    counts = Counter(bisect_right(list(_WAITS.values()), wait.total_seconds()) for wait in waits)
+    rows = [(label, counts[index]) for index, label in enumerate([*_WAITS, "Longer"])]
+    return {"median_wait": median_low(waits) if waits else None, "waits": _bars(rows) if waits else []}
+
+
+def _causes(latest: QuerySet[Action]) -> dict[str, Any]:
+    records = payloads.read_many(latest.values_list("seal", flat=True)[:SAMPLE])
+    checks = [record["checks"] for record in records.values()]
+    gaps = Counter(wording.gap(Gap(**gap))[:80] for each in checks for gap in each["gaps"])
+    codes = [{reason["code"] for reason in each["reasons"]} - {"escalation"} for each in checks]
+    reasons = Counter(wording.reason(code) for each in codes for code in sorted(each))
+    return {"gaps": _bars(gaps.most_common(COMMONEST)), "reasons": _bars(reasons.most_common(COMMONEST))}
+
+
+def _bars(rows: list[tuple[str, int]]) -> list[tuple[str, int, int]]:
+    longest = max((count for _, count in rows), default=0)
+    return [(label, count, longest) for label, count in rows]
