@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import mcp
 import pytest
 
+from config.asgi import build
 from counterfoil import Refused
 from sealing import sweeper, tokens
 from sealing.models import Action, Token
 from tests.support.installation import ROOT
+from tests.support.served import Served, serving
 from tests.support.services import eventually
 
 REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
@@ -242,3 +244,23 @@ def test_a_client_that_hangs_up_denies_nothing_and_finds_its_action_by_calling_a
         eventually(lambda: Action.objects.filter(state="done").exists())
     again = call(served, token, "add_note")
     assert (again["id"], again["result"], len(erp.requests)) == (Action.objects.get().id, {"id": "n-1"}, 1)
+
+
+def test_a_held_call_outlasts_a_restart_and_needs_no_session_afterwards(live_gate, erp):
+    live_gate.load(policy(erp.url))
+    token = live_gate.token("agent", None)
+    with serving(build()) as url:
+        held = call(Served(live_gate, url), token, "pay", invoice="A")
+    with serving(build()) as url:
+        restarted = Served(live_gate, url)
+        assert call(restarted, token, "pay", invoice="A") == held
+        decide(restarted, held, "approve")
+        live_gate.work()
+        assert (outcome(restarted, token, held)["state"], erp.posted()) == ("done", [{"invoice": "A"}])
+
+
+def test_a_reply_is_checked_against_what_happened(served, token):
+    served.gate.load('extends = "general"')
+    call(served, token, "send_email", to="ana@example.com")
+    checked = call(served, token, "counterfoil_check_reply", text="I have sent the email.")
+    assert checked["verdict"] in ("unbacked", "contradicted") and checked["next"] != "proceed"

@@ -1,4 +1,7 @@
 import asyncio
+import os
+import subprocess
+import sys
 import threading
 from contextlib import asynccontextmanager
 
@@ -10,6 +13,7 @@ from django.db import OperationalError, connection
 from reviewapp import waiting
 from sealing import tokens
 from sealing.models import Token
+from tests.support.installation import ROOT
 
 PATIENCE = 40  # below the wait that is asked for, so a test that passes was woken
 
@@ -75,6 +79,20 @@ def test_200_waiters_hold_no_threads_and_keep_nobody_from_being_served(live_gate
 
     assert asyncio.run(scenario()) == {"permitted"}
     assert not app.poller.waiters
+
+
+def test_a_change_made_by_another_process_wakes_a_waiter(live_gate, app, action, home):
+    server = os.environ.get("DATABASE_URL", "").rpartition("/")[0] or "sqlite://"
+    environment = {"DATABASE_URL": f"{server}/{connection.settings_dict['NAME']}", "REDIS_URL": ""}
+    environment |= {"COUNTERFOIL_HOME": str(home)}
+    void = "from sealing import models, transitions as t; t.void(models.Action.objects.get(), why='x', detail='')"
+
+    def void_it():
+        subprocess.run(
+            [sys.executable, ROOT / "manage.py", "shell", "-c", void], env=os.environ | environment, check=True
+        )
+
+    assert get(app, live_gate.token("host", None), action, void_it, wait=55).json()["state"] == "void"
 
 
 def test_a_change_between_the_first_read_and_the_wait_is_not_missed(live_gate, app, action):
