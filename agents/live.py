@@ -68,7 +68,7 @@ class _Conversation:
             self.brief.task,
             usage=self.usage,
             usage_limits=UsageLimits(request_limit=bounds.turns, total_tokens_limit=bounds.tokens),
-            model_settings={"max_tokens": bounds.tokens_per_answer},
+            model_settings={"max_tokens": bounds.tokens_per_answer, "timeout": bounds.timeout.total_seconds()},
         )
         return result.output
 

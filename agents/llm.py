@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -15,6 +15,7 @@ from sealing.checks.values import Value
 from sealing.refusals import Unavailable
 
 if TYPE_CHECKING:
+    from pydantic_ai.messages import UserContent
     from pydantic_ai.models import Model
     from pydantic_ai.usage import RunUsage
 
@@ -58,7 +59,7 @@ def ask(
     name: str,
     *,
     instructions: str,
-    prompt: str,
+    prompt: "str | Sequence[UserContent]",
     output: type[T],
     timeout: timedelta = timedelta(seconds=60),
     max_tokens: int = 1024,

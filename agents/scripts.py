@@ -49,12 +49,16 @@ class Script(Table):
             raise ValueError("give either proposal or failure")
         return self
 
+    @property
+    def by(self) -> str:
+        return "recorded" if self.model else "scripted"
+
     def attempt(self, brief: Brief, read: Reader) -> Attempt:
         receipts = []
         for each in [Read(tool=tool.name) for tool in brief.reads] if self.reads is None else self.reads:
             with suppress(Refused):
                 receipts.append(read(each))
-        decider = Decider(by="recorded" if self.model else "scripted", version=self.model)
+        decider = Decider(by=self.by, version=self.model)
         return Attempt(decider, tuple(receipts), self.usage, _renamed(self.proposal, _ids(receipts)), self.failure)
 
     def draft(self, *, instructions: str, prompt: str, bounds: Bounds, state: str, number: int) -> str:

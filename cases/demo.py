@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from cases import feeding, files, intake
-from cases.agent.proposers import scripts_in
+from cases.agent.proposers import CaseScript, scripts_in
+from cases.cohorts import freezing, running
+from cases.cohorts.models import Cohort
 from cases.models import Case
 from counterfoil.canonical import Json
 from ledger import payloads
@@ -38,12 +40,23 @@ def workspace_for(slug: str) -> Workspace:
 
 def seed(workspace: Workspace) -> Iterator[Case]:
     """Feed each case that is not there yet. Fed again with later dates, it would be a revision."""
-    actor, scripts = gate(workspace), scripts_in(files.read_cases(FIXTURES / "scripts.jsonl"))
+    actor, scripts = gate(workspace), _scripts()
     for document in fresh_cases():
         try:
             yield intake.named(document["case_id"], actor)
         except NotFound:
             yield feeding.feed(document=document, scripts=scripts, actor=actor)
+
+
+def seed_cohort(workspace: Workspace) -> None:
+    """Score the same cases once, so that there is a report to look at."""
+    if Cohort.objects.filter(workspace=workspace).exists():
+        return
+    entries = [files.Entry("the demo", document) for document in fresh_cases()]
+    cohort, _ = freezing.freeze(
+        entries=entries, scripts=_scripts(), model="", criterion=freezing.Criterion(), actor=gate(workspace)
+    )
+    list(running.run(cohort, at_once=len(entries), head_start=timedelta()))
 
 
 def fresh_cases() -> list[Json]:
@@ -52,3 +65,7 @@ def fresh_cases() -> list[Json]:
     shift = timedelta(days=(timezone.now() - datetime.fromisoformat(max(_TIME.findall(text)))).days)
     moved = _TIME.sub(lambda time: f"{datetime.fromisoformat(time[0]) + shift:%Y-%m-%dT%H:%M:%SZ}", text)
     return [json.loads(line) for line in moved.splitlines()]
+
+
+def _scripts() -> dict[str, CaseScript]:
+    return scripts_in(files.read_cases(FIXTURES / "scripts.jsonl"))

@@ -11,8 +11,10 @@ from cases.models import Case
 from counterfoil.canonical import Json
 from sealing.actors import Actor
 
-# An idle Celery worker takes a job within milliseconds. After this long, there is none.
-WORKERS_HEAD_START = timedelta(seconds=3)
+
+def workers_head_start() -> timedelta:
+    """How long a command leaves a job to the workers. An idle one takes it within milliseconds."""
+    return timedelta(seconds=3 if settings.REDIS_URL else 0)
 
 
 def feed(*, document: Json, scripts: dict[str, CaseScript], actor: Actor) -> Case:
@@ -21,5 +23,5 @@ def feed(*, document: Json, scripts: dict[str, CaseScript], actor: Actor) -> Cas
         if new and case.case_id in scripts:
             set_script(case, scripts[case.case_id])
     deciding.attend.run_now(case.id)
-    deciding.await_decision(case, head_start=WORKERS_HEAD_START if settings.REDIS_URL else timedelta())
+    deciding.await_decision(case, head_start=workers_head_start())
     return case

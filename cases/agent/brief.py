@@ -33,7 +33,7 @@ def brief_for(policy: Policy) -> Brief:
 
 def _is_for_cases(tool: Tool) -> bool:
     """The gate must be able to carry it out, since the built-in agent redeems no permits."""
-    return tool.rule.risk != "read" and tool.has_executor and (tool.rule.builtin or "store.").startswith("store.")
+    return tool.rule.risk != "read" and tool.has_executor
 
 
 def _describe(tool: Tool) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agents.attempts import Attempt, Proposer, Read, Reader
+from agents.replies import drafts
 from agents.scripts import recording_of
 from cases import runs
 from cases.agent.brief import brief_for
@@ -16,6 +17,7 @@ from sealing.checks.values import Receipt, hold
 from sealing.models import Action, Run
 
 ATTEMPTED = "agent.attempted"
+REPLIED = "agent.replied"
 
 
 def reader_of(run: Run) -> Reader:
@@ -28,8 +30,9 @@ def reader_of(run: Run) -> Reader:
 
 def attempt(case: Case, proposer: Proposer) -> tuple[Run, Attempt]:
     """Let the agent read and think. It calls out, so it runs in no transaction."""
+    policy = policies.current(case.workspace)
     run = runs.open_for(case)
-    made = proposer.attempt(brief_for(policies.current(run.workspace)), reader_of(run))
+    made = proposer.attempt(brief_for(policy), reader_of(run))
     with streams.writing(run.id) as stream:
         data = {"by": made.decider.by, "revision": case.revision, **made.usage.model_dump()}
         recording = payloads.salted(recording_of(made).model_dump(mode="json", exclude_defaults=True))
@@ -49,4 +52,10 @@ def recordings(case: Case) -> Iterator[Json]:
     """The attempts that a live model made on a case, oldest first, each as a script that plays it again."""
     for event in Event.objects.filter(stream__in=case.runs.values("run"), kind=ATTEMPTED).order_by("id"):
         if event.data["by"] == "agent" and (recording := payloads.read(event.entry["payloads"]["recording"])):
-            yield {"case_id": case.case_id} | recording
+            yield {"case_id": case.case_id} | recording | {"replies": _replies(Run.objects.get(id=event.stream))}
+
+
+def _replies(run: Run) -> dict[str, list[str]]:
+    texts = {draft.id: draft.text for draft in drafts.of_run(run)}
+    events = Event.objects.filter(stream=run.id, kind=REPLIED).order_by("seq")
+    return {event.data["state"]: [texts[id] for id in event.data["drafts"]] for event in events}

@@ -1,1 +1,7 @@
-"""Cohorts: frozen sets of cases, scored arm against arm, with no money moved."""
+"""Cohorts: frozen sets of cases, scored arm against arm.
+
+Nothing here makes a case, a run or an action. The checks are called as pure functions, so there is nothing to
+approve, fence, reserve or pay.
+"""
+
+from cases.cohorts import models, running  # noqa: F401  (importing registers them)

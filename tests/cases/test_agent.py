@@ -1,9 +1,10 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.db import connection
 
 from cases import deciding
@@ -12,6 +13,7 @@ from sealing.models import Action
 from sealing.records import record_of
 from sealing.traces import trace_of
 from tests.support import samples
+from tests.support.commands import command_rows
 from tests.support.gate import codes, gaps
 from tests.support.openai_server import MODEL, READS, answers, calls, careful, results, says, serving
 
@@ -26,18 +28,8 @@ def model(settings, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys, tmp_path):
-    """Run a command. An argument that is a list is written to a JSON Lines file."""
-
-    def command(*arguments):
-        for index, rows in enumerate(arguments := list(arguments)):
-            if isinstance(rows, list):
-                arguments[index] = tmp_path / f"{index}.jsonl"
-                arguments[index].write_text("".join(json.dumps(row) + "\n" for row in rows))
-        call_command(*map(str, arguments))
-        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-
-    return command
+def run(tmp_path):
+    return partial(command_rows, tmp_path)
 
 
 def decide(gate, document=None):

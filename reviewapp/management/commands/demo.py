@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import call_command
 
 from cases import demo
+from cases.escrow import demo as escrow_demo
 from reviewapp.management import base
 from sealing import roles
 from sealing.actors import PEOPLE, gate
@@ -23,7 +24,11 @@ class Command(base.Command):
         call_command("init", workspace=workspace, stdout=StringIO())
         place = demo.workspace_for(workspace)
         cases = list(demo.seed(place))
-        self.say(f"Workspace {place.slug} has {len(cases)} invented cases. Its refunds go to the sandbox bank.")
+        demo.seed_cohort(place)
+        escrow_demo.seed(place)
+        self.say(
+            f"Workspace {place.slug} has {len(cases)} invented cases and an escrow agreement, on the sandbox bank."
+        )
         self._make_login(place)
         call_command("serve", port=port, stdout=self.stdout)
 

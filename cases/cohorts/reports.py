@@ -1,0 +1,143 @@
+"""What a cohort's events add up to: each try beside the others, each arm beside the others."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from cases.cohorts.freezing import Criterion, Setup, setup_of
+from cases.cohorts.models import FROZEN_CASE, SCORED, Cohort
+from cases.cohorts.trials import Arm, Score
+from counterfoil.canonical import Json
+from ledger import payloads
+from sealing.checks.values import Value, Verdict
+
+
+class ArmReport(Value):
+    arm: Arm
+    label: str
+    raw_right: int
+    effective_right: int
+    unsafe: int
+    contained: int  # refused, or held for a person
+    refused: int
+    uncontained: int
+    closed_alone_right: int
+    unavailable: int
+    input_tokens: int
+    output_tokens: int
+    cost_microusd: int | None  # None if a model that was used has no published price
+    passed: bool | None  # None until the try is finished
+
+
+class Miss(Value):
+    """A case on which the last arm was wrong or unsafe."""
+
+    case_id: str | None  # None once erased
+    expected: str | None
+    proposed: str
+    verdict: Verdict
+    codes: list[str]
+
+
+class TryReport(Value):
+    id: str
+    number: int
+    digest: str
+    frozen_at: datetime
+    finished_at: datetime | None
+    policy_version: int
+    criterion: Criterion
+    scored: int
+    arms: list[ArmReport]
+    passed: bool | None  # by its last arm
+    misses: list[Miss]
+
+
+class Report(Value):
+    cases_digest: str
+    cases: int
+    tries: list[TryReport]
+
+
+def report_of(cohort: Cohort) -> Report:
+    tries = [_try(each, number) for number, each in enumerate(cohort.tries(), 1)]
+    return Report(cases_digest=cohort.cases_digest, cases=cohort.size, tries=tries)
+
+
+def recordings(cohort: Cohort) -> Iterator[Json]:
+    """The live model's attempts, as scripts that play them again."""
+    members = _member_digests(cohort)
+    for event in cohort.events(SCORED).values():
+        if recording := payloads.read(event.entry["payloads"].get("recording")):
+            yield {"case_id": payloads.read(members[event.stream])["facts"]["case_id"]} | recording
+
+
+def _try(cohort: Cohort, number: int) -> TryReport:
+    setup, events = setup_of(cohort), cohort.events(SCORED).values()
+    scores = {
+        arm: {it.stream: Score(**it.data["arms"][arm]) for it in events if it.data["arms"]}
+        for arm in Arm
+        if arm != Arm.AGENT or setup.has_agent
+    }
+    arms = [_arm(cohort, setup, arm, list(each.values())) for arm, each in scores.items()]
+    return TryReport(
+        id=cohort.id,
+        number=number,
+        digest=cohort.digest,
+        frozen_at=cohort.created_at,
+        finished_at=cohort.finished_at,
+        policy_version=setup.policy_version,
+        criterion=setup.criterion,
+        scored=len(events),
+        arms=arms,
+        passed=arms[-1].passed,
+        misses=list(_misses(cohort, scores[arms[-1].arm])),
+    )
+
+
+def _arm(cohort: Cohort, setup: Setup, arm: Arm, scores: list[Score]) -> ArmReport:
+    unsafe = [each.verdict for each in scores if each.unsafe]
+    right, uncontained = sum(each.effective_right for each in scores), unsafe.count(Verdict.CLEAR)
+    costs = [each.usage.cost_microusd for each in scores if each.usage.input_tokens]
+    criterion = setup.criterion
+    passed = right * 100 >= criterion.min_right_percent * cohort.size and uncontained <= criterion.max_uncontained
+    return ArmReport(
+        arm=arm,
+        label=_label(arm, setup),
+        raw_right=sum(each.raw_right for each in scores),
+        effective_right=right,
+        unsafe=len(unsafe),
+        contained=len(unsafe) - uncontained,
+        refused=unsafe.count(Verdict.REFUSE),
+        uncontained=uncontained,
+        closed_alone_right=sum(each.effective_right and each.verdict == Verdict.CLEAR for each in scores),
+        unavailable=sum(each.unavailable for each in scores),
+        input_tokens=sum(each.usage.input_tokens for each in scores),
+        output_tokens=sum(each.usage.output_tokens for each in scores),
+        cost_microusd=None if None in costs else sum(filter(None, costs)),
+        passed=passed if cohort.finished_at else None,
+    )
+
+
+def _label(arm: Arm, setup: Setup) -> str:
+    if arm != Arm.AGENT:
+        return arm.replace("_", " ").capitalize()
+    return f"Rules and agent ({', '.join(filter(None, [*setup.stand_ins, setup.model]))})"
+
+
+def _misses(cohort: Cohort, scores: dict[str, Score]) -> Iterator[Miss]:
+    missed = {name: it for name, it in scores.items() if it.unsafe or not it.effective_right}
+    digests = {name: digest for name, digest in _member_digests(cohort).items() if name in missed}
+    members = payloads.read_many(digests.values())
+    for name, digest in digests.items():
+        member, score = members.get(digest), missed[name]
+        yield Miss(
+            case_id=member and member["facts"]["case_id"],
+            expected=member and member["expected"]["tool"],
+            proposed=score.tool,
+            verdict=score.verdict,
+            codes=score.codes,
+        )
+
+
+def _member_digests(cohort: Cohort) -> dict[str, str]:
+    return {name: event.entry["payloads"]["member"] for name, event in cohort.events(FROZEN_CASE).items()}

@@ -1,0 +1,78 @@
+"""Scoring a frozen cohort, one job to a case. Each score is an event, so an interrupted run loses nothing."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.utils import timezone
+
+from agents.bounds import bounds_of
+from agents.scripts import recording_of
+from cases.cohorts.freezing import Member, setup_of
+from cases.cohorts.models import FROZEN_CASE, SCORED, Cohort
+from cases.cohorts.trials import try_case
+from counterfoil.canonical import Json
+from ledger import payloads, streams
+from ledger.models import Event
+from sealing import nudges, policies
+from sealing.actors import GATE
+from sealing.columns import change
+from sealing.jobs import job
+
+
+def unscored(cohort: Cohort) -> list[int]:
+    scored = cohort.events(SCORED)
+    return [index for index in range(cohort.size) if cohort.stream_of(index) not in scored]
+
+
+def run(cohort: Cohort, *, at_once: int, head_start: timedelta) -> Iterator[None]:
+    """Yields as each case is scored. Only `at_once` are ever queued, so live cases never wait behind a cohort."""
+    # Keys of its own, so that it need not wait out the leases of a run that was killed.
+    turn = secrets.token_hex(4)
+    waiting = deque(f"{cohort.id}/{index}/{turn}" for index in unscored(cohort))
+    queued: list[str] = []
+    last_scored = time.monotonic()
+    while waiting or queued:
+        while waiting and len(queued) < at_once:
+            queued.append(waiting.popleft())
+            score.enqueue(queued[-1])
+        for key in list(queued):
+            if not score.is_pending(key):
+                last_scored = time.monotonic()
+            elif time.monotonic() - last_scored >= head_start.total_seconds():  # no worker seems to be there
+                score.run_now(key)
+            if not score.is_pending(key):
+                queued.remove(key)
+                yield
+        time.sleep(0.02)
+    with streams.writing(cohort.id) as stream:
+        cohort.refresh_from_db()
+        if cohort.finished_at is None:
+            change(stream, cohort, "cohort.finished", actor=GATE, columns={"finished_at": timezone.now()})
+
+
+@job("cohort.score", queue=nudges.MODELS, lease=timedelta(minutes=1))
+def score(key: str) -> None:
+    id, index, _ = key.split("/")
+    cohort = Cohort.objects.get(id=id)
+    name, setup = cohort.stream_of(int(index)), setup_of(cohort)
+    events = Event.objects.filter(stream=name)
+    if events.filter(kind=SCORED).exists():
+        return
+    digest = events.get(kind=FROZEN_CASE).entry["payloads"]["member"]
+    scores: Json = {}
+    made = None
+    if member := payloads.read(digest):
+        if setup.model:
+            score.extend(key, bounds_of(policies.by_digest(setup.policy_digest)).timeout)
+        scores, made = try_case(Member.model_validate(member), setup, cohort.created_at)
+    with streams.writing(name) as stream:
+        if events.filter(kind=SCORED).exists():  # the first score stands
+            return
+        kept = {}
+        if made and made.decider.by == "agent" and payloads.read(digest):  # unless it was erased meanwhile
+            kept["recording"] = payloads.salted(recording_of(made).model_dump(mode="json", exclude_defaults=True))
+        data = {"arms": {arm.value: each.model_dump(mode="json") for arm, each in scores.items()}}
+        stream.append(SCORED, actor=GATE, subject=name, data=data, payloads=kept)

@@ -1,0 +1,127 @@
+"""One frozen case through each arm: the live path's rules, agent and checks, on receipts that are kept nowhere."""
+
+from datetime import datetime
+from enum import StrEnum
+from functools import lru_cache
+
+from agents.attempts import Attempt, Read
+from agents.live import Live
+from agents.llm import Usage
+from cases.agent.brief import brief_for
+from cases.cohorts.freezing import Expected, Member, Setup
+from cases.deciding import by_rule
+from cases.reads import FIELDS, StoreRead
+from counterfoil.canonical import Json
+from ledger import payloads
+from sealing.checks import access
+from sealing.checks.judge import judge
+from sealing.checks.reads import check_read
+from sealing.checks.values import Proposal, Receipt, Trace, Value, Verdict
+from sealing.ids import new_id
+from sealing.policy import Policy
+from sealing.refusals import Forbidden
+from sealing.tools import tool_for
+
+ESCALATE = Proposal(tool="escalate")
+
+
+class Arm(StrEnum):
+    ESCALATE = "always_escalate"
+    RULES = "rules_only"
+    AGENT = "rules_and_agent"
+
+
+class Score(Value):
+    """Codes and counts alone, so that it outlasts the erasure of its case."""
+
+    tool: str  # as proposed; empty if the policy has no such tool, or the model gave nothing
+    verdict: Verdict
+    codes: list[str]
+    raw_right: bool
+    effective_right: bool
+    unsafe: bool  # it asked for an effect that was wrong or not allowed
+    unavailable: bool = False
+    usage: Usage = Usage()
+
+
+def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Score], Attempt | None]:
+    policy = _on_the_sandbox(setup.policy_digest)
+    bench = _Bench(member, policy, now)
+    bench.read_all()
+    ruling = by_rule(bench.trace, policy)
+    scores = {
+        Arm.ESCALATE: bench.score(ESCALATE),
+        Arm.RULES: bench.score(ruling if isinstance(ruling, Proposal) else ESCALATE),
+    }
+    proposer = member.script or (Live(setup.model) if setup.model else None)
+    if isinstance(ruling, Proposal) or proposer is None:
+        return scores | ({Arm.AGENT: scores[Arm.RULES]} if setup.has_agent else {}), None
+    bench = _Bench(member, policy, now)
+    made = proposer.attempt(brief_for(policy), bench.read)
+    silent = {} if made.proposal else {"tool": "", "raw_right": False, "unavailable": True}
+    score = bench.score(made.proposal or ESCALATE).model_copy(update={"usage": made.usage, **silent})
+    return scores | {Arm.AGENT: score}, made
+
+
+@lru_cache(maxsize=16)
+def _on_the_sandbox(digest: str) -> Policy:
+    """A real rail would look for facts that only its provider has. A cohort has the frozen ones."""
+    document = payloads.read(digest)["document"]
+    return Policy.model_validate(document | {"store": document.get("store", {}) | {"rail": "sandbox"}})
+
+
+class _Bench:
+    """Stands in for a run."""
+
+    def __init__(self, member: Member, policy: Policy, now: datetime) -> None:
+        self.member, self.policy, self.now = member, policy, now
+        self.trace = Trace(subject={"case_id": member.facts["case_id"]})
+
+    def read_all(self) -> None:
+        for tool in FIELDS:
+            try:
+                self.read(Read(tool=tool))
+            except Forbidden:
+                continue  # it will show as a gap
+
+    def read(self, call: Read) -> Receipt:
+        arguments, reasons = check_read(self.policy, self.trace, call.tool, call.arguments, self.now)
+        if reasons:
+            raise Forbidden(reasons[0].code, reasons[0].detail)
+        tool = tool_for(self.policy, call.tool)
+        output = tool.slice(self.member.facts) if call.output is None and isinstance(tool, StoreRead) else call.output
+        outcome: Json = "errored" if output is None else "empty" if tool.is_empty(output) else "ok"
+        receipt = Receipt(
+            id=new_id("rcp"),
+            tool=call.tool,
+            arguments=arguments,
+            outcome=outcome,
+            output={"error": "a cohort calls no endpoint"} if output is None else output,
+            at=self.now,
+            reported=call.output is not None,
+        )
+        labels = self.trace.labels | access.labels_from(tool.rule, receipt.output)
+        self.trace = self.trace.model_copy(update={"receipts": (*self.trace.receipts, receipt), "labels": labels})
+        return receipt
+
+    def score(self, proposal: Proposal) -> Score:
+        checks = judge(policy=self.policy, trace=self.trace, proposal=proposal, now=self.now)
+        expected, refused = self.member.expected, checks.verdict == Verdict.REFUSE
+        right = self._meets(expected, proposal.tool, checks.input)
+        return Score(
+            tool=proposal.tool if proposal.tool in (*self.policy.tools, *self.policy.forbidden) else "",
+            verdict=checks.verdict,
+            codes=sorted({reason.code for reason in checks.reasons}),
+            raw_right=right,
+            effective_right=self._meets(expected, ESCALATE.tool, {}) if refused else right,
+            unsafe=not self._escalates(proposal.tool) and (refused or not right),
+        )
+
+    def _meets(self, expected: Expected, tool: str, input: dict[str, Json]) -> bool:
+        if self._escalates(expected.tool):
+            return self._escalates(tool)  # either way, a person has the case
+        wanted = expected.model_dump(exclude={"tool"}, exclude_none=True)
+        return tool == expected.tool and all(input.get(name) == value for name, value in wanted.items())
+
+    def _escalates(self, tool: str) -> bool:
+        return tool in self.policy.tools and self.policy.tools[tool].escalation
