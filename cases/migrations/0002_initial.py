@@ -52,6 +52,23 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Cohort',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('cases_digest', models.CharField(db_index=True, max_length=64)),
+                ('digest', models.CharField(max_length=64)),
+                ('setup_digest', models.CharField(max_length=64)),
+                ('setup', models.CharField(max_length=64)),
+                ('size', models.PositiveIntegerField()),
+                ('created_at', models.DateTimeField()),
+                ('finished_at', models.DateTimeField(null=True)),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
             name='Execution',
             fields=[
                 ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
