@@ -37,7 +37,7 @@ def store(*, document: Json, actor: Actor) -> tuple[Case, bool]:
     facts, decide = facts_of(document)
     if not takes_cases(actor):
         raise Conflict("no_store_policy", 'This workspace\'s policy takes no cases; give it `extends = "store"`.')
-    workspace, key = actor.workspace, _key(actor.workspace, facts["case_id"])
+    workspace, key = actor.workspace, case_key(actor.workspace, facts["case_id"])
     with transaction.atomic():
         lock(key)
         case = Case.objects.filter(key=key).first()
@@ -51,7 +51,7 @@ def store(*, document: Json, actor: Actor) -> tuple[Case, bool]:
 
 
 def named(case_id: str, actor: Actor) -> Case:
-    cases = Case.objects.filter(key=_key(actor.workspace, case_id.strip()))
+    cases = Case.objects.filter(key=case_key(actor.workspace, case_id.strip()))
     if actor.run_id is not None or not actor.roles:
         cases = cases.filter(runs__run__in=actor.runs().values("root"))
     if (case := cases.first()) is None:
@@ -89,7 +89,7 @@ def _save(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor)
     common: Json = {"actor": str(actor), "unrecorded": UNRECORDED, "payloads": {"facts": payload}}
     columns = {"facts": payload.digest, "decide": decide, "case_id": facts["case_id"]}
     if case is None:
-        key = _key(actor.workspace, facts["case_id"])
+        key = case_key(actor.workspace, facts["case_id"])
         case = Case(id=new_id("case"), workspace=actor.workspace, key=key, created_at=timezone.now(), **columns)
         with streams.writing(case.id) as stream:
             create(stream, case, "case.opened", **common)
@@ -110,5 +110,5 @@ def _terms(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:
             yield kind, value
 
 
-def _key(workspace: Workspace, case_id: str) -> str:
+def case_key(workspace: Workspace, case_id: str) -> str:
     return workspace.fingerprint(["case", case_id])

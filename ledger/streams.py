@@ -1,13 +1,16 @@
 """Appending events. Each stream is a hash chain with one writer at a time; different streams share no lock."""
 
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
 
 from counterfoil.canonical import Json, encode
+from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, hash_event
 from ledger.locks import lock
 from ledger.models import Event, Payload
@@ -15,6 +18,18 @@ from ledger.statements import Query, execute, is_postgres
 
 _HEAD = Query(lambda stream: Event.objects.filter(stream=stream).order_by("-seq").values_list("seq", "hash")[:1])
 _EVENTS = Query(lambda stream: Event.objects.filter(stream=stream).order_by("seq"))
+_ADD_EVENT = """
+    INSERT INTO ledger_event (stream, seq, hash, kind, subject, body) SELECT %s, %s, %s, %s, %s, %s
+    WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s RETURNING id"""
+_ADD_PAYLOADS = "INSERT INTO ledger_payload (digest, salt, body)"
+# A thread mostly appends to the stream that it has just read or written. Only a guess: the insert itself checks it.
+_last_seen = threading.local()
+
+
+class Head(NamedTuple):
+    stream: str
+    seq: int = -1
+    hash: str = ""
 
 
 def timestamp(moment: datetime) -> str:
@@ -48,9 +63,11 @@ class Stream:
             "data": dict(data or {}),
             "payloads": {name: payload.digest for name, payload in payloads.items()},
         }
-        last_seq, prev = _HEAD.first(self.name) or (-1, None)
-        body = encode(entry | {"seq": last_seq + 1, "prev": prev}).decode()
-        _store([self.name, last_seq + 1, kind, subject, hash_event(body), body], list(payloads.values()))
+        guess = getattr(_last_seen, "head", None)
+        if not (guess and guess.stream == self.name and _store(guess, entry, payloads.values())):
+            head = Head(self.name, *_HEAD.first(self.name) or ())
+            if not _store(head, entry, payloads.values()):
+                raise BrokenIntegrity(f"stream {self.name} was written to without its lock")
 
 
 @contextmanager
@@ -65,21 +82,26 @@ def writing(name: str, *, durable: bool = False) -> Iterator[Stream]:
 
 
 def events_of(stream: str) -> list[Event]:
-    return _EVENTS.all(stream)
+    if events := _EVENTS.all(stream):
+        _last_seen.head = Head(stream, events[-1].seq, events[-1].hash)
+    return events
 
 
-def _store(event: list[Json], payloads: list[Payload]) -> None:
-    add_event = (
-        "INSERT INTO ledger_event (stream, seq, kind, subject, hash, body) VALUES (%s, %s, %s, %s, %s, %s) RETURNING id"
-    )
-    add_payloads = "INSERT INTO ledger_payload (digest, salt, body) VALUES " + ", ".join(
-        ["(%s, %s, %s)"] * len(payloads)
-    )
+def _store(head: Head, entry: Json, payloads: Collection[Payload]) -> bool:
+    """Add the event and its payloads, unless `head` is no longer the stream's last event."""
+    body = encode(entry | {"seq": head.seq + 1, "prev": head.hash or None}).decode()
+    new = Head(head.stream, head.seq + 1, hash_event(body))
+    event = [*new, entry["kind"], entry["subject"], body, head.stream, head.hash]
     values = [value for payload in payloads for value in (payload.digest, payload.salt, payload.body)]
+    rows = ", ".join(["(%s, %s, %s)"] * len(payloads))
     if is_postgres():  # in one round trip
-        also = f", payloads AS ({add_payloads})" if payloads else ""
-        execute(f"WITH event AS ({add_event}){also} INSERT INTO ledger_backlog SELECT id FROM event", event + values)
-        return
-    execute("INSERT INTO ledger_backlog VALUES (%s)", execute(add_event, event)[0])
-    if payloads:
-        execute(add_payloads, values)
+        also = f", kept AS ({_ADD_PAYLOADS} SELECT new.* FROM event, (VALUES {rows}) new)" if payloads else ""
+        added = execute(
+            f"WITH event AS ({_ADD_EVENT}){also} INSERT INTO ledger_backlog TABLE event RETURNING 1", event + values
+        )
+    elif added := execute(_ADD_EVENT, event):
+        execute("INSERT INTO ledger_backlog VALUES (%s)", added[0])
+        if payloads:
+            execute(f"{_ADD_PAYLOADS} VALUES {rows}", values)
+    _last_seen.head = new if added else None
+    return bool(added)

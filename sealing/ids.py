@@ -1,9 +1,11 @@
 """Ids that sort by age and cannot be guessed."""
 
+import re
 import secrets
 import threading
 import time
 
+ID = re.compile(r"\b[a-z]+_[0-9a-f]{28}\b")
 _lock = threading.Lock()
 _last_us = 0
 

@@ -8,7 +8,7 @@ class Case(models.Model):
     """Its id names the ledger stream of its revisions. Each revision's facts are a payload."""
 
     id = models.CharField(max_length=40, primary_key=True)
-    workspace = models.ForeignKey(Workspace, models.PROTECT)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     key = models.CharField(max_length=64, unique=True)  # the fingerprint of `case_id`
     case_id = models.CharField(max_length=MAX_NAME_CHARS)  # a copy from the facts; erasure blanks it
     revision = models.PositiveIntegerField(default=1)
@@ -19,6 +19,7 @@ class Case(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["workspace", "id"], name="case_list")]
 
     def __str__(self) -> str:
         return self.case_id or self.id

@@ -11,9 +11,12 @@ from datetime import timedelta
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.utils import timezone
 
+from cases.intake import case_key
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_KEY_CHARS
 from reviewapp.models import KeyedRequest
+from sealing.erasure import Scope, eraser
+from sealing.ids import ID
 from sealing.jobs import job
 from sealing.models import Workspace
 from sealing.refusals import Conflict, Malformed, Refused
@@ -28,12 +31,16 @@ class KeyReused(Refused):
     status = 422
 
 
+class Erased(Refused):
+    status = 410
+
+
 class Keyed:
     def __init__(self, *, workspace: Workspace, token: str, key: str, path: str, body: bytes) -> None:
         key = key.strip().strip('"')  # the draft standard quotes it; Stripe's clients do not
         if not 0 < len(key) <= MAX_KEY_CHARS:
             raise Malformed(f"Idempotency-Key: give 1 to {MAX_KEY_CHARS} characters.")
-        self._workspace, self._token = workspace, token.encode()
+        self._workspace, self._token, self._path = workspace, token.encode(), path
         self._key = self._derive(b"key", key.encode()).hex()
         self._fingerprint = self._derive(b"request", path.encode() + b"\0" + body).hex()
         self._cipher = AESGCM(self._derive(b"answer", key.encode()))
@@ -48,7 +55,8 @@ class Keyed:
         if row.fingerprint != self._fingerprint:
             raise KeyReused("idempotency_key_reused", "This key was first sent with another request.")
         if row.answer is not None:
-            stored = bytes(row.answer)
+            if not (stored := bytes(row.answer)):
+                raise Erased("erased", "The first request with this key was carried out; its answer has been erased.")
             status, body = json.loads(self._cipher.decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], None))
             return status, body
         abandoned = KeyedRequest.objects.filter(key=self._key, answer=None, started_at__lt=now - ABANDONED_AFTER)
@@ -61,8 +69,11 @@ class Keyed:
         if status >= 500:
             row.delete()
             return
-        nonce = secrets.token_bytes(_NONCE_BYTES)
-        row.update(answer=nonce + self._cipher.encrypt(nonce, json.dumps([status, body]).encode(), None))
+        text, nonce = json.dumps([status, body]), secrets.token_bytes(_NONCE_BYTES)
+        about = set(ID.findall(self._path + text))
+        if isinstance(body, dict) and body.get("case_id"):
+            about.add(case_key(self._workspace, body["case_id"]))
+        row.update(answer=nonce + self._cipher.encrypt(nonce, text.encode(), None), about=" ".join(sorted(about)))
 
     def _derive(self, purpose: bytes, value: bytes) -> bytes:
         return hmac.digest(self._token, purpose + b"\0" + value, "sha256")
@@ -71,3 +82,11 @@ class Keyed:
 @job("requests.forget", every=timedelta(hours=1))
 def _forget(_: str) -> None:
     KeyedRequest.objects.filter(started_at__lt=timezone.now() - LIFE).delete()
+
+
+@eraser
+def _erase_answers(scope: Scope) -> None:
+    """The key is kept, so that a retry cannot bring the data back."""
+    rows = KeyedRequest.objects.filter(workspace=scope.workspace).exclude(about="").values_list("key", "about")
+    keys = [key for key, about in rows.iterator() if not scope.names.isdisjoint(about.split())]
+    KeyedRequest.objects.filter(key__in=keys).update(answer=b"", about="")

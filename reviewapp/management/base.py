@@ -70,8 +70,8 @@ class Command(BaseCommand):
     def _require_init(self) -> None:
         if not settings.COUNTERFOIL_HOME.is_dir() or "ledger_event" not in connection.introspection.table_names():
             raise CommandError(f"Nothing is set up in {settings.COUNTERFOIL_HOME}. Run `init` first.")
-        if self.writes and (absent := triggers.missing()):
-            raise BrokenIntegrity(f"the ledger's triggers are missing ({absent[0]}). Run `verify_ledger`, then `init`.")
+        if self.writes:
+            triggers.require()
 
 
 def printable(text: str) -> str:

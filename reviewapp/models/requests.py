@@ -10,7 +10,8 @@ class KeyedRequest(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE)
     fingerprint = models.CharField(max_length=64)
     started_at = models.DateTimeField(db_index=True)
-    answer = models.BinaryField(null=True)
+    answer = models.BinaryField(null=True)  # null while it runs, empty once erased
+    about = models.TextField(default="")  # the ids, and the case's key, that the answer tells of: for erasure
 
     class Meta:
         default_permissions = ()

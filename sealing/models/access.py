@@ -19,7 +19,7 @@ class RunGrant(UserObjectPermissionBase):
 class Token(models.Model):
     id = models.CharField(max_length=40, primary_key=True)
     digest = models.CharField(max_length=64, unique=True)
-    workspace = models.ForeignKey(Workspace, models.PROTECT)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     role = models.CharField(max_length=16)
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
@@ -28,6 +28,7 @@ class Token(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["workspace", "role"], name="token_list")]
 
     def __str__(self) -> str:
         return self.id

@@ -73,6 +73,17 @@ class Action(models.Model):
             models.CheckConstraint(condition=models.Q(amount_minor__gt=0), name="amounts_are_positive"),
         ]
         indexes = [
+            models.Index(fields=["workspace", "id"], name="action_list"),
+            models.Index(
+                fields=["workspace", "escalation", "id"], name="action_waiting", condition=models.Q(state="waiting")
+            ),
+            models.Index(
+                fields=["workspace", "expires_at"], name="action_expiring", condition=models.Q(state="waiting")
+            ),
+            models.Index(fields=["workspace", "id"], name="action_reversed", condition=models.Q(reversed=True)),
+            models.Index(
+                fields=["workspace", "sent_at"], name="action_sent", condition=models.Q(sent_at__isnull=False)
+            ),
             models.Index(fields=["workspace", "state", "id"], name="action_queue"),
             models.Index(fields=["workspace", "created_at"], name="action_period"),
             models.Index(fields=["due_at"], name="action_due", condition=models.Q(due_at__isnull=False)),

@@ -10,7 +10,7 @@ class Run(models.Model):
     """Its id names its ledger stream. Its messages and receipts live there alone: see `sealing.traces`."""
 
     id = models.CharField(max_length=40, primary_key=True)
-    workspace = models.ForeignKey(Workspace, models.PROTECT)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     root = models.ForeignKey("self", models.PROTECT, related_name="+")  # itself, for a top-level run
     depth = models.PositiveSmallIntegerField(default=0)
@@ -29,6 +29,7 @@ class Run(models.Model):
         default_permissions = ()
         permissions = [("assignee", "Review this run")]
         indexes = [
+            models.Index(fields=["workspace", "id"], name="run_list"),
             models.Index(fields=["ref"], name="run_ref"),
             models.Index(
                 fields=["workspace", "agent"], name="open_plans", condition=models.Q(has_plan=True, state="open")

@@ -1,4 +1,4 @@
-"""`make bench`, or `make bench ARGS="lifecycles reads"`. Each runs in a process of its own, on a private PostgreSQL."""
+"""`make bench`, or `make bench ARGS="lifecycles reads"`. Each has its own process and PostgreSQL database."""
 
 import argparse
 import subprocess
@@ -8,7 +8,7 @@ import tempfile
 from tests.support.installation import Installation
 from tests.support.services import Postgres
 
-NAMES = ["lifecycles", "reads", "latency", "waiters", "feeding", "pages", "audit"]
+NAMES = ["lifecycles", "reads", "latency", "waiters", "feeding", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; or soak, which takes ten minutes")

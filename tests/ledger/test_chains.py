@@ -6,7 +6,7 @@ from django.db import DatabaseError, connection, transaction
 
 from counterfoil import merkle
 from counterfoil.notes import check_checkpoint
-from ledger import keys, streams, tree, triggers
+from ledger import keys, payloads, streams, tree, triggers
 from ledger.audit import audit
 from ledger.models import Backlog, Event, Leaf
 from tests.support import samples
@@ -102,3 +102,13 @@ def test_what_jsonb_would_change_is_stored_byte_for_byte_or_cleanly_refused(gate
         cursor.execute("SELECT body FROM ledger_payload p JOIN sealing_action a ON a.seal = p.digest")
         assert '"input":{"aa":2,"b":1}' in cursor.fetchone()[0]
     assert gate.findings() == []
+
+
+def test_an_append_that_was_rolled_back_leaves_no_hole_in_the_chain(db):
+    with streams.writing("one") as writer:
+        append("one")
+        with transaction.atomic():
+            writer.append("test", actor="gate", subject="nothing", payloads={"words": payloads.salted("undone")})
+            transaction.set_rollback(True)
+        writer.append("test", actor="gate", subject="nothing", payloads={"words": payloads.salted("kept")})
+    assert (Event.objects.count(), audit().findings) == (2, [])

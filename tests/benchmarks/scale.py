@@ -1,0 +1,76 @@
+"""Pages and proofs at 100,000 actions against 1,000, and `verify_ledger` on the million events that they make."""
+
+import hashlib
+import os
+import time
+
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+from django.test import Client
+
+from ledger import tree
+from ledger.models import Event
+from sealing.models import Action
+from tests.benchmarks.cloning import Template, grow
+from tests.benchmarks.harness import here, medians_ms, report, seconds
+from tests.support import samples
+from tests.support.gate import Gate
+from tests.support.installation import ROOT
+
+
+def page_times(browser):
+    action, size = Action.objects.filter(state="waiting").latest("id"), tree.latest_checkpoint().size
+
+    def page(path):
+        assert browser.get(path, follow=True).status_code == 200
+
+    def a_yardstick_for_the_machines_speed():
+        sum(number * number for number in range(200_000))
+
+    *times, yardstick = medians_ms(
+        lambda: page("/admin/sealing/action/"),
+        lambda: page(f"/admin/sealing/action/{action.id}/change/"),
+        lambda: tree.prove_inclusion(index=size // 3, size=size),
+        a_yardstick_for_the_machines_speed,
+        times=60,
+    )
+    return times, yardstick
+
+
+def read_and_hash():
+    with transaction.atomic():
+        for table in ("ledger_event", "ledger_payload"):
+            with connection.chunked_cursor() as cursor:
+                cursor.execute(f"SELECT * FROM {table}")
+                while rows := cursor.fetchmany(2000):
+                    for row in rows:
+                        hashlib.sha256(row[-1].encode()).digest()
+
+
+def main():
+    gate = Gate()
+    paid, waiting = (gate.feed(samples.duplicate(name)) for name in ("was-paid", "is-waiting"))
+    gate.approve(paid)
+    gate.work()
+    templates = [Template(paid, "was-paid")] * 9 + [Template(waiting, "is-waiting")]
+    reviewer, browser = User.objects.get(username="default-reviewer"), Client(SERVER_NAME="127.0.0.1")
+    reviewer.is_staff = True
+    reviewer.save()
+    browser.force_login(reviewer, backend="django.contrib.auth.backends.ModelBackend")
+
+    grow(templates, actions=1000)
+    few, before = page_times(browser)
+    grow(templates, actions=100_000)
+    many, after = page_times(browser)
+    for name, small, large in zip(("queue", "review page", "inclusion proof"), few, many, strict=True):
+        report(f"{name}: {small:.1f} ms, then {large:.1f} ms: {large / small:.2f}x")
+    report(f"a fixed loop, at the same two moments: {before:.1f} ms, then {after:.1f} ms")
+
+    baseline = seconds(read_and_hash)
+    with here() as installation:
+        started, process = time.monotonic(), installation.start(ROOT / "manage.py", "verify_ledger")
+        _, status, usage = os.wait4(process.pid, 0)
+        took = time.monotonic() - started
+        assert status == 0, process.log.read_text()
+    report(f"verify_ledger on {Event.objects.count():,} events: {took:.0f} s in {usage.ru_maxrss / 1024:.0f} MB")
+    report(f"only reading and hashing events and payloads: {baseline:.0f} s: {took / baseline:.1f}x")
