@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='case',
             name='workspace',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace'),
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace'),
         ),
         migrations.CreateModel(
             name='CaseRun',
@@ -119,6 +119,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='attester',
             constraint=models.UniqueConstraint(condition=models.Q(('revoked_at', None)), fields=('workspace', 'user'), name='one_key_per_attester'),
+        ),
+        migrations.AddIndex(
+            model_name='case',
+            index=models.Index(fields=['workspace', 'id'], name='case_list'),
         ),
         migrations.AddConstraint(
             model_name='caseterm',

@@ -16,6 +16,7 @@ class Migration(migrations.Migration):
                 ('fingerprint', models.CharField(max_length=64)),
                 ('started_at', models.DateTimeField(db_index=True)),
                 ('answer', models.BinaryField(null=True)),
+                ('about', models.TextField(default='')),
             ],
             options={
                 'default_permissions': (),

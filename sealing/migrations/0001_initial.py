@@ -80,7 +80,7 @@ class Migration(migrations.Migration):
                 ('host', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='sealing.run')),
                 ('root', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='sealing.run')),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
             ],
             options={
                 'permissions': [('assignee', 'Review this run')],
@@ -127,22 +127,6 @@ class Migration(migrations.Migration):
                 ('proposer', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('run', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='actions', to='sealing.run')),
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
-            ],
-            options={
-                'default_permissions': (),
-            },
-        ),
-        migrations.CreateModel(
-            name='Token',
-            fields=[
-                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('role', models.CharField(max_length=16)),
-                ('created_at', models.DateTimeField()),
-                ('revoked_at', models.DateTimeField(null=True)),
-                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='sealing.run')),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
             ],
             options={
                 'default_permissions': (),
@@ -201,6 +185,27 @@ class Migration(migrations.Migration):
                 'constraints': [models.UniqueConstraint(fields=('action', 'tally'), name='one_reservation_per_tally')],
             },
         ),
+        migrations.CreateModel(
+            name='Token',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('role', models.CharField(max_length=16)),
+                ('created_at', models.DateTimeField()),
+                ('revoked_at', models.DateTimeField(null=True)),
+                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='sealing.run')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='sealing.workspace')),
+            ],
+            options={
+                'default_permissions': (),
+                'indexes': [models.Index(fields=['workspace', 'role'], name='token_list')],
+            },
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workspace', 'id'], name='run_list'),
+        ),
         migrations.AddIndex(
             model_name='run',
             index=models.Index(fields=['ref'], name='run_ref'),
@@ -208,6 +213,26 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='run',
             index=models.Index(condition=models.Q(('has_plan', True), ('state', 'open')), fields=['workspace', 'agent'], name='open_plans'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(fields=['workspace', 'id'], name='action_list'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(condition=models.Q(('state', 'waiting')), fields=['workspace', 'escalation', 'id'], name='action_waiting'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(condition=models.Q(('state', 'waiting')), fields=['workspace', 'expires_at'], name='action_expiring'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(condition=models.Q(('reversed', True)), fields=['workspace', 'id'], name='action_reversed'),
+        ),
+        migrations.AddIndex(
+            model_name='action',
+            index=models.Index(condition=models.Q(('sent_at__isnull', False)), fields=['workspace', 'sent_at'], name='action_sent'),
         ),
         migrations.AddIndex(
             model_name='action',
