@@ -1,5 +1,7 @@
 """Running the checks again on the evidence that an action sealed. No model, no read and no write."""
 
+from itertools import takewhile
+
 from sealing import policies, records
 from sealing.checks.judge import judge
 from sealing.checks.values import Judgement, Reason, Trace, Value, Verdict, verdict_of
@@ -31,9 +33,8 @@ def explain(action: Action) -> Explanation:
     policy = policies.by_digest(record.policy.digest)
     checks = judge(policy=policy, trace=trace, proposal=record.proposal, now=record.sealed_at)
     carried = from_other_actions(record)
-    own = tuple(reason for reason in checks.reasons if reason not in carried)
     was = record.checks.model_dump(mode="json") | {"reasons": _codes(record.checks.reasons)}
-    now = checks.model_dump(mode="json") | {"reasons": _codes((*own, *carried))}
+    now = checks.model_dump(mode="json") | {"reasons": _codes((*checks.reasons, *carried))}
     differences = tuple(name for name in Judgement.model_fields if was[name] != now[name])
     return Explanation(
         action=action.id,
@@ -42,8 +43,8 @@ def explain(action: Action) -> Explanation:
         receipts=len(trace.receipts),
         agrees=not differences,
         sealed_verdict=record.verdict,
-        verdict=verdict_of((*own, *carried)),
-        reasons=own,
+        verdict=verdict_of((*checks.reasons, *carried)),
+        reasons=checks.reasons,
         carried=carried,
         differences=differences,
     )
@@ -63,9 +64,10 @@ def evidence_of(action: Action, history: History) -> tuple[Record, Trace]:
 
 
 def from_other_actions(record: Record) -> tuple[Reason, ...]:
-    """The sealed reasons that came from fences, balances, budgets and earlier rejections."""
+    """The sealed reasons that came from fences, balances, budgets and earlier rejections. They are added last."""
     drawn = [draw.otherwise for draw in record.checks.draws]
-    return tuple(it for it in record.checks.reasons if it.code in _FROM_OTHER_ACTIONS or it in drawn)
+    last = takewhile(lambda it: it.code in _FROM_OTHER_ACTIONS or it in drawn, reversed(record.checks.reasons))
+    return tuple(last)[::-1]
 
 
 def _codes(reasons: tuple[Reason, ...]) -> set[tuple[str, str, str]]:

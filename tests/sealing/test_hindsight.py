@@ -45,6 +45,7 @@ def test_the_checks_agree_with_every_seal_after_time_policy_and_facts_have_moved
     with time_machine.travel(timezone.now() + timedelta(days=90)):
         assert [it for it in map(explain, Action.objects.all()) if not it.agrees] == []
     assert ([it.code for it in explain(rival).carried], explain(rival).verdict) == (["fenced"], "refuse")
+    assert explain(Action.objects.get(amount_minor=39_000)).carried == ()  # its own receipts show that it is too much
 
 
 def test_explain_fails_when_the_checks_now_say_otherwise(gate, tmp_path, monkeypatch):
