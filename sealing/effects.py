@@ -137,6 +137,10 @@ def _commit_to_sending(stream: Stream, action: Action, tool: Tool, found: Rechec
 
 
 def _send(action: Action, tool: Tool, attempt: Attempt) -> Outcome:
+    if action.due_at is not None and timezone.now() + tool.timeout > action.due_at:
+        # The call could outlast the moment when this sender is taken for dead, and an operator may write it off.
+        state = State.FAILED if attempt.number == 1 and tool.resend_within is None else State.QUARANTINED
+        return Outcome(state, {"error": "the sender stalled, and did not begin the call"})
     try:
         if tool.rule.risk == "read":  # a step of a plan
             receipt = receipts.keep(action.run, tool, receipts.fetch(action.run, tool, attempt.input), actor=GATE)

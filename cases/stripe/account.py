@@ -1,5 +1,6 @@
 """One workspace's Stripe account, through the official SDK, as plain JSON. Nothing here retries."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -97,3 +98,7 @@ def _client(key: str, api_base: str, timeout_seconds: float) -> "StripeClient":
         max_network_retries=0,
         http_client=stripe.RequestsClient(timeout=timeout_seconds),
     )
+
+
+# Two processes on one connection would read each other's answers.
+os.register_at_fork(after_in_child=_client.cache_clear)
