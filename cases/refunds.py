@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from agents.adapters.endpoints import Http
 from cases import rules
 from cases.facts import Facts, Part, as_currency, as_minor, as_price, as_text, as_time
 from cases.reads import NO_INPUT
@@ -35,6 +36,8 @@ class Refund(Tool):
     def check_rule(self) -> None:
         if self.rule.risk != "irreversible":
             raise ValueError(f"tools.{self.name}.risk: a refund is irreversible")
+        if self.rule.section(Http):
+            raise ValueError(f"tools.{self.name}.http: a refund goes by `store.rail`, not to an endpoint")
 
     def definition(self) -> Json:
         return super().definition() | self.rail.definition()

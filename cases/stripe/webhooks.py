@@ -45,8 +45,8 @@ def _verified(slug: str, body: bytes, signature: str) -> Workspace:
         stripe.WebhookSignature.verify_header(body, signature, key, TOLERANCE_SECONDS)
     except Unavailable as error:
         logger.warning("a Stripe webhook could not be checked: %s", error)
-    except (Workspace.DoesNotExist, stripe.SignatureVerificationError, UnicodeError):
-        pass
+    except (Workspace.DoesNotExist, stripe.SignatureVerificationError, UnicodeError, TypeError):
+        pass  # the last two are the SDK's answers to a body that is not UTF-8, and a signature that is not ASCII
     else:
         return workspace
     raise Malformed("The Stripe-Signature does not hold for this workspace.", "bad_signature")

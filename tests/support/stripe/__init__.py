@@ -1,9 +1,10 @@
 """A Stripe for tests, written from its documentation, which the real SDK talks to over HTTP.
 
 `server` has what all routes share: keys, idempotency, faults, paging and webhooks. `refunds` has charges and refunds.
-More routes are added from any module, with `@route`.
+`holds` has manual capture and transfers. More routes are added with `@route`.
 """
 
+from tests.support.stripe import holds  # noqa: F401  (importing adds its routes)
 from tests.support.stripe.refunds import Simulator
 from tests.support.stripe.server import Fault, Rejection, route
 

@@ -110,6 +110,11 @@ class Server:
             self._troubles.append(trouble := Trouble(matches, times, fault, **hooks))
         return trouble
 
+    def forget(self):
+        with self.lock:
+            for kept in (self.objects, self.requests, self.events, self._keys, self._troubles):
+                kept.clear()
+
     def posts(self, path=""):
         return [it for it in self.requests if it.method == "POST" and it.path.startswith(path)]
 

@@ -1,0 +1,31 @@
+"""The sweep, short and seeded: each fault once."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.faults.faults import ANYWHERE, WITH_SERVICES
+from tests.support.installation import ROOT
+
+
+def sweep(*options):
+    command = [sys.executable, "-m", "tests.faults", "--json", "--seed", "1", *map(str, options)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.services
+def test_through_every_fault_nothing_is_paid_twice_or_unapproved():
+    figures = sweep("--trials", len(ANYWHERE | WITH_SERVICES))
+    assert (figures["twice"], figures["unapproved"], figures["stuck"], figures["ledger_verifies"]) == (0, 0, 0, True)
+    assert figures["restarts"].keys() == {"PostgreSQL", "Redis"}
+    # One fault can spoil another's aim, as when a killed worker takes a bystander with it.
+    assert figures["struck"] >= 0.8 * figures["trials"]
+
+
+@pytest.mark.services
+def test_with_the_protection_removed_the_same_faults_pay_twice():
+    assert sweep("--control", "--sqlite", "--scenario", "refund", "--trials", len(ANYWHERE))["twice"] > 0
