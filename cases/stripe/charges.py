@@ -24,7 +24,8 @@ def read_payment(account: Account, ref: str, *, order_metadata: str) -> dict[str
         intent = _found(account.get(f"/v1/payment_intents/{ref}"))
         if not intent.get("latest_charge"):
             return _payment(intent, "failed" if intent["status"] == "canceled" else "pending", intent["amount"], 0)
-        ref = intent["latest_charge"]
+        latest = intent["latest_charge"]
+        ref = latest["id"] if isinstance(latest, dict) else latest  # the field is expandable
     charge = _found(account.get(f"/v1/charges/{ref}"))
     amount = charge.get("amount_captured", charge["amount"]) if charge["captured"] else charge["amount"]
     payment = _payment(charge, _status(charge), amount, charge["amount_refunded"])

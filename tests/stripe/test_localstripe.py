@@ -2,11 +2,11 @@
 
 import asyncio
 import threading
+import warnings
 
 import pytest
 import stripe
 from aiohttp import web
-from localstripe import resources, server
 
 from sealing import effects
 from tests.support.gate import fresh
@@ -19,6 +19,8 @@ KEY = "sk_test_12345"
 @pytest.fixture(scope="module")
 def address():
     """Its own command would listen on every interface, and keep its objects in /tmp."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        from localstripe import resources, server
     loop, runner, port = asyncio.new_event_loop(), web.AppRunner(server.app, shutdown_timeout=0.1), free_port()
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port).start())
@@ -45,7 +47,7 @@ class Local:
         self.api.payment_methods.attach(method.id, {"customer": customer.id})
         paid = {"amount": 10_000, "currency": "usd", "customer": customer.id, "payment_method": method.id}
         intent = self.api.payment_intents.create(paid | {"confirm": True})
-        return {"id": intent.latest_charge, "payment_intent": intent.id, "payment_method": method.id}
+        return {"id": intent.latest_charge.id, "payment_intent": intent.id, "payment_method": method.id}
 
     def paid(self, charge):
         return sorted(refund.amount for refund in self.api.refunds.list({"charge": charge["id"]}))
