@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from itertools import pairwise
 
 # A word, with all that joins it into a longer number, name or address: 1.5, INV-7, ann+x@mail.example.
@@ -18,7 +17,6 @@ def stands_in(value: str, text: str) -> bool:
     return value in text and bool(_TOKEN.search(value) and re.search(_STARTS + re.escape(value) + _ENDS, text))
 
 
-@lru_cache(maxsize=1024)
 def pieces(text: str) -> frozenset[str]:
     """Each token and each pair of neighbours. Any value that stands in the text is made of these."""
     tokens = _TOKEN.findall(text)
