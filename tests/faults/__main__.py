@@ -3,12 +3,14 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
 
 import django
+import psycopg
 
 from tests.faults.figures import broken_promises, figures_of, table
 from tests.support.installation import Installation
@@ -32,6 +34,11 @@ def measure(asked, exits):
     folder = asked.folder or exits.enter_context(tempfile.TemporaryDirectory(prefix="counterfoil-sweep-"))
     stripe = exits.enter_context(Simulator())
     postgres = None if asked.sqlite else exits.enter_context(Postgres())
+    if postgres:
+        with psycopg.connect(postgres.url, autocommit=True) as connection:
+            # It is the server that crashes here, not the machine. Syncing would only make each recovery take seconds.
+            connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("SELECT pg_reload_conf()")
     installation = exits.enter_context(Installation(folder, postgres=postgres and postgres.url))
     redis = None if asked.sqlite else installation.add_broker()
     os.environ.clear()
@@ -62,6 +69,7 @@ def measure(asked, exits):
 
 def main():
     asked = options()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that its servers and workers end with it
     with ExitStack() as exits:
         figures = measure(asked, exits)
     print(json.dumps(figures) if asked.json else table(figures))

@@ -2,6 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from cases import intake
+from cases.runs import attach
+from sealing import receipts, runs
 from sealing.models import Action
 from sealing.states import OPEN, State
 from tests.support.gate import fresh
@@ -16,6 +19,8 @@ class Trial(ABC):
     path: str  # what its POST to Stripe begins with
     about: str  # an id that this POST has in its path or parameters
     owed: list  # what `paid` must come to
+    # Whether it must be made before any worker starts, rather than among the faults as its turn comes.
+    needs_quiet = True
 
     @staticmethod
     def set_up(gate, stripe, limits):
@@ -42,11 +47,21 @@ class Refund(Trial):
     """A part of a USD 100.00 charge, since Stripe's own cap would hide a doubled refund of the whole."""
 
     tool, path = "refund", "/v1/refunds"
+    needs_quiet = False
+    reads = ("get_order", "get_payments")  # those that the recheck makes again
+
+    @classmethod
+    def set_up(cls, gate, stripe, limits):
+        gate.load(stripe.policy(f"{limits.toml}[tools.refund]\nread_first = {list(cls.reads)}", timeout=limits.timeout))
 
     def __init__(self, gate, stripe, number, chance):
         self.gate, self.stripe, self.charge = gate, stripe, stripe.charge()
         self.about, self.owed = self.charge["id"], [chance.randint(100, 1500)]
-        run = gate.run_on(case_for(self.charge, f"c-{number}"))
+        host = gate.actor("host")
+        case, _ = intake.take(document=case_for(self.charge, self.about, decide=False), actor=host)
+        attach(run=(run := runs.open_run(opening=runs.Opening(), actor=host)), case=case, actor=host)
+        for tool in self.reads:
+            receipts.read(run=run, tool=tool, arguments={}, actor=host)
         self.run_id, self.action = run.id, gate.propose(run, "refund", {"amount_minor": self.owed[0]})
         assert self.action.state == State.WAITING
 

@@ -4,7 +4,9 @@ import random
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 from django.db import Error, connection
@@ -16,10 +18,10 @@ from sealing.states import FRUITLESS, State
 from tests.faults import faults
 from tests.faults.scenarios import Refund
 from tests.faults.traps import Traps
-from tests.support.gate import Gate
+from tests.support.gate import Gate, fresh
 
 # Trials under way at once: enough that every crash also hits bystanders.
-WINDOW = 40
+WINDOW = 30
 # With nothing ending for so long, what is left is stuck. Longer than the lease of a job whose worker was killed.
 PATIENCE_SECONDS = 180
 # One refund that nobody approves, for so many that somebody does.
@@ -36,9 +38,13 @@ class Limits:
 @dataclass
 class Row:
     fault: str
-    trial: object
+    make: Callable
     struck: object = None
     ending: str = ""  # done, person or stuck
+
+    @cached_property
+    def trial(self):
+        return _patiently(self.make)
 
 
 class Sweep:
@@ -47,18 +53,17 @@ class Sweep:
         self.traps, self.chance = Traps(installation.folder / "traps"), random.Random(seed)
         self.outage, self.restarts = threading.Lock(), Counter()
         self.faults = faults.ANYWHERE | (faults.WITH_SERVICES if postgres else {})
-        self.gates, self.rows, self.decoys = [], [], []
+        self.gates, self.rows, self.decoys = [], [], set()
 
     def prepare(self, slug, kind, count):
         self.gates.append(gate := Gate(slug))
         kind.set_up(gate, self.stripe, Limits)
-        gate.token("reviewer", None)
+        for role in ("host", "reviewer", "operator"):
+            gate.token(role, None)
         for number, fault in enumerate(islice(cycle(self.faults), count)):
-            self.rows.append(Row(fault, kind(gate, self.stripe, number, self.chance)))
-            if kind is Refund and number % DECOY_EVERY < 1:
-                self.decoys.append(decoy := Refund(gate, self.stripe, f"decoy-{number}", self.chance))
-                if len(self.decoys) % 2:
-                    gate.reject(decoy.action)
+            self.rows.append(row := Row(fault, partial(kind, gate, self.stripe, number, self.chance)))
+            if kind.needs_quiet:
+                row.trial = row.make()
         self.chance.shuffle(self.rows)
 
     def run(self, progress):
@@ -68,8 +73,8 @@ class Sweep:
                 under_way.append(row := to_come.pop())
                 row.struck = self.faults[row.fault](self, row.trial)
                 self.start(row.trial)
-                if self.decoys and len(to_come) % DECOY_EVERY == 0:
-                    _patiently(self._tempt, self.decoys[len(to_come) // DECOY_EVERY % len(self.decoys)])
+                if isinstance(row.trial, Refund) and len(to_come) % DECOY_EVERY == 0:
+                    _patiently(self._tempt, _patiently(row.make))
             time.sleep(0.3)
             _patiently(self._judge, under_way)
             if any(row.ending for row in under_way):
@@ -77,10 +82,10 @@ class Sweep:
                 progress(len(self.rows) - len(to_come) - len(under_way))
         time.sleep(faults.LATE_SECONDS)  # a stalled sender may yet wake, and pay
         with self.outage:
-            _patiently(lambda rows: self._judge(rows, finally_=True), self.rows)
+            _patiently(lambda: self._judge(self.rows, finally_=True))
 
     def start(self, trial):
-        _patiently(type(trial).start, trial)
+        _patiently(trial.start)
 
     def nudge(self, trial):
         for id in _patiently(list, Action.objects.filter(run=trial.run_id).values_list("id", flat=True)):
@@ -90,7 +95,10 @@ class Sweep:
         return sum(len(reconcile(actor=gate.actor("operator")).findings) for gate in self.gates)
 
     def _tempt(self, decoy):
-        """Make a worker look at a refund that nobody approved."""
+        """Make a worker look at a refund that nobody approved. Every other one is rejected."""
+        self.decoys.add(decoy)
+        if len(self.decoys) % 2 and fresh(decoy.action).state == State.WAITING:
+            decoy.gate.reject(decoy.action)
         Action.objects.filter(id=decoy.action.id).update(due_at=decoy.action.created_at)
         self.nudge(decoy)
 
@@ -113,12 +121,12 @@ def _has_stopped(action):
     return action.state in FRUITLESS or (action.state == State.QUARANTINED and spent)
 
 
-def _patiently(function, argument):
+def _patiently(function, *arguments):
     """The sweep's own use of the database waits out the crashes that it causes."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
-            return function(argument)
+            return function(*arguments)
         except Error:
             if time.monotonic() > deadline:
                 raise

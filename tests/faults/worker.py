@@ -1,6 +1,7 @@
 """The product's own worker, with traps wrapped around the steps of an effect. Each death costs only a fork."""
 
 import dataclasses
+import gc
 import os
 import secrets
 import sys
@@ -64,6 +65,7 @@ def main(folder, *flags):
     if "--control" in flags:
         remove_the_protection()
     lay(Traps(folder))
+    gc.freeze()  # or each fork's first collection would copy the whole heap
     if os.environ.get("REDIS_URL"):
         from config.celery import app
 
