@@ -10,8 +10,8 @@ from ledger.models import Backlog
 from sealing import jobs, nudges
 from sealing.models import Action
 
-# In multiples of COUNTERFOIL_OVERDUE_SECONDS. A queue of cases for a slow model is no emergency.
-PATIENCE = {nudges.ACTIONS: 1, nudges.JOBS: 4, nudges.MODELS: 60}
+# In multiples of COUNTERFOIL_OVERDUE_SECONDS. A slow model or mail server is no emergency.
+PATIENCE = {nudges.ACTIONS: 1, nudges.JOBS: 4, nudges.NOTICES: 60, nudges.MODELS: 60}
 
 
 def overdue_seconds(queue: str) -> float:
@@ -29,7 +29,7 @@ def unsigned_seconds() -> float:
 def problems() -> list[str]:
     limit, last_audit = settings.COUNTERFOIL_OVERDUE_SECONDS, audit.last_result()
     found = {
-        "overdue_work": any(overdue_seconds(queue) > limit * times for queue, times in PATIENCE.items()),
+        "overdue_work": any(overdue_seconds(queue) > limit * PATIENCE[queue] for queue in nudges.QUEUES),
         "stale_checkpoint": unsigned_seconds() > limit,
         "log_halted": origins.halted(),
         "audit_failed": last_audit and last_audit.findings,

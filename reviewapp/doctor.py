@@ -1,0 +1,160 @@
+"""Looking an installation over. Each check gives a few words, or raises to say what is wrong."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from agents import llm
+from agents.replies.wording import settings_of
+from cases.store import Store, rail_of, store_of
+from counterfoil.canonical import Json
+from counterfoil.errors import BrokenIntegrity
+from ledger import attestations, keys, origins, payloads, tree, triggers
+from sealing import lag, nudges, policies, workspaces
+from sealing.models import Workspace
+from sealing.policy import Policy
+from sealing.refusals import Unavailable
+from sealing.tools import tool_for
+
+BROKER_SECONDS = 3
+
+
+class _Advice(Exception):
+    """It works, but is not how it should be in production."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def examine() -> Iterator[Finding]:
+    yield (database := _run("database", _database))
+    if database.status == "failed":
+        return
+    for name, check in {"triggers": _triggers, "keys": _keys, "custody": _custody, "broker": _broker}.items():
+        yield _run(name, check)
+    yield _run("work", _work)
+    models = {llm.configured()}
+    for workspace in Workspace.objects.order_by("slug"):
+        yield (loaded := _run(f"policy {workspace}", partial(_policy, workspace)))
+        if loaded.status == "failed":
+            continue
+        policy = policies.current(workspace)
+        yield _run(f"secrets {workspace}", partial(_secrets, workspace))
+        if policy.section(Store):
+            yield _run(f"rail {workspace}", partial(_rail, workspace, policy))
+        models |= {settings_of(policy).extractor or "", settings_of(policy).judge or ""}
+    for name in sorted(models - {""}):
+        yield _run(f"model {name}", partial(_model, name))
+
+
+def _run(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except _Advice as advice:
+        return Finding(name, "warning", str(advice))
+    except (Unavailable, BrokenIntegrity, ImproperlyConfigured, OSError, ValueError) as error:
+        return Finding(name, "failed", str(error))
+
+
+def _database() -> str:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise Unavailable("it is not migrated to this release: run `init`")
+    return f"{connection.display_name}, migrated"
+
+
+def _triggers() -> str:
+    triggers.require()
+    if connection.vendor == "postgresql" and triggers.can_be_lifted():
+        raise _Advice("in place, but this database role could lift them: run as a role that owns no table")
+    return "in place"
+
+
+def _keys() -> str:
+    keyring = keys.log_keyring()
+    keys.permit_verifiers()
+    if head := tree.latest_checkpoint():
+        keyring.check_checkpoint(head.note)
+    if exposed := [path.name for path in sorted(keys.folder().iterdir()) if path.stat().st_mode & 0o077]:
+        raise Unavailable(f"others can read {', '.join(exposed)}: chmod 600 the files in {keys.folder()}")
+    return str(keyring.keys[-1])
+
+
+def _custody() -> str:
+    witnesses, roots = attestations.witnesses(), attestations.authority_roots()
+    if stop := origins.halted():
+        raise BrokenIntegrity(f"the log is behind {stop['by']}, and signs nothing: see `new_origin`")
+    if not witnesses:
+        raise _Advice("no witness is set, so whoever has the database and the key could rewrite history unseen")
+    if silent := [each.key.name for each in witnesses if not attestations.last_size(by=str(each.key))]:
+        raise _Advice(f"{', '.join(silent)} has never cosigned: run `publish_checkpoint`")
+    return f"witnessed up to size {attestations.witnessed_size():,}" + (", with timestamps" if roots else "")
+
+
+def _broker() -> str:
+    if not settings.REDIS_URL:
+        return "none: `serve` or `work` does the work"
+    from celery import current_app
+    from kombu.exceptions import OperationalError
+    from redis import RedisError
+
+    try:
+        answers = current_app.control.inspect(timeout=BROKER_SECONDS).active_queues() or {}
+    except (OperationalError, RedisError):
+        raise Unavailable("REDIS_URL cannot be reached") from None
+    served = [{queue["name"] for queue in queues} for queues in answers.values()]
+    if idle := [queue for queue in nudges.QUEUES if not any(queue in each for each in served)]:
+        raise Unavailable(f"no worker takes the queues {', '.join(idle)}")
+    if all(nudges.MODELS in each for each in served if nudges.ACTIONS in each):
+        raise _Advice("payments share their workers with models, so a slow model can delay one")
+    return f"{len(served)} workers"
+
+
+def _work() -> str:
+    if problems := lag.problems():
+        raise Unavailable(", ".join(problems))
+    return "nothing is overdue"
+
+
+def _policy(workspace: Workspace) -> str:
+    policy = policies.current(workspace)
+    policy.check_sections()
+    for name in policy.tools:
+        tool_for(policy, name).check_rule()
+    if workspace.frozen:
+        raise _Advice(f"version {workspace.policy_version}, but the workspace is frozen")
+    return f"version {workspace.policy_version}, with {len(policy.tools)} tools"
+
+
+def _secrets(workspace: Workspace) -> str:
+    names = sorted(set(_secret_names(payloads.read(workspace.policy_digest)["document"])))
+    for name in names:
+        workspaces.secret(workspace.slug, name)
+    return f"all {len(names)} that its tools name are set" if names else "its tools name none"
+
+
+def _secret_names(table: Json) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict) and key != "schema":
+            yield from value.values() if key in ("secret_headers", "secret_env") else _secret_names(value)
+
+
+def _rail(workspace: Workspace, policy: Policy) -> str:
+    rail_of(policy).probe(workspace.slug)
+    return f"{store_of(policy).rail} answers"
+
+
+def _model(name: str) -> str:
+    if fault := llm.probe(name):
+        raise Unavailable(fault)
+    return "answers"
