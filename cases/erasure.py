@@ -1,7 +1,7 @@
 """Erasing a case, a customer or a run, on request or once the policy's retention period has passed."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import chain
@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from cases import intake
+from cases.cohorts.models import FROZEN_CASE, Cohort
 from cases.models import Case, CaseRun
 from counterfoil.canonical import encode
 from ledger import erasures, payloads
@@ -45,15 +46,19 @@ class Selection:
 
     cases: list[Case]
     roots: set[str]
+    keys: set[str]  # of those cases, and of any that only a cohort holds
 
     @classmethod
-    def of(cls, *, cases: Q, roots: set[str]) -> "Selection":
+    def of(cls, *, cases: Q, roots: set[str], keys: Iterable[str] = ()) -> "Selection":
         chosen = list(Case.objects.filter(cases | Q(runs__run__in=roots)).distinct().order_by("key"))
-        return cls(chosen, roots | set(CaseRun.objects.filter(case__in=chosen).values_list("run", flat=True)))
+        bound = CaseRun.objects.filter(case__in=chosen).values_list("run", flat=True)
+        return cls(chosen, {*roots, *bound}, {*keys, *(case.key for case in chosen)})
 
 
 def of_case(case_id: str, actor: Actor) -> Selection:
-    return Selection.of(cases=Q(id=intake.named(case_id, actor).id), roots=set())
+    key = actor.workspace.fingerprint(["case", case_id.strip()])
+    frozen = Event.objects.filter(subject=key, kind=FROZEN_CASE).values_list("subject", flat=True)
+    return _found("case", Selection.of(cases=Q(key=key), roots=set(), keys=frozen))
 
 
 def of_run(id: str, actor: Actor) -> Selection:
@@ -64,10 +69,8 @@ def of_customer(customer: str, actor: Actor) -> Selection:
     workspace, customer = actor.workspace, customer.strip()
     paid = Action.objects.filter(customer=workspace.fingerprint(["customer", customer]))
     roots = {*paid.values_list("run__root", flat=True), *_runs_about(customer, workspace)}
-    found = Selection.of(cases=Q(terms__kind="customer", terms__key=intake.term_key(workspace, customer)), roots=roots)
-    if not (found.cases or found.roots):
-        raise NotFound("customer")
-    return found
+    theirs = Q(terms__kind="customer", terms__key=intake.term_key(workspace, customer))
+    return _found("customer", Selection.of(cases=theirs, roots=roots, keys=_frozen_about(customer, workspace)))
 
 
 def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scope:
@@ -79,7 +82,7 @@ def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scop
         ids = [case.id for case in selection.cases]
         # Again, since a case may have gained a run after it was selected.
         roots = Selection.of(cases=Q(id__in=ids), roots=selection.roots).roots
-        scope = erasure.erase(roots=roots, actor=actor, why=why, also=[*ids, *(it.key for it in selection.cases)])
+        scope = erasure.erase(roots=roots, actor=actor, why=why, also=[*ids, *selection.keys])
         for id in ids:
             scope.erase_stream(id)
         Case.objects.filter(id__in=ids).update(case_id="")
@@ -87,17 +90,14 @@ def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scop
 
 
 def mentions(name: str, workspace: Workspace) -> list[str]:
-    """The workspace's runs and cases that still hold this whole value, such as in a list that an agent read."""
+    """The streams that still hold this whole value, such as in a list that an agent read."""
     holders = set(Payload.objects.filter(body__contains=encode(name.strip()).decode()).values_list("digest", flat=True))
     if not holders:
         return []
-    ours = (
-        Q(stream=workspace.id)
-        | Q(stream__in=Run.objects.filter(workspace=workspace).values("id"))
-        | Q(stream__in=Case.objects.filter(workspace=workspace).values("id"))
-    )
-    events = Event.objects.filter(ours).iterator()
-    return sorted({event.stream for event in events if not holders.isdisjoint(event.entry["payloads"].values())})
+    events = Event.objects.all()
+    for model in (Run, Case):
+        events = events.exclude(stream__in=model.objects.exclude(workspace=workspace).values("id"))
+    return sorted({it.stream for it in events.iterator() if not holders.isdisjoint(it.entry["payloads"].values())})
 
 
 @job("erasure.retention", every=timedelta(days=1), lease=timedelta(hours=6))
@@ -112,6 +112,20 @@ def apply_retention(_: str) -> None:
                     logger.warning("retention passed over a case or run: %s", refusal.code)
     if erased:
         erasures.scrub()
+
+
+def _found(what: str, selection: Selection) -> Selection:
+    if not (selection.keys or selection.roots):
+        raise NotFound(what)
+    return selection
+
+
+def _frozen_about(customer: str, workspace: Workspace) -> Iterator[str]:
+    for cohort in Cohort.objects.filter(workspace=workspace):
+        keys = {event.entry["payloads"]["member"]: event.subject for event in cohort.events(FROZEN_CASE).values()}
+        for digest, member in payloads.read_many(keys).items():
+            if ("customer", customer) in intake._terms(member["facts"]):
+                yield keys[digest]
 
 
 def _runs_about(customer: str, workspace: Workspace) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """After a restore the database has forgotten things that the world has not: nothing is paid until it has asked."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
 from ledger import origins, payloads, streams
@@ -13,6 +15,8 @@ from sealing.states import State
 
 RESTORED = "workspace.restored"
 RECONCILED = "workspace.reconciled"
+# If the gate ran before `after_restore` did, its last event no longer shows how old the backup was.
+AT_LEAST = timedelta(days=30)
 _WARNING = "The database was restored from a backup. This may have been carried out since that backup was made."
 
 
@@ -48,9 +52,10 @@ def _require_reconciliation(workspace: Workspace) -> None:
 
 
 def _lost_since(workspace: Workspace) -> str:
-    """The last signed event is surely from before the backup, even if something has been written since."""
+    """From the last signed event, which is normally the backup's last."""
     signed = Event.objects.filter(leaf__isnull=False).order_by("-leaf__position").first()
-    return (signed or Event.objects.get(stream=workspace.id, seq=0)).entry["at"]
+    last = signed or Event.objects.get(stream=workspace.id, seq=0)
+    return min(last.entry["at"], streams.timestamp(timezone.now() - AT_LEAST))
 
 
 def _distrust(action: Action) -> bool:

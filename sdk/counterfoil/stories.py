@@ -117,7 +117,8 @@ def _proposal(event: Json, record: Json, who: str) -> Iterator[str]:
         f" of {columns['amount_minor']} minor units of {columns['currency']}" if columns.get("amount_minor") else ""
     )
     by = who if columns.get("decided_by") == "person" else columns.get("decided_by") or who
-    yield f"Proposed by {by}: {columns.get('tool') or 'an unknown tool'}{amount}, as {event['subject']}."
+    verb = "Taken in from the provider's books" if columns.get("why") == "taken_in" else "Proposed"
+    yield f"{verb} by {by}: {columns.get('tool') or 'an unknown tool'}{amount}, as {event['subject']}."
     if record is None:
         yield f"Missing: {columns.get('gap_count', 0)} gaps. The record is not in this bundle."
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from ledger import origins, tree, triggers
+from ledger import attestations, origins, tree, triggers
 from reviewapp.management import base
 from reviewapp.management.commands.verify_ledger import read_checkpoint
 from sealing import custody, restore
@@ -32,6 +32,8 @@ class Command(base.Command):
             self.say("Run: new_origin NAME")
         elif silent:
             raise CommandError(f"Start nothing until every witness has answered; run this again. {'; '.join(silent)}")
+        elif not checkpoint and not attestations.witnesses():
+            self.warn("warning: with no witness and no --checkpoint, nothing shows whether signed events were lost.")
         tree.sequence()
         for workspace in Workspace.objects.order_by("slug"):
             self.say(f"Run: reconcile --workspace {workspace} --since {restore.unreconciled(workspace)}")

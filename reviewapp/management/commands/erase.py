@@ -30,11 +30,13 @@ class Command(base.Command):
         row = {"cases": [each.id for each in selection.cases], "runs": sorted(selection.roots)}
         if dry_run:
             names = [*(f"case {each}" for each in selection.cases), *row["runs"]]
+            if frozen := len(selection.keys) - len(selection.cases):
+                names.append(f"{frozen:,} cases that only cohorts hold")
             self.say("\n  ".join(["This would erase:", *names]), row)
             return
         scope = erasure.erase(selection, actor=actor)
         left = erasure.mentions(name, actor.workspace) if (name := case or customer) else []
-        words = f"Erased {scope.payloads:,} payloads of {len(selection.cases):,} cases and {len(scope.runs):,} runs."
+        words = f"Erased {scope.payloads:,} payloads of {len(selection.keys):,} cases and {len(scope.runs):,} runs."
         self.say(words, row | {"payloads": scope.payloads, "still_named_in": left})
         if left:
             self.warn(f"warning: that name is also in {', '.join(left)}, which were not erased.")
