@@ -33,6 +33,8 @@ app.conf.update(
     broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0},
     broker_connection_max_retries=None,
     worker_prefetch_multiplier=1,
+    # Or Celery closes the whole pool after every task, and each nudge pays for a new connection.
+    CELERY_DB_REUSE_MAX=10_000,
     beat_schedule={"sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": NUDGE_LIFE_SECONDS}}},
     beat_scheduler="celery.beat:Scheduler",
 )
@@ -90,6 +92,12 @@ def _check_before_forking(**_: Any) -> None:
         connection.close()
         if connection.vendor == "postgresql":
             connection.close_pool()  # type: ignore[attr-defined]
+
+
+@signals.task_postrun.connect
+def _return_the_connection(**_: Any) -> None:
+    """To the pool, which checks it before the next task has it."""
+    connection.close()
 
 
 @signals.setup_logging.connect
