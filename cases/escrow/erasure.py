@@ -1,0 +1,35 @@
+"""Erasing an execution, with its run, and a payee."""
+
+from django.db import transaction
+
+from cases.escrow import moves, payees
+from cases.escrow.models import Execution, Payee
+from cases.escrow.states import ENDED, UNFUNDED, Stage, Step
+from sealing.actors import Actor, Role
+from sealing.erasure import Scope, eraser
+from sealing.refusals import Conflict, NotFound
+from sealing.states import State
+
+
+@eraser
+def _executions(scope: Scope) -> None:
+    """All of an execution's payloads are in its run's stream. It only has to be over first."""
+    for execution in Execution.objects.filter(run__in=scope.runs):
+        scope.names.add(execution.id)
+        with moves.holding(execution) as stream:
+            if execution.state in ENDED:
+                continue
+            if execution.state not in UNFUNDED or execution.run.actions.filter(tool=Step.AUTHORIZE, state=State.DONE):
+                raise Conflict("money_in_flight", f"{execution.id} holds money. Erase once it has ended.")
+            moves.enter(stream, execution, Stage.CANCELLED, "erased", actor=str(scope.actor))
+
+
+def erase_payee(*, name: str, actor: Actor) -> None:
+    """Retire a payee, and remove every name and account that it has had. Executions keep their own copies."""
+    actor.require(Role.OPERATOR)
+    with transaction.atomic():
+        if (payee := Payee.objects.filter(key=payees.key_of(actor.workspace, name)).first()) is None:
+            raise NotFound("payee")
+        if not payee.retired:
+            payees.retire(name=name, actor=actor)
+        Scope(actor, "requested", []).erase_stream(payee.id)

@@ -1,0 +1,115 @@
+"""Escrow's forms. They only gather: the same models that REST uses decide what is valid."""
+
+import base64
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, get_args
+
+from django import forms
+
+from cases.escrow.ladder import TITLES
+from cases.escrow.proofs import Proof
+from cases.escrow.terms import MediaType, ProofRules, Terms
+from counterfoil.canonical import Json, parse
+from counterfoil.errors import InvalidJson
+from counterfoil.limits import MAX_PROOF_FILE_BYTES, MAX_TEXT_CHARS
+from reviewapp.api.endpoint import validated
+from sealing.money import digits
+from sealing.refusals import Malformed
+
+
+def _text(**options: Any) -> forms.CharField:
+    return forms.CharField(widget=forms.Textarea({"rows": 3}), max_length=MAX_TEXT_CHARS, **options)
+
+
+def _amount(**options: Any) -> forms.DecimalField:
+    return forms.DecimalField(min_value=0, max_digits=15, **options)
+
+
+def in_minor_units(amount: Decimal, currency: str) -> int:
+    minor = amount.scaleb(digits(currency) or 0)
+    if minor != int(minor):
+        raise Malformed(f"An amount in {currency} has {digits(currency) or 0} decimal places.", "invalid_amount")
+    return int(minor)
+
+
+class JsonField(forms.CharField):
+    widget = forms.Textarea({"rows": 3})
+
+    def clean(self, value: Any) -> Json:
+        try:
+            return parse(text) if (text := super().clean(value)) else None
+        except InvalidJson as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class AgreementForm(forms.Form):
+    brief = _text(help_text="What must be done. Models and reviewers judge the proof against it.")
+    amount = _amount()
+    currency = forms.CharField(max_length=3, initial="USD")
+    payee = forms.ChoiceField()
+    file_types = forms.MultipleChoiceField(
+        label="A file, of one of these types", choices=[(it, it) for it in get_args(MediaType)], required=False
+    )
+    hosts = forms.CharField(label="A URL, on one of these hosts", required=False, help_text="Separated by spaces.")
+    attesters = forms.MultipleChoiceField(label="An attestation, by one of these people", required=False)
+    condition = JsonField(label="The attestation's condition", required=False, help_text="One JSONLogic rule.")
+    rungs = forms.MultipleChoiceField(label="Then judged by", required=False)
+    proof_within = forms.CharField(initial="3d", help_text="Such as 90m, 12h or 3d.")
+    review_within = forms.CharField(initial="1d")
+    dispute_window = forms.CharField(initial="1d")
+
+    def __init__(self, data: Any, *, payees: Sequence[str], attesters: Sequence[str], rungs: Sequence[str]) -> None:
+        super().__init__(data)
+        fields: Any = self.fields
+        fields["payee"].choices = [(name, name) for name in payees]
+        fields["attesters"].choices = [(name, name) for name in attesters]
+        fields["rungs"].choices = [(rung, TITLES[rung]) for rung in rungs]
+        if not attesters:
+            del fields["attesters"], fields["condition"]
+
+    def terms(self) -> Terms:
+        given, proof = self.cleaned_data, {}
+        if given["file_types"]:
+            proof["file"] = {"types": given["file_types"]}
+        if given["hosts"]:
+            proof["url"] = {"hosts": given["hosts"].replace(",", " ").split()}
+        if given.get("attesters") or given.get("condition"):
+            proof["attestation"] = {"attesters": given["attesters"], "conditions": [given["condition"]]}
+        currency = given["currency"].upper()
+        same = ("brief", "payee", "rungs", "proof_within", "review_within", "dispute_window")
+        money = {"amount_minor": in_minor_units(given["amount"], currency), "currency": currency}
+        return validated(Terms, {name: given[name] for name in same} | money | {"proof": proof})
+
+
+class FundForm(forms.Form):
+    payment_method = forms.CharField(help_text="The provider's id of the payer's saved card.")
+    customer = forms.CharField(required=False, help_text="Its owner's id, if it is attached to a customer.")
+
+
+class ProofForm(forms.Form):
+    url = forms.CharField(label="URL")
+    file = forms.FileField(max_length=200)
+    attestation = JsonField(help_text="As `counterfoil attest` prints it.")
+    text = _text(label="In the payee's words", required=False)
+
+    def __init__(self, data: Any = None, files: Any = None, *, rules: ProofRules) -> None:
+        super().__init__(data, files)
+        self.fields = {name: field for name, field in self.fields.items() if name in (*rules.parts(), "text")}
+
+    def proof(self) -> Proof:
+        given = dict(self.cleaned_data)
+        if upload := given.get("file"):
+            if upload.size > MAX_PROOF_FILE_BYTES:
+                raise Malformed(f"A file may have {MAX_PROOF_FILE_BYTES:,} bytes.", "too_large")
+            given["file"] = {"name": upload.name, "content": base64.b64encode(upload.read()).decode()}
+        return validated(Proof, given)
+
+
+class DisputeForm(forms.Form):
+    reason = _text(label="Why the proof should not have failed")
+
+
+class RulingForm(forms.Form):
+    amount = _amount(label="For the payees, in all", help_text="All of it is a release, and 0 a return.")
+    reason = _text(required=False)
