@@ -77,4 +77,6 @@ class Refund(Trial):
         return super().is_before_a_person(list(case.filter(state__in=OPEN)))
 
 
-SCENARIOS = {"refund": Refund}
+from tests.faults.release import Release  # noqa: E402  (it subclasses Trial)
+
+SCENARIOS = {"refund": Refund, "release": Release}
