@@ -5,21 +5,19 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from cases.escrow import deadlines, ladder, moves
+from cases.escrow import climbing, deadlines, ladder, moves
 from cases.escrow.models import Execution
 from cases.escrow.reads import standing_of
 from cases.escrow.section import escrow_of
 from cases.escrow.standing import Standing
 from cases.escrow.states import BEFORE_A_PERSON, ENDED, UNFUNDED, Stage, Step
+from cases.escrow.terms import RUNGS
 from ledger import payloads
 from ledger.streams import Stream
-from sealing import nudges, policies, receipts, transitions
-from sealing.actors import GATE, gate
-from sealing.checks.values import Deed, Receipt
-from sealing.ids import new_id
+from sealing import nudges, policies, transitions
+from sealing.checks.values import Deed
 from sealing.jobs import job
 from sealing.models import Action
-from sealing.refusals import Refused
 from sealing.states import IN_DOUBT, OPEN, State
 
 _LAPSES = {
@@ -41,7 +39,8 @@ def _follow(stream: Stream, action: Action, left: State | None) -> None:
     attend.enqueue(action.run.ref)
 
 
-@job("escrow.attend")
+# One transaction, which calls nothing outside: a worker that dies in it should not hold up a release for long.
+@job("escrow.attend", lease=timedelta(seconds=20))
 def attend(id: str) -> None:
     with moves.holding(execution := Execution.objects.get(id=id)) as stream:
         advance(stream, execution)
@@ -52,32 +51,17 @@ def _wake(id: str) -> None:
     attend.enqueue(id)
 
 
+@job("escrow.validate", lease=timedelta(seconds=45))
+def _validate(id: str) -> None:
+    if climbing.take_rung(id, among=[ladder.VALIDATORS]):
+        attend.enqueue(id)
+
+
 # The lease outlasts a model and its fallback, each at the longest timeout that a policy may set.
-@job("escrow.climb", queue=nudges.MODELS, lease=timedelta(minutes=10))
-def _climb(id: str) -> None:
-    execution = Execution.objects.select_related("run__workspace", "workspace").get(id=id)
-    if execution.state in ENDED or (rung := rung_due(standing_of(execution))) is None:
-        return
-    try:
-        receipts.read(run=execution.run, tool=Step.RUNG, arguments={"rung": rung}, actor=gate(execution.workspace))
-    except Refused as refusal:
-        fields = {"tool": Step.RUNG, "arguments": {"rung": rung}, "output": {"error": refusal.detail}}
-        with moves.holding(execution) as stream:
-            receipts.append(
-                stream, Receipt(id=new_id("rcp"), outcome="errored", at=timezone.now(), **fields), actor=GATE
-            )
-    attend.enqueue(id)
-
-
-def rung_due(standing: Standing) -> str | None:
-    record, found = standing.record, standing.findings
-    if record.returning:
-        return None
-    if record.state == Stage.VALIDATING and standing.position.outcome == "climbing":
-        return standing.position.rung
-    if record.state == Stage.DISPUTED and "top" in record.agreement.models and ladder.DISPUTE not in found:
-        return ladder.DISPUTE if ladder.VALIDATORS in found else ladder.VALIDATORS
-    return None
+@job("escrow.consult", queue=nudges.MODELS, lease=timedelta(minutes=10))
+def _consult(id: str) -> None:
+    if climbing.take_rung(id, among=[*RUNGS, ladder.DISPUTE]):
+        attend.enqueue(id)
 
 
 def advance(stream: Stream, execution: Execution) -> None:
@@ -137,8 +121,8 @@ def _decide(stream: Stream, execution: Execution, standing: Standing) -> None:
         ruling = _action(standing.deeds(Step.RULING, State.DONE, State.REJECTED, now=True)[0])
         detail = f"A person ruled against the proof. {payloads.read(ruling.note) or ''}".strip()
         (moves.give_back if execution.state == Stage.DISPUTED else _fail)(stream, execution, "ruled_against", detail)
-    elif rung_due(standing):
-        _climb.enqueue(execution.id)
+    elif rung := standing.rung_due:
+        (_validate if rung == ladder.VALIDATORS else _consult).enqueue(execution.id)
     elif execution.state == Stage.VALIDATING:
         position = standing.position
         (_fail if position.outcome == "failed" else moves.call_a_person)(

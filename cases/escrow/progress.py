@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from cases.escrow import flow, ladder
+from cases.escrow import ladder
 from cases.escrow.standing import Standing
-from cases.escrow.states import ENDED, Step
+from cases.escrow.states import Step
 from sealing.checks.values import Value
 from sealing.states import State
 
@@ -39,9 +39,8 @@ class RungShown(Value):
 
 
 def rungs(standing: Standing) -> Iterator[RungShown]:
-    record, due = standing.record, None if standing.record.state in ENDED else flow.rung_due(standing)
-    over = standing.position.outcome != "climbing"
-    idle: Status = "not_needed" if over and standing.position.outcome == "passed" else "not_reached"
+    record, due = standing.record, standing.rung_due
+    idle: Status = "not_needed" if standing.position.outcome == "passed" else "not_reached"
     for rung in (ladder.VALIDATORS, *(it for it in record.agreement.rungs if it != "person"), ladder.DISPUTE):
         if found := standing.findings.get(rung):
             yield RungShown(rung=rung, title=ladder.TITLES[rung], **found.model_dump())

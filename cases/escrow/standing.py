@@ -61,6 +61,17 @@ class Standing:
     def position(self) -> ladder.Position:
         return ladder.position(self.record.agreement, self.findings)
 
+    @property
+    def rung_due(self) -> str | None:
+        record, found = self.record, self.findings
+        if record.returning:
+            return None
+        if record.state == Stage.VALIDATING and self.position.outcome == "climbing":
+            return self.position.rung
+        if record.state == Stage.DISPUTED and "top" in record.agreement.models and ladder.DISPUTE not in found:
+            return ladder.DISPUTE if ladder.VALIDATORS in found else ladder.VALIDATORS
+        return None
+
     @cached_property
     def funding(self) -> Deed | None:
         return next((it for it in self.deeds(Step.AUTHORIZE, State.DONE) if it.id == self.record.funding), None)

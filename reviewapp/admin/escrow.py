@@ -48,7 +48,12 @@ _DEADLINES = {
     "settle_by": "Settled by",
     "capture_before": "The hold lapses",
 }
-_FUNDS = {"held_minor": "Held", "unpaid_minor": "Captured, not passed on", "paid_minor": "Paid", "returned_minor": "Returned"}
+_FUNDS = {
+    "held_minor": "Held",
+    "unpaid_minor": "Captured, not passed on",
+    "paid_minor": "Paid",
+    "returned_minor": "Returned",
+}
 
 
 class StageFilter(admin.SimpleListFilter):
@@ -97,7 +102,6 @@ class ExecutionAdmin(ScopedAdmin):
             "deadlines": [(label, at) for name, label in _DEADLINES.items() if (at := getattr(row, name))],
             "actions": [(action, TONE.get(action.state, "")) for action in shown.actions],
             "waiting": next((action for action in shown.actions if action.state == State.WAITING), None),
-            **(_terms(row, agreement) if agreement else {}),
             **(_requests(row, agreement) if agreement and Role.OPERATOR in request.actor.roles else {}),
         }
 
@@ -156,7 +160,7 @@ class ExecutionAdmin(ScopedAdmin):
         return self.show(request, row, status=400, form=form)
 
 
-@site.page("escrow/new/", name="escrow_new", roles=[Role.OPERATOR], methods=["GET", "HEAD", "POST"])
+@site.page("cases/execution/new/", name="escrow_new", roles=[Role.OPERATOR], methods=["GET", "HEAD", "POST"])
 def new_agreement(request: DeskRequest) -> HttpResponse:
     workspace = request.actor.workspace
     form = escrow_forms.AgreementForm(
@@ -171,7 +175,7 @@ def new_agreement(request: DeskRequest) -> HttpResponse:
     return site.render(request, "desk/escrow/new.html", status=status, title="New agreement", form=form)
 
 
-@site.page("escrow/parties/", name="escrow_parties")
+@site.page("cases/execution/parties/", name="escrow_parties")
 def parties(request: DeskRequest) -> HttpResponse:
     workspace = request.actor.workspace
     rows = {"payees": payees.listed(workspace), "attesters": attesters.listed(workspace)}
@@ -181,10 +185,10 @@ def parties(request: DeskRequest) -> HttpResponse:
 @panel("run", "desk/escrow/panel.html", order=10)
 def _on_a_run(request: DeskRequest, run: Run) -> dict[str, Any] | None:
     execution = Execution.objects.filter(run=run).first()
-    return execution and _evidence(request, execution)
+    return _evidence(request, execution) if execution else None
 
 
-@panel("review", "desk/escrow/panel.html", order=10)
+@panel("review.warnings", "desk/escrow/panel.html", order=90)
 def _on_a_review(request: DeskRequest, action: Action) -> dict[str, Any] | None:
     return _on_a_run(request, action.run)
 
@@ -206,17 +210,17 @@ def _evidence(request: DeskRequest, execution: Execution) -> dict[str, Any]:
         "ladder": [(rung, TONE.get(rung.verdict, "")) for rung in shown.ladder],
         "proof": proof_of(execution),
         "dispute": payloads.read(execution.dispute),
+        **(_terms(shown.agreement) if shown.agreement else {}),
     }
 
 
-def _terms(execution: Execution, agreement: Agreement) -> dict[str, Any]:
-    accounts = payees.accounts(execution.workspace, (share.payee for share in agreement.payees))
+def _terms(agreement: Agreement) -> dict[str, Any]:
     attestation = agreement.proof.attestation
     spans = {"Proof": agreement.proof_within, "Review": agreement.review_within, "Dispute": agreement.dispute_window}
     return {
         "agreement": agreement,
         "conditions": [encode(it).decode() for it in attestation.conditions] if attestation else [],
-        "shares": [(it.payee, accounts[it.payee], agreement.of(it.amount_minor)) for it in agreement.payees],
+        "shares": [(it.payee, agreement.of(it.amount_minor)) for it in agreement.payees],
         "spans": [(label, deadlines.in_words(timedelta(seconds=seconds))) for label, seconds in spans.items()],
     }
 

@@ -65,6 +65,8 @@ class AgreementForm(forms.Form):
         fields["payee"].choices = [(name, name) for name in payees]
         fields["attesters"].choices = [(name, name) for name in attesters]
         fields["rungs"].choices = [(rung, TITLES[rung]) for rung in rungs]
+        for name in ("file_types", "attesters", "rungs"):
+            fields[name].widget = forms.CheckboxSelectMultiple(choices=fields[name].choices)
         if not attesters:
             del fields["attesters"], fields["condition"]
 

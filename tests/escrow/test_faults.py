@@ -64,7 +64,9 @@ def test_deadlines_are_shortened_openly_to_fall_before_the_cards_own(on_stripe):
     shown = on_stripe.funded().shown()
     times = [datetime.fromisoformat(each) for each in shown["deadlines"].values()]
     assert times == sorted(set(times))
-    assert times[-1].timestamp() == on_stripe.stripe.all("charge")[0]["payment_method_details"]["card"]["capture_before"]
+    assert (
+        times[-1].timestamp() == on_stripe.stripe.all("charge")[0]["payment_method_details"]["card"]["capture_before"]
+    )
     assert (shown["shortened"], shown["why"]) == (True, "shortened")
 
 

@@ -20,8 +20,8 @@ def test_an_operator_takes_an_agreement_from_its_form_to_a_split(escrow, gate):
     def post(path, **fields):
         return desk.post(path, fields | {"workspace": "default"})
 
-    assert b"2 decimal places" in post("/admin/escrow/new/", **FORM | {"amount": "1.005"}).content
-    assert post("/admin/escrow/new/", **FORM).status_code == 302
+    assert b"2 decimal places" in post("/admin/cases/execution/new/", **FORM | {"amount": "1.005"}).content
+    assert post("/admin/cases/execution/new/", **FORM).status_code == 302
     escrow.id, escrow.run = Execution.objects.values_list("id", "run").get()
     post(f"{page_of(escrow)}/fund/", payment_method="pm_card")
     escrow.approve()
@@ -40,7 +40,7 @@ def test_an_operator_takes_an_agreement_from_its_form_to_a_split(escrow, gate):
     assert escrow.approve() == "paid"
     assert escrow.books() == {"captured": [4000], "paid": [("acct_installer", 4000)]}
     assert b"Install &lt;b&gt;" in desk.get("/admin/cases/execution/?state=paid").content
-    assert b"acct_installer" in desk.get("/admin/escrow/parties/").content
+    assert b"acct_installer" in desk.get("/admin/cases/execution/parties/").content
 
 
 def test_an_auditor_sees_an_execution_and_can_ask_for_nothing(escrow, gate):
@@ -62,11 +62,8 @@ def test_the_page_shows_the_ladder_rung_by_rung(live_gate, live_server, monkeypa
     with chromium() as browser:
         for width, scheme in ((1280, "light"), (390, "dark")):
             tab = Tab(browser, live_server.url, login(live_gate, "operator", "reviewer"), width=width, scheme=scheme)
-            for path in ("/admin/cases/execution/", "/admin/escrow/new/", f"{page_of(escrow)}/change/"):
+            for path in ("/admin/cases/execution/", "/admin/cases/execution/new/", f"{page_of(escrow)}/change/"):
                 tab.open(path)
                 tab.check()
-                tab.page.screenshot(path=f"/tmp/escrow-{width}-{len(path)}.png", full_page=True)
             badges = tab.page.get_by_label("The ladder").locator(".badge").all_inner_texts()
             assert badges == ["Passed", "Unsure", "Could not run", "Waiting"]
-        for n, a in enumerate(escrow.actions()):
-            tab.page.set_viewport_size({"width": 1280, "height": 900}); tab.open(f"/admin/sealing/action/{a.id}/change/"); tab.page.screenshot(path=f"/tmp/escrow-review{n}.png", full_page=True)

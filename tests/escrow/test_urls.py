@@ -67,7 +67,17 @@ def test_a_private_address_is_not_dialled_unless_the_policy_lists_it(site):
 
 
 def test_private_addresses_are_known_in_every_spelling():
-    private = ["127.0.0.1", "10.1.2.3", "169.254.1.1", "100.64.0.1", "0.0.0.0", "224.0.0.1", "::1", "fd00::1", "fec0::1"]
+    private = [
+        "127.0.0.1",
+        "10.1.2.3",
+        "169.254.1.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "224.0.0.1",
+        "::1",
+        "fd00::1",
+        "fec0::1",
+    ]
     private += ["::ffff:10.1.2.3", "64:ff9b::10.1.2.3", "2002:a01:203::", "::10.1.2.3"]
     assert [each for each in private if is_public(ip_address(each))] == []
     assert all(is_public(ip_address(each)) for each in ("93.184.216.34", "2606:2800::1", "64:ff9b::93.184.216.34"))

@@ -41,11 +41,14 @@ class Escrow:
 
     def __init__(self, gate, stripe=None):
         self.gate, self.stripe, self.host = gate, stripe, gate.api("host")
-        self.operator = the_gate(gate.workspace)
         if stripe:
             self.load()
         for name in ("installer", "supplier"):
             self.set_payee(name, f"acct_{name}")
+
+    @property
+    def operator(self):
+        return the_gate(self.gate.workspace)
 
     def load(self, more="", **cedar):
         self.gate.load(self.stripe.policy(more) if self.stripe else f'extends = "store"\n{more}', **cedar)

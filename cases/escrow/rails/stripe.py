@@ -83,7 +83,7 @@ class Stripe(HoldingRail):
         account = Account(self.policy, workspace)
         for intent in account.each(INTENTS, created=_period(since - LONGEST_HOLD, until)):
             if _tag(intent, FUNDING) and intent["status"] == "succeeded":
-                yield _listed(Step.CAPTURE, intent, intent["amount_received"], State.DONE)
+                yield _listed(Step.CAPTURE, _capture_of(intent), intent["amount_received"], State.DONE)
         for transfer in account.each(TRANSFERS, created=_period(since, until)):
             # An account may make transfers that have nothing to do with escrow.
             if (transfer.get("transfer_group") or "").startswith("exe_"):
@@ -127,7 +127,12 @@ def _captured(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
     if intent["status"] == "canceled":
         return Outcome(State.FAILED, {"error": "The hold was cancelled, or has lapsed."}, intent["id"])
     ours = intent["status"] == "succeeded" and sending.action_of(intent) == attempt.action_id
-    return _done(intent, intent["amount_received"], attempt) if ours else None
+    return _done(_capture_of(intent), intent["amount_received"], attempt) if ours else None
+
+
+def _capture_of(intent: dict[str, Json]) -> dict[str, Json]:
+    """A capture has no id of its own, and goes by its charge's: the intent's already names the authorization."""
+    return intent | {"id": intent["latest_charge"]}
 
 
 def _cancelled(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
