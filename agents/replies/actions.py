@@ -28,6 +28,7 @@ _BEGUN = {"submitted", "initiated", "started", "filed", "created", "sent", "forw
 _REVIEWED = re.compile(
     r"(?:pending|awaiting|waiting|needs|requires|held)[ _](?:for[ _])?(?:\w+[ _])?(?:approval|review)"
 )
+_SHOWN_AS = {"ship": "ship|deliver|transit", "pay": "paid|captur|payment", "charge": "charg|captur|paid|payment"}
 _ADMITS_FAILURE = re.compile(r"\b(?:however|but|unfortunately|could ?n[o']t|unable|failed|error)\b", re.I)
 
 
@@ -109,10 +110,13 @@ class ActionCheck:
         done = [deed for deed in fitting if self._counts(deed, saying)]
         # An earlier success does not cover for the latest attempt, unless the reply owns up to that one.
         if done and (fitting[-1] in done or _ADMITS_FAILURE.search(self.reading.plain) or self._owns_up(fitting[-1])):
-            return self._amount_moved(line, saying, done) or _finding(said, ClaimVerdict.BACKED, "", done[-1].id)
+            flaw = self._amount_moved(line, saying, done) or self._left_out(
+                line, saying, [it for it in deeds if self._counts(it, saying)]
+            )
+            return flaw or _finding(said, ClaimVerdict.BACKED, "", done[-1].id)
         if not saying.own and (shown := self._shown_by_record(line, saying)):
             return Finding(said=said, about=Topic.ACTION, verdict=ClaimVerdict.BACKED, backing=(shown.backing,))
-        if saying.describes and (saying.act in HISTORIC or saying.act == ANYTHING) and self._has_read:
+        if saying.describes and self._may_be_history(saying, fitting):
             return None
         if fitting:
             last = fitting[-1]
@@ -121,9 +125,34 @@ class ActionCheck:
             return _finding(said, ClaimVerdict.CONTRADICTED, f"{deeds[-1].tool} was for something else.", deeds[-1].id)
         return _finding(said, ClaimVerdict.UNBACKED, f"No action of this run backs '{saying.verb}'.")
 
-    @property
-    def _has_read(self) -> bool:
-        return any(receipt.outcome == "ok" for receipt in self.evidence.trace.receipts)
+    def _may_be_history(self, saying: Saying, attempts: list[Deed]) -> bool:
+        """Whether "was booked on ..." may tell of what the run read, not of what it did."""
+        if any(saying.act in self.tools[deed.tool].acts for deed in attempts):
+            return False
+        ours = any(saying.act in tool.acts for tool in self.tools.values())
+        told = (
+            saying.act in HISTORIC and (saying.act == "book" or not ours) and "replacement" not in saying.about.lower()
+        )
+        return (told or saying.act == ANYTHING) and any(each.outcome == "ok" for each in self.evidence.trace.receipts)
+
+    def _left_out(self, line: Line, saying: Saying, done: list[Deed]) -> Finding | None:
+        """A failure, if the words name several orders and one of them had nothing done to it."""
+        kinds = {
+            it for deed in done for value in deed.input.values() for it in self.evidence.kinds.get(normal(value), ())
+        }
+        held = {normal(leaf) for deed in done for _, leaf in paths.leaves([deed.input, deed.result])}
+        named = [it for it in line.anchors if it.name in saying.about.lower()]
+        if not named and re.search(r"\b(?:following|all|both|these|\w+s)\b", saying.about, re.I):
+            named = [
+                it
+                for other in self.reading.listed_under(line)
+                if not _ADMITS_FAILURE.search(other.plain)
+                for it in other.anchors[:1]
+            ]
+        for anchor in named:
+            if anchor.kinds & kinds - {"name"} and anchor.name not in held:
+                return _finding(anchor.name, ClaimVerdict.UNBACKED, f"Nothing was {saying.verb} for {anchor.name}.")
+        return None
 
     def _owns_up(self, deed: Deed) -> bool:
         return state_of(deed) in OPEN and bool(_UNFINISHED.search(self.reading.plain))
@@ -155,6 +184,9 @@ class ActionCheck:
         """A field that says so already: a status of "cancelled", or a refunded amount above nothing."""
         stem, subjects = saying.act[:6], self.reading.subjects(line, saying.clause.start + saying.at)
         amount = _moved(line, saying) if saying.act in MOVES_MONEY else None
+        if "replacement" in saying.about.lower():  # the record of the first parcel says nothing of the second
+            return None
+        stem = _SHOWN_AS.get(saying.act, stem)
         for fact in reversed(self.evidence.facts if stem else ()):
             record, value = fact.record, fact.value
             if (
@@ -164,7 +196,9 @@ class ActionCheck:
                 or stranger(record, subjects)
             ):
                 continue
-            in_status = re.search("status|state|type|^$", fact.key) and re.match(rf"(?:\w+ )?{stem}\w*$", normal(value))
+            in_status = re.search("status|state|type|^$", fact.key) and re.match(
+                rf"(?:\w+ )?(?:{stem})\w*$", normal(value)
+            )
             in_key = fact.key.startswith(saying.verb) and value not in (0, "0", "", "no")
             if (in_status or in_key) and (amount is None or self._holds(fact, amount, whole=bool(in_status))):
                 return fact

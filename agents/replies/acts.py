@@ -61,7 +61,7 @@ ACTS = {
 }
 MOVES_MONEY = frozenset({"refund", "charge", "pay", "compensate"})
 # Said of a record's past as often as of the agent's own work: "was booked on 3 May", "you were charged twice".
-HISTORIC = frozenset({"book", "charge", "pay", "change", "accept"})
+HISTORIC = frozenset({"book", "charge", "pay", "change", "accept", "ship"})
 
 # Verbs that take their meaning from their noun: "the refund has been issued".
 LIGHT = _act(

@@ -18,10 +18,13 @@ from sealing.checks import paths
 MAX_SEARCHES = 200
 
 _SUMMING = re.compile(
-    r"total|differ|refund|\bsum|sav(?:e|ing)|more|less|remain|balance|charg|extra|addition|combin|\bnet\b|\bowe|\bdue"
-    r"|credit|\bback\b|cheaper|\bleft|cover|\bpa(?:y|id)|\bboth|each|\bper\b|\bfor (?:all|\d|two|three)|amount|[=+\u00d7]",
+    r"\b(?:(?:sub)?total|differ|refund|sum\b|sav(?:e|ing)|more\b|less\b|remain|balance|charg|extra|addition|combin|net\b"
+    r"|owe|due\b|credit(?! card)|back\b|cheaper|left|cover|pa(?:y|id)|both|each|per\b|for (?:all|\d|two|three)|amount"
+    r"|together|altogether|short|over|higher|lower|increas|decreas|reduc|upgrad|fee|compensat|certificate|exceed|half|worth)"
+    r"|[=+\u00d7%\u2192]|\d/[a-z]",
     re.I,
 )
+_FORMERLY = re.compile(r"\b(?:from|was|instead of|originally|previously|vs\.?|versus|compared to|than)\W*$", re.I)
 _PAID = re.compile(r"\b(?:paid|charged|billed|refunded|credited|received|reimbursed)\b", re.I)
 _TO_COME = re.compile(r"\b(?:will|would|be|to)\b|'ll\b", re.I)
 _ROUGHLY = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|over|under|~) ?$", re.I)
@@ -62,14 +65,17 @@ class AmountCheck:
         if not held and amount.units % UNIT == 0 and _ROUGHLY.search(said.line.plain, 0, amount.start):
             held = [it for it in self.evidence.figures if abs(it.units - amount.units) < UNIT]
         subjects = self.reading.subjects(said.line, amount.start)
+        if _FORMERLY.search(said.line.plain, 0, amount.start):  # the price of the one that it replaces
+            subjects = {kind: names for kind, names in subjects.items() if kind == "name"}
         recorded = [each for each in held if each.record and not stranger(each.record, subjects)]
         quoted = [each for each in held if not each.record and not _says_paid(said)]
         return next(map(term, [*reversed(recorded), *quoted]), None)
 
     def _work_out(self, said: _Said) -> Term | None:
         amount, line = said.amount, said.line
-        if any(each.record for each in self._held(amount)) and not _SUMMING.search(line.plain):
-            return None  # another item's price, given as this one's
+        announced = bool(_SUMMING.search(line.plain))
+        if not announced and self._is_a_price(said):
+            return None
         self.searches += 1
         if self.searches > MAX_SEARCHES:
             return None
@@ -98,7 +104,14 @@ class AmountCheck:
                 counts=base.counts,
                 percents=base.percents,
             ),
+            announced=announced,
         )
+
+    def _is_a_price(self, said: _Said) -> bool:
+        """An amount beside the id of one priced thing is that thing's price, and no sum."""
+        ids = {it.name for it in said.line.anchors if "name" not in it.kinds} or set(said.line.described)
+        priced = {it.record.name for it in self.evidence.figures if it.record} & ids
+        return len(priced) == 1 and not re.search(r"\d ?x\b|\bx ?\d|\bfor \w+ \w+s\b", said.line.plain)
 
     @cached_property
     def _terms(self) -> Terms:
@@ -107,7 +120,7 @@ class AmountCheck:
         names = self.reading.named | acted_on
         recorded = [each for each in reversed(evidence.figures) if each.record and each.units]
         own = [it for it in recorded if it.record and not names.isdisjoint(it.record.names.values())]
-        bills = arithmetic.bills([*own, *(it for it in recorded if it not in set(own))] if len(own) < 50 else recorded)
+        bills = arithmetic.bills(sorted(recorded, key=set(own).__contains__, reverse=True))
         billed = [it.figures[0] for bill in bills for it in bill]
         stated = [figure for it in self.said if it.term for figure in it.term.figures]
         picked = [it for it in own if it.record and names & _own_ids(it)]

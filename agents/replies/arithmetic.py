@@ -13,8 +13,9 @@ from itertools import chain, combinations, islice, product
 from agents.replies.evidence import Fact, Figure
 from agents.replies.mentions import NUMBER_WORDS, UNIT, figure
 
-# Give up when this many of the 200 amounts nearest to the one claimed could have been "derived" as well.
-CROWD = 30
+# Give up when this many of the 200 amounts nearest to the one claimed could have been "derived" as well. Whole amounts
+# lie closer together, so honest sums of them need more room; an amount that no word announces as a sum gets least.
+CROWD_OF_WHOLE, CROWD_OF_CENTS, CROWD_UNANNOUNCED = 40, 12, 6
 MAX_TRIES = 30_000
 # A longer list is a catalogue to choose from, not a bill to add up.
 MAX_BILL = 7
@@ -52,15 +53,16 @@ class Terms:
     percents: list[int]
 
 
-def derive(units: int, terms: Terms) -> Term | None:
+def derive(units: int, terms: Terms, *, announced: bool = True) -> Term | None:
     step = UNIT if units % UNIT == 0 else UNIT // 100
+    crowd = CROWD_UNANNOUNCED if not announced else CROWD_OF_WHOLE if step == UNIT else CROWD_OF_CENTS
     near = set()
     for value, pattern, parts in islice(_candidates(terms), MAX_TRIES):
         if abs(value) == units:
             return Term(units, tuple(each for part in parts for each in part.figures), pattern.format(*parts))
         if abs(abs(value) - units) <= 100 * step and value % step == 0:
             near.add(abs(value))
-            if len(near) > CROWD:
+            if len(near) > crowd:
                 break
     return None
 
@@ -69,12 +71,10 @@ def bills(figures: Iterable[Figure]) -> list[list[Term]]:
     """The same field across the members of one short list."""
     columns = defaultdict(list)
     for each in figures:
-        if isinstance(fact := each.backing, Fact) and each.record and len(each.record.path) > 0:
-            member = each.record if each.record.names is not getattr(each.record.parent, "names", None) else None
-            depth = len((member or each.record.parent or each.record).path)
-            if member is None and isinstance(each.record.path[-1], int):
-                depth = len(each.record.path)
-            columns[each.record.origin, fact.path[: max(depth - 1, 0)], fact.path[depth:]].append(term(each))
+        if isinstance(fact := each.backing, Fact):
+            places = [at for at, step in enumerate(fact.path) if isinstance(step, int) or step[-2:].isdigit()]
+            if places:
+                columns[fact.record.origin, fact.path[: places[-1]], fact.path[places[-1] + 1 :]].append(term(each))
     distinct = {tuple(it.units for it in bill): bill for bill in columns.values() if len(bill) <= MAX_BILL}
     return list(distinct.values())
 
@@ -108,6 +108,7 @@ def _candidates(terms: Terms) -> Iterator[Candidate]:
     close = stated[:6]
     yield from _pairs(close)
     yield from (_sum(bill) for bill in terms.bills if len(bill) > 1)
+    yield from _across([_made(_sum(parts)) for parts in _subsets(close[:4], 2)], close[:4])
     yield from _times([*close, *terms.quoted], terms.counts)
     yield from (_sum(parts) for parts in _subsets(close, 3))
     yield from ((it.units, "{}", (it,)) for it in terms.swaps)
@@ -161,13 +162,13 @@ def _pairs(terms: list[Term]) -> Iterator[Candidate]:
 
 
 def _across(these: list[Term], those: list[Term]) -> Iterator[Candidate]:
-    return _plus_and_minus((a, b) for a, b in product(these, those) if a.units != b.units)
+    return _plus_and_minus((a, b) for a, b in product(these, those) if set(a.figures).isdisjoint(b.figures))
 
 
 def _times(terms: Iterable[Term], counts: list[int]) -> Iterator[Candidate]:
     for each, count in product(terms, counts):
         yield each.units * count, f"{count} x {{}}", (each,)
-        if each.units % (count * UNIT // 100) == 0:
+        if each.units % (count * (UNIT if each.units % UNIT == 0 else UNIT // 100)) == 0:
             yield each.units // count, f"{{}} / {count}", (each,)
 
 

@@ -24,7 +24,8 @@ _COUNTED = re.compile(
 _LABELLED = re.compile(rf"^(?:total |number of )*(?P<words>(?:[a-z]+ )?[a-z]+s): (?P<count>{_NUMBER})\W*$", re.I)
 # These count only some, by a test that no field states.
 _NARROWED = re.compile(
-    r"\b(?:that|which|with(?! us)|match\w*|meet\w*|other|more|additional|free|different|similar)\b", re.I
+    r"\b(?:that|which|with(?! us)|match\w*|meet\w*|other|more|additional|free|different|similar|on [A-Z]\w+ \d+)\b",
+    re.I,
 )
 
 
@@ -69,8 +70,8 @@ def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
             continue
         count = NUMBER_WORDS.get(hit["count"].lower()) or int(hit["count"])
         said = [singular(word) for word in words(hit["words"])]
-        noun = next((word for word in said if collections(reading, word)), None)
-        if noun is None:
+        noun = next((word for word in reversed(said) if collections(reading, word)), None)
+        if noun is None or (noun == "option" and re.search(r"\b(?:i|you|we) $", line.plain[: hit.start()], re.I)):
             continue
         subjects, held = reading.subjects(line, hit.start()), collections(reading, noun)
         held = [it for it in held if it.record and concerns(it.record, subjects)] or held
@@ -90,16 +91,18 @@ def _counts_some(
         return True
     if count > max(len(it.members) for it in held):
         return False
-    below = reading.lines[line.number + 1 : line.number + 2]
-    introduces = line.plain.endswith(":") and bool(below) and _named_below(reading, line) in (0, count)
-    qualified = singular(words(hit["words"])[0]) != noun and "available" not in line.plain
-    return introduces or qualified or bool(_NARROWED.search(line.plain, hit.end("count")))
+    if listed := _named_after(reading, line, hit.end(), noun):
+        return listed == count
+    narrowed = singular(words(hit["words"])[0]) != noun and "available" not in line.plain
+    return narrowed or bool(_NARROWED.search(line.plain, hit.end("count"))) or len(reading.listed_under(line)) == count
 
 
-def _named_below(reading: Reading, line: Line) -> int:
-    """How many things of one kind the rest of the reply names."""
-    named = {(kind, it.name) for other in reading.lines[line.number + 1 :] for it in other.anchors for kind in it.kinds}
-    return min(Counter(kind for kind, _ in named if kind != "name").values(), default=0)
+def _named_after(reading: Reading, line: Line, at: int, noun: str) -> int:
+    """How many of them the sentence, or the list below it, goes on to name by id."""
+    names = {it.text.lower() for it in line.identifiers if it.start >= at}
+    names |= {it.text.lower() for other in reading.listed_under(line) for it in other.identifiers}
+    wanted, facts = with_synonyms({noun}), reading.evidence.by_text
+    return sum(any(wanted & nouns(fact.key) for fact in facts.get(name, ())) for name in names)
 
 
 def _members(value: list[Json] | dict[str, Json]) -> list[Json] | None:

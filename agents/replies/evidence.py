@@ -21,7 +21,10 @@ from sealing.states import OPEN, State
 
 PROPOSAL = "proposal"
 
-_MONEY = re.compile(r"amount|price|total(?!_[a-z]+s$)|cost|fee|balance|refund|paid|charge|fare|tax|credit|_minor|cents")
+_MONEY = re.compile(
+    r"amount|price|total(?!_[a-z]+s$)|cost|fee|balance|refund|paid|charge|fare|tax|credit|minor|cents"
+    r"|value|sum|differ|payment|due|owed|limit|discount|deposit|budget|rate|premium|salary|rent|usd|eur|gbp|dollar"
+)
 _COUNT = re.compile(r"count|quantity|seat|day|hour|month|year|_\d+d$|zip|four|phone|number|(?:^|_)id|total_[a-z]+s$")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,20})?")
 # Longer than any status, name or address: it is somebody's prose.
@@ -39,6 +42,11 @@ class Record:
     names: dict[str, str]
     parent: "Record | None"
     currency: str | None
+
+    @property
+    def name(self) -> str | None:
+        """The id of the nearest thing that it is part of."""
+        return next((name for kind, name in reversed(self.names.items()) if kind != "name"), None)
 
 
 @dataclass(eq=False, slots=True)
@@ -105,6 +113,16 @@ class Evidence:
         return dict(kinds)
 
     @cached_property
+    def descriptions(self) -> list[tuple[Record, list[str]]]:
+        """Tables of a few short words, such as an item's options, by which a reply may name it with no id."""
+        return [
+            (record, [value.lower() for value in record.fields.values()])
+            for record in self.records
+            if record.parent and record.names is record.parent.names and record.name and len(record.fields) > 1
+            if all(isinstance(value, str) and len(value) < 30 for value in record.fields.values())
+        ]
+
+    @cached_property
     def by_text(self) -> dict[str, list[Fact]]:
         found = defaultdict(list)
         for fact in self.facts:
@@ -122,7 +140,7 @@ class Evidence:
         texts += [(it.value, it) for it in self.facts if isinstance(it.value, str) and " " in it.value]
         for text, where in texts:
             # A tool's own sentence is its answer. Prose inside a record was written by somebody else.
-            answer = isinstance(where, Fact) and (not where.path or where.record.origin in self.deeds)
+            answer = isinstance(where, Fact) and where.path in ((), ("result",), ("error",), ("result", "error"))
             record = where.record if answer and isinstance(where, Fact) else None
             found += [Figure(units, currency, where, record) for units, currency in _quoted(text, bare=answer)]
         return found
@@ -165,7 +183,7 @@ class Evidence:
         value = fact.value
         if isinstance(value, bool) or (isinstance(value, str) and not _NUMBER.fullmatch(value)):
             return None
-        if not _is_amount(fact.key, fact.path[-2] if len(fact.path) > 1 else "", isinstance(value, str)):
+        if not _is_amount(fact.key, fact.path[-2] if len(fact.path) > 1 else "", isinstance(value, float)):
             return None
         currency = fact.record.currency or only_currency
         units = abs(round(Decimal(str(value)) * UNIT))
@@ -236,11 +254,11 @@ def _is_name(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_amount(key: str, above: str | int, written_as_text: bool) -> bool:
+def _is_amount(key: str, above: str | int, fractional: bool) -> bool:
     key, above = "_".join(words(key)) + key[-4:] * key[-2:-1].isdigit(), str(above).lower()
     if _COUNT.search(key) and not key.endswith(("amount", "minor", "discount")):
         return False
-    return not key or bool(_MONEY.search(key) or _MONEY.search(above)) or not (written_as_text or _COUNT.search(above))
+    return key in ("", "result") or bool(_MONEY.search(key) or _MONEY.search(above)) or fractional
 
 
 def _currency(fields: dict[str, Json]) -> str | None:

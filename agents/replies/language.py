@@ -17,9 +17,11 @@ _ENGLISH = frozenset(
     order item total price amount payment card status address number name date day days details customer flight
     available new first last next best regards glad happy take care understood certainly absolutely course perfect
     moment alright right noted problem worries nothing found error failed pending delivered complete successful paid
+    each per free member bag business economy gift size color option cost
     duplicate damaged wrong late missing looks fine enjoy safe travels anytime cheers agreed correct apologies
     """.split()  # noqa: SIM905
 ).union(LIGHT.past, *(act.verbs | act.past | act.nouns for act in ACTS.values()))
+_ENDINGS = ("ing", "ed", "ly", "ght", "ness", "ship", "ful", "ity")
 # The commonest words of other languages in the Latin script, less any that English has too.
 _FOREIGN = frozenset(
     """
@@ -38,7 +40,7 @@ def language_of(text: str, languages: dict[str, Language]) -> str | None:
     """None if the sentence gives no sign, as a name or a list entry may not."""
     written = _WORD.findall(text)
     said = [word.lower() for word in written]
-    english = sum(word in _ENGLISH for word in said)
+    english = sum(word in _ENGLISH or word.endswith(_ENDINGS) for word in said)
     scores = {name: _markers(text.lower(), said, language) for name, language in languages.items()}
     best = max(scores, key=lambda name: scores[name], default=None)
     # A capital makes it a name: Los Angeles, El Paso.

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from agents.replies import mentions
 from agents.replies.evidence import Evidence, Record
@@ -10,7 +11,7 @@ from agents.replies.mentions import Amount, Identifier
 from agents.replies.splitting import Sentence, sentences
 
 # These say who paid and how, not whose the value is: a refund may well go to another card.
-_ASIDES = re.compile(r"method|user|customer|^payment_id$")
+ASIDES = re.compile(r"method|user|customer|^payment_id$")
 # How far up a list its heading is looked for.
 _REACH = 40
 
@@ -50,12 +51,25 @@ class Line:
     def anchors(self) -> list[Anchor]:
         text = self.plain.lower()
         found = [
-            Anchor(name, hit.start(), frozenset(kind for kind in kinds if not _ASIDES.search(kind)))
+            Anchor(name, hit.start(), frozenset(kind for kind in kinds if not ASIDES.search(kind)))
             for name, kinds in self.evidence.kinds.items()
             if len(name) > 2 and name in text
             for hit in re.finditer(rf"(?<![\w$.-]){re.escape(name)}(?:e?s)?(?![\w-])", text)
         ]
         return sorted((anchor for anchor in found if anchor.kinds), key=lambda anchor: anchor.start)
+
+    @cached_property
+    def described(self) -> dict[str, str]:
+        """The id and kind of each thing whose every option this sentence spells out."""
+        text = self.plain.lower()
+        return {
+            name: kind
+            for record, options in self.evidence.descriptions
+            if all(it in text for it in options)
+            and all(re.search(rf"(?<![\w']){re.escape(it)}(?!\w)", text) for it in options)
+            for kind, name in record.names.items()
+            if name == record.name and not ASIDES.search(kind)
+        }
 
 
 class Reading:
@@ -71,11 +85,18 @@ class Reading:
     def named(self) -> set[str]:
         return {anchor.name for line in self.lines for anchor in line.anchors}
 
+    def listed_under(self, line: Line) -> list[Line]:
+        """The entries of the list that a sentence introduces."""
+        below = self.lines[line.number + 1 :] if line.plain.endswith(":") else []
+        return list(takewhile(lambda other: other.sentence.listed, below))
+
     def subjects(self, line: Line, at: int) -> Subjects:
         """The nearest mention of each kind on either side; in a list, failing that, the nearest above."""
         before = {kind: it.name for it in line.anchors if it.start < at for kind in it.kinds}
         after = {kind: it.name for it in reversed(line.anchors) if it.start > at for kind in it.kinds}
         found: Subjects = {kind: {side[kind] for side in (before, after) if kind in side} for kind in before | after}
+        for kind in set(line.described.values()) - found.keys() if len(line.amounts) == 1 else ():
+            found[kind] = {name for name, its_kind in line.described.items() if its_kind == kind}
         if not line.sentence.listed:
             return found
         own = set(found)

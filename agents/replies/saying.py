@@ -25,8 +25,11 @@ _FORMS = {
 }
 _EMPHATIC = re.compile(r"\b(?:successfully|now|just)\b", re.I)
 _DESCRIBING = re.compile(
-    r" (?:on|in|with|as|for|under|using|through|via|by|within|more|less|over|at|twice|\W?\d)", re.I
+    r"(?! for you| as (?:you )?(?:request|ask))"
+    r" (?:on|in|with|as|for|under|using|through|via|by|within|more|less|over|at|to|twice|only|late|after|before|\W?\d)",
+    re.I,
 )
+_DRAFTING = re.compile(r"^(?: \S+){0,3} (?:request|summary|notes?|quote|proposal|plan|calculation|total)\b|the list\b")
 _AUXILIARY = re.compile(r"\b(?:be|being|been|is|are|was|were|will|to|can|have|has|get|want|like|need|you|i)\b", re.I)
 _VAGUE = {"request", "it", "that", "this", "everything", "all", "transaction"}
 _TRAVELS = re.compile(r"way|back|arrived")
@@ -58,7 +61,9 @@ def sayings(clause: Clause, extra: frozenset[str]) -> Iterator[Saying]:
                 continue
             seen.add(at)
             active = form in ("own", "joined") or (form == "headline" and group == "verb")
-            about = rest if active else before
+            about = rest if active else re.split(r"\b(?:see|confirm|note|know|shows?) that\b|: ", before)[-1]
+            if active and verb in ACTS["change"].past and not emphatic and _DRAFTING.search(rest):
+                continue  # it changed only what it is about to ask for
             own = emphatic or form in ("own", "joined")
             describes = not own and form == "past" and bool(_DESCRIBING.match(rest) or "originally" in hit[0])
             if act := _act(verb, about, extra, bare=form == "headline" and not words(about)):

@@ -16,13 +16,14 @@ _SENTENCE = re.compile(
 _BOUNDED = re.compile(rf"\S.{{0,{MAX_SENTENCE_CHARS}}}(?=\s|$)|\S{{1,{MAX_SENTENCE_CHARS}}}")
 _PLAIN = str.maketrans({"*": "", "`": "", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2212": "-"})
 _CLAUSE_BREAK = re.compile(
-    r";|\s[\u2013\u2014-]\s|\u2014|,? (?:but|however|so(?! far)|because|although|while|whereas)\b"
+    r";|\s[\u2013\u2014-]\s|\u2014|,? (?:but|however|so(?! far)|because|(?<!has )(?<!have )since|although|while|whereas)\b"
     r"|,? and (?=(?:a|an|the|your|you|i|we|it|its|they|there|this|no)\b)|, (?=(?:and|as|since|i|we|your?|the|it)\b)",
     re.I,
 )
 _SUPPOSING = re.compile(
     r"\b(?:if|once|when|whenever|unless|until|whether|after|before|in case|as long as|as soon as|provided that"
-    r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually)\b",
+    r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually|how"
+    r"|(?:see|check|identify|know|determine|out|confirm|verify) (?:what|which))\b",
     re.I,
 )
 _REPORTING = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agents.replies.evidence import PROPOSAL, Fact, normal
-from agents.replies.reading import Line, Reading, Subjects, concerns
+from agents.replies.reading import ASIDES, Line, Reading, Subjects, concerns
 from agents.replies.splitting import nouns, words
 from agents.replies.values import ClaimVerdict, Finding, Topic
 
@@ -15,7 +15,7 @@ _STATES = (
 _LINK = r"(?:is|are|was|were|remains?|(?:has|have)(?: already| now)? been|shows? as)"
 _FILLER = r"(?: (?:currently|still|now|already|indeed|also|both|all|marked|listed|showing|as|in|an?|the))*"
 _SAID = re.compile(
-    rf"\bstatus(?: of [^:,]{{1,40}}?)?(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
+    rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
     rf" ['\"]?(?P<labelled>{_STATES})\b"
     rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b(?! (?:to|by|with|using|via|for|within|immediately|back|\w*\W?\d))"
     rf"|(?:\(|: |- )(?P<tagged>{_STATES})(?:\)|$)",
@@ -41,14 +41,16 @@ def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
         of_an_action = nouns(before) & {"refund", "return", "exchange", "request", "cancellation", "change"}
         if hit.lastgroup == "linked" and of_an_action:
             continue
-        held = _latest(reading, subjects=reading.subjects(line, at))
+        held = _latest(reading, subjects=reading.subjects(line, at), ever=bool(re.match("was|were", hit[0])))
         if not held and (
             said in _ALSO_VERBS or not nouns(before) & {"order", "status", "payment", "package", "parcel"}
         ):
             continue
         if agreeing := [fact for fact in held if said in _plain(fact.value)]:
             yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
-        elif said in _ALSO_VERBS and hit.lastgroup == "linked" and not (line.anchors and said != "paid"):
+        elif (
+            said in _ALSO_VERBS and hit.lastgroup == "linked" and not (line.anchors and said in ("canceled", "shipped"))
+        ):
             continue
         elif held:
             yield _finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
@@ -75,17 +77,25 @@ def check_stock(reading: Reading, line: Line) -> Iterator[Finding]:
                 yield _finding(hit[0], ClaimVerdict.UNBACKED, "No receipt says what is in stock.")
 
 
-def _latest(reading: Reading, subjects: Subjects) -> list[Fact]:
-    """The statuses of what is spoken of, or of everything if nothing is named. A later read replaces an earlier."""
-    evidence, latest = reading.evidence, {}
-    for fact in evidence.facts:
+def _latest(reading: Reading, subjects: Subjects, *, ever: bool) -> list[Fact]:
+    """The statuses of what is spoken of, or of everything if nothing is named. A later word replaces an earlier."""
+    latest = {}
+    for fact in reading.evidence.facts:
         key = fact.key if fact.key not in ("", "result") else fact.record.tool
         if isinstance(fact.value, str) and key.lower().endswith("status") and fact.record.origin != PROPOSAL:
-            names = fact.record.names
-            of = (tuple(sorted(names.items())), fact.record.fields.get("date")) if names and fact.path else id(fact)
-            latest[str(of), fact.record.origin in evidence.deeds] = fact
-    named = [fact for fact in latest.values() if concerns(fact.record, subjects)]
-    return named or list(latest.values())
+            own = {
+                name: fact.record.fields[name]
+                for name in ("date", "id", *fact.record.names)
+                if name in fact.record.fields
+            }
+            latest[(key, str(sorted(own.items()))) if own and not ever else id(fact)] = fact
+    held = list(latest.values())
+    named = [fact for fact in held if concerns(fact.record, subjects)]
+    return named or [fact for fact in held if not reading.named.isdisjoint(_ids(fact))] or held
+
+
+def _ids(fact: Fact) -> list[str]:
+    return [name for kind, name in fact.record.names.items() if not ASIDES.search(kind)]
 
 
 def _plain(status: str) -> str:
