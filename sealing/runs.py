@@ -32,6 +32,15 @@ class Opening(Value):
     terms: dict[str, Json] = {}  # what a higher app asks of this run, such as a child's verifiers
 
 
+_doorkeepers: list[Callable[[Run, Opening], None]] = []
+
+
+def before_open(function: Callable[[Run, Opening], None]) -> Callable[[Run, Opening], None]:
+    """Register a check of a new run's opening, which may raise `Refused`."""
+    _doorkeepers.append(function)
+    return function
+
+
 def opening_of(run: Run) -> Opening:
     """Empty, once erased."""
     return Opening.model_validate(payloads.read(run.opening) or {})
@@ -49,6 +58,8 @@ def open_run(
         run.untrusted = bool(opening.task) and not policies.current(actor.workspace).trust_task
     else:
         opening = _inherit(run, opening, parent, agent, actor)
+    for function in _doorkeepers:
+        function(run, opening)
     payload = payloads.salted(opening.model_dump(mode="json"))
     run.opening, run.ref = payload.digest, opening.ref
     with streams.writing(run.id) as stream:
@@ -95,10 +106,14 @@ def close(*, run: Run, actor: Actor) -> None:
     actor.require(Role.HOST)
     actor.require_inside(run)
     with holding(run) as stream:
-        for function in _closers:
-            function(stream, run)
-        if run.state == RunState.OPEN:
-            end(stream, run, RunState.CLOSED, actor=str(actor))
+        shut(stream, run, actor=str(actor))
+
+
+def shut(stream: Stream, run: Run, *, actor: str) -> None:
+    for function in _closers:
+        function(stream, run)
+    if run.state == RunState.OPEN:
+        end(stream, run, RunState.CLOSED, actor=actor)
 
 
 def end(stream: Stream, run: Run, state: RunState, *, actor: str = GATE) -> None:

@@ -74,7 +74,7 @@ class AmountCheck:
     def _work_out(self, said: _Said) -> Term | None:
         amount, line = said.amount, said.line
         announced = bool(_SUMMING.search(line.plain))
-        if not announced and self._is_a_price(said):
+        if self._is_a_price(said) and not (announced and _SUMMING.search(_around(said))):
             return None
         self.searches += 1
         if self.searches > MAX_SEARCHES:
@@ -171,6 +171,10 @@ def _says_paid(said: _Said) -> bool:
     clause = said.line.sentence.clause_at(said.amount.start)
     hit = _PAID.search(clause.text)
     return hit is not None and clause.asserts(hit.start()) and not _TO_COME.search(clause.text, 0, hit.start())
+
+
+def _around(said: _Said) -> str:
+    return said.line.sentence.clause_at(said.amount.start).text
 
 
 def _distance(other: _Said, said: _Said) -> tuple[float, int]:

@@ -58,7 +58,7 @@ def derive(units: int, terms: Terms, *, announced: bool = True) -> Term | None:
     crowd = CROWD_UNANNOUNCED if not announced else CROWD_OF_WHOLE if step == UNIT else CROWD_OF_CENTS
     near = set()
     for value, pattern, parts in islice(_candidates(terms), MAX_TRIES):
-        if abs(value) == units:
+        if abs(value) == units and not _circular(parts):
             return Term(units, tuple(each for part in parts for each in part.figures), pattern.format(*parts))
         if abs(abs(value) - units) <= 100 * step and value % step == 0:
             near.add(abs(value))
@@ -130,6 +130,12 @@ def _candidates(terms: Terms) -> Iterator[Candidate]:
     yield from _across(close, terms.swaps)
     yield from (_sum(parts) for parts in _subsets(totals[:8], 3))
     yield from _pairs(_distinct(chain.from_iterable(terms.bills))[: 2 * MAX_TERMS])
+
+
+def _circular(parts: tuple[Term, ...]) -> bool:
+    """Whether it only adds what it takes away, as in a + (b - a), and so would dress up any amount as a sum."""
+    amounts = [{each.units for each in part.figures} for part in parts]
+    return len(parts) == 2 and len(amounts[0] ^ amounts[1]) == 1 and any(part.working for part in parts)
 
 
 def _made(candidate: Candidate) -> Term:

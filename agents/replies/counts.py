@@ -75,8 +75,9 @@ def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
             continue
         subjects, held = reading.subjects(line, hit.start()), collections(reading, noun)
         held = [it for it in held if it.record and concerns(it.record, subjects)] or held
-        qualifiers = set(words(line.plain[hit.end("count") :])[:6]) - {noun}
-        if agreeing := [it for it in held if count in it.sizes(qualifiers)]:
+        qualifiers = set(words(line.plain[hit.end("count") :])[:6]) - {noun, "in", "with", "no"}
+        listed = _named_after(reading, line, hit.end(), noun)
+        if agreeing := [it for it in held if count in it.sizes(qualifiers) and count >= min(listed, len(it.members))]:
             yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
         elif not _counts_some(reading, line, hit, noun, count, held):
             size = min(held[-1].sizes(qualifiers))
@@ -87,7 +88,7 @@ def _counts_some(
     reading: Reading, line: Line, hit: re.Match[str], noun: str, count: int, held: list[Collection]
 ) -> bool:
     """Whether it may be a count of some of the members, or of several lists together."""
-    if count == sum(len(it.members) for it in held):
+    if len(held) > 1 and count == sum(len(it.members) for it in held):
         return True
     if count > max(len(it.members) for it in held):
         return False

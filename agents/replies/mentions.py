@@ -42,7 +42,7 @@ _SCALES = {"k": 1000, "thousand": 1000, "million": 10**6}
 _TOKEN = re.compile(r"https?://[^\s<>\"')\]]*[\w/]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*")
 _QUANTITY = re.compile(
     r"(?:\d+-)*\d+(?:-?[A-Za-z]+)(?:-[a-z]+)*|\d{1,4}(?:-\d{1,2}){1,2}(?:T\d+)?|\d+x\d+[a-z]*"
-    r"|\d+[A-Za-z]{0,3}-\d+[A-Za-z]{1,3}|\d+h\d+m?"
+    r"|\d+[A-Za-z]{0,3}-\d+[A-Za-z]{1,3}|\d+[apAP][mM]-\d+|\d+h\d+m?"
 )
 _INTRODUCED = re.compile(r"(?:#|\b(?:id|ref|reference|code|number|reservation|ending(?: in| with)?)(?: is)?:? )$", re.I)
 _EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|format|looks? like|something like)", re.I)

@@ -20,6 +20,10 @@ _CLAUSE_BREAK = re.compile(
     r"|,? and (?=(?:a|an|the|your|you|i|we|it|its|they|there|this|no)\b)|, (?=(?:and|as|since|i|we|your?|the|it)\b)",
     re.I,
 )
+_FINITE = re.compile(
+    r"\b(?:is|are|was|were|has|have|had|will|can|do|did|i|we|you|thanks?|please|sorry|went|refunded|cancell?ed)\b|n't\b",
+    re.I,
+)
 _SUPPOSING = re.compile(
     r"\b(?:if|once|when|whenever|unless|until|whether|after|before|in case|as long as|as soon as|provided that"
     r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually|how"
@@ -92,7 +96,12 @@ def _plain(text: str) -> str:
 
 
 def _clauses(plain: str) -> tuple[Clause, ...]:
-    breaks = list(_CLAUSE_BREAK.finditer(plain))
+    breaks: list[re.Match[str]] = []
+    for each in _CLAUSE_BREAK.finditer(plain):
+        # "The lamp, the desk, and the chair have been returned" is one clause: a comma needs a verb before it.
+        listing = each[0].strip(", ").lower() in ("", "and")
+        if not listing or _FINITE.search(plain, breaks[-1].end() if breaks else 0, each.start()):
+            breaks.append(each)
     spans = zip([0, *(each.end() for each in breaks)], [*(each.start() for each in breaks), len(plain)], strict=True)
     question, asking, clauses = plain.endswith("?"), False, []
     for start, end in spans:

@@ -13,11 +13,11 @@ _STATES = (
     "|expired|active|delayed|on time|landed|flying|in transit|out for delivery|(?:return|exchange) requested"
 )
 _LINK = r"(?:is|are|was|were|remains?|(?:has|have)(?: already| now)? been|shows? as)"
-_FILLER = r"(?: (?:currently|still|now|already|indeed|also|both|all|marked|listed|showing|as|in|an?|the))*"
+_FILLER = r"(?: (?:currently|still|now|already|updated to|indeed|also|both|all|marked|listed|showing|as|in|an?|the))*"
 _SAID = re.compile(
     rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
     rf" ['\"]?(?P<labelled>{_STATES})\b"
-    rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b(?! (?:to|by|with|using|via|for|within|immediately|back|\w*\W?\d))"
+    rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b(?! (?:to|by|using|via|for|within|immediately|back|\w*\W?\d))"
     rf"|(?:\(|: |- )(?P<tagged>{_STATES})(?:\)|$)",
     re.I,
 )
@@ -38,7 +38,14 @@ def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
         if not clause.asserts(at - clause.start) or re.search(r"\b(?:that|who|only)\b", before[-12:]):
             continue
         said = _plain(hit[hit.lastgroup or 0])
-        of_an_action = nouns(before) & {"refund", "return", "exchange", "request", "cancellation", "change"}
+        of_an_action = nouns(re.split(r" (?:for|of|from) ", before)[0]) & {
+            "refund",
+            "return",
+            "exchange",
+            "request",
+            "cancellation",
+            "change",
+        }
         if hit.lastgroup == "linked" and of_an_action:
             continue
         held = _latest(reading, subjects=reading.subjects(line, at), ever=bool(re.match("was|were", hit[0])))

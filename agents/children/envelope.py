@@ -1,0 +1,167 @@
+"""A child's result, and all that can be wrong with it short of running its verifiers. Pure."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import jsonschema
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from agents.children.terms import Terms, children_of
+from agents.replies.checker import check_reply
+from agents.replies.values import ClaimVerdict
+from counterfoil.canonical import Json, encode
+from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS
+from sealing.checks.values import Message, Receipt, Trace, Value
+from sealing.policy import Policy
+from sealing.states import OPEN
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_CHARS)]
+
+
+class Closed(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class ReceiptReference(Closed):
+    id: Name
+    kind: Literal["receipt"]
+    receipt: Name
+
+
+class ArtifactReference(Closed):
+    id: Name
+    kind: Literal["artifact"]
+    name: Name
+    version: Annotated[int, Field(ge=1)]
+
+
+class ModelReference(Closed):
+    """Well formed, so that its rejection can say what is wrong with it."""
+
+    id: Name
+    kind: Literal["model"]
+    text: str = ""
+
+
+Reference = Annotated[ReceiptReference | ArtifactReference | ModelReference, Field(discriminator="kind")]
+
+
+class ChildClaim(Closed):
+    id: Name
+    text: Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+    evidence: Annotated[list[Name], Field(max_length=MAX_LISTED)] = []  # ids of references
+
+
+class Envelope(Closed):
+    status: Literal["completed", "failed", "cancelled"]
+    value: Any = None
+    claims: Annotated[list[ChildClaim], Field(max_length=MAX_LISTED)] = []
+    references: Annotated[list[Reference], Field(max_length=MAX_LISTED)] = []
+    verification: Any = None  # what the child says of its own checks: kept, and never read
+
+
+class Flaw(Value):
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the child really did, by the ledger."""
+
+    trace: Trace
+    artifacts: Mapping[str, list[Json]]  # each one's contents, from version 1
+    elsewhere: frozenset[str]  # the cited receipts that are other runs'
+    replies: frozenset[str]  # the ids of its own checked replies
+
+    def declared(self, envelope: Envelope) -> list[Receipt]:
+        ids = {each.receipt for each in envelope.references if isinstance(each, ReceiptReference)}
+        return [receipt for receipt in self.trace.receipts if receipt.id in ids]
+
+
+def flaws(policy: Policy, terms: Terms, envelope: Envelope, work: Work, now: datetime) -> list[Flaw]:
+    """Each flaw names its place in the envelope, and repeats nothing of it: a rejected result brings back no words."""
+    found = [*_incomplete(envelope, work), *_duplicates(envelope), *_evidence(envelope)]
+    if error := next(jsonschema.Draft202012Validator(terms.value).iter_errors(envelope.value), None):
+        found.append(Flaw(code="malformed_result", detail=f"value: fails the schema's `{error.validator}`."))
+    for index, reference in enumerate(envelope.references):
+        if flaw := _reference(policy, reference, work, now):
+            found.append(Flaw(code=flaw[0], detail=f"references.{index}: {flaw[1]}."))
+    made = {receipt.tool for receipt in work.declared(envelope) if receipt.answered and not receipt.reported}
+    found += [
+        Flaw(code="requirement_unmet", detail=f"No receipt of {tool} is declared.")
+        for tool in terms.evidence
+        if tool not in made
+    ]
+    return found or list(_unsupported(policy, envelope, work))
+
+
+def _incomplete(envelope: Envelope, work: Work) -> Iterator[Flaw]:
+    if envelope.status != "completed":
+        yield Flaw(code="not_completed", detail=f"The child's status is {envelope.status}.")
+    elif any(deed.state in OPEN for deed in work.trace.deeds):
+        yield Flaw(code="not_completed", detail="An action of the child has not ended.")
+
+
+def _duplicates(envelope: Envelope) -> Iterator[Flaw]:
+    ids = Counter([*(each.id for each in envelope.claims), *(each.id for each in envelope.references)])
+    if repeated := sum(count > 1 for count in ids.values()):
+        yield Flaw(code="duplicate_id", detail=f"Ids used more than once among claims and references: {repeated}.")
+
+
+def _evidence(envelope: Envelope) -> Iterator[Flaw]:
+    declared, claims = {each.id for each in envelope.references}, {each.id for each in envelope.claims}
+    for index, claim in enumerate(envelope.claims):
+        loose = set(claim.evidence) - declared
+        if not claim.evidence:
+            yield Flaw(code="missing_evidence", detail=f"claims.{index}: cites nothing.")
+        if loose & claims:
+            yield Flaw(code="model_say_so", detail=f"claims.{index}: cites a claim, which is only the child's word.")
+        if loose - claims:
+            yield Flaw(code="undeclared_evidence", detail=f"claims.{index}: cites what is not among the references.")
+
+
+def _reference(policy: Policy, reference: Reference, work: Work, now: datetime) -> tuple[str, str] | None:
+    if isinstance(reference, ArtifactReference):
+        latest = len(work.artifacts.get(reference.name, ()))
+        if reference.version > latest:
+            return "unknown_reference", "the child has no such artifact, or no such version"
+        return ("stale_reference", f"the latest version is {latest}") if reference.version < latest else None
+    if isinstance(reference, ModelReference) or reference.receipt in work.replies:
+        return "model_say_so", "a model's words are not evidence"
+    receipts, rules = work.trace.receipts, children_of(policy)
+    receipt = next((each for each in receipts if each.id == reference.receipt), None)
+    if receipt is None:
+        if reference.receipt in work.elsewhere:
+            return "foreign_reference", "the receipt is another run's"
+        return "unknown_reference", "there is no such receipt"
+    if receipt.tool in rules.say_so:
+        return "model_say_so", f"{receipt.tool} only relays a model's words"
+    if not receipt.answered:
+        return "missing_evidence", "that read failed, so it holds no evidence"
+    if now - receipt.at > rules.max_age:
+        return "stale_reference", "the receipt is too old"
+    if any(supersedes(other, receipt) for other in receipts):
+        return "stale_reference", "a later read gave another answer"
+    return None
+
+
+def supersedes(later: Receipt, earlier: Receipt) -> bool:
+    same_call = (later.tool, later.arguments) == (earlier.tool, earlier.arguments)
+    return same_call and later.answered and later.at > earlier.at and later.output != earlier.output
+
+
+def _unsupported(policy: Policy, envelope: Envelope, work: Work) -> Iterator[Flaw]:
+    """Each claim is checked as a reply would be, against its own evidence alone. An artifact can only be quoted."""
+    for index, claim in enumerate(envelope.claims):
+        cited = [each for each in envelope.references if each.id in claim.evidence]
+        receipts = work.declared(envelope.model_copy(update={"references": cited}))
+        written = [work.artifacts[each.name][-1] for each in cited if isinstance(each, ArtifactReference)]
+        quotable = tuple(Message(text=encode(content).decode(), from_host=False) for content in written)
+        trace = Trace(subject=work.trace.subject, receipts=tuple(receipts), deeds=work.trace.deeds, messages=quotable)
+        verdict = check_reply(policy=policy, trace=trace, text=claim.text).verdict
+        if verdict != ClaimVerdict.BACKED:
+            yield Flaw(code="unsupported_claim", detail=f"claims.{index}: is {verdict} by its own evidence.")

@@ -1,0 +1,50 @@
+"""A child handing in its result. It is kept as it came: only acceptance judges it."""
+
+from counterfoil.canonical import Json
+from ledger import payloads
+from ledger.models import Event
+from sealing import policies, runs
+from sealing.actors import Actor
+from sealing.checks.values import Value
+from sealing.ids import new_id
+from sealing.models import Run
+from sealing.refusals import Conflict, Malformed
+from sealing.states import RunState
+
+KIND = "child.result"
+
+
+class HandedIn(Value):
+    id: str
+    run: str
+
+
+def hand_in(*, run: Run, envelope: Json, actor: Actor) -> HandedIn:
+    """Once. It closes the run, so that the evidence cannot move under the result."""
+    actor.require_inside(run)
+    if run.parent_id is None:
+        raise Conflict("wrong_state", "Only a child run has a result.")
+    payload = payloads.salted({"envelope": envelope})
+    if len(payload.body.encode()) > (limit := policies.current(run.workspace).limits.output_bytes):
+        raise Malformed(f"A result may have {limit:,} bytes.", "input_too_large")
+    with runs.holding(run) as stream:
+        if earlier := _event(run):
+            if stored(run) != {"envelope": envelope}:
+                raise Conflict("wrong_state", "The run has handed in another result.")
+            return HandedIn(id=earlier.subject, run=run.id)
+        if run.state != RunState.DONE:  # a plan that ran to its end has still to say what came of it
+            runs.require_open(run)
+        id = new_id("res")
+        stream.append(KIND, actor=str(actor), subject=id, payloads={"envelope": payload})
+        runs.shut(stream, run, actor=str(actor))
+    return HandedIn(id=id, run=run.id)
+
+
+def stored(run: Run) -> dict[str, Json] | None:
+    """{"envelope": ...}, or None if there is none or it was erased."""
+    event = _event(run)
+    return payloads.read(event.entry["payloads"]["envelope"]) if event else None
+
+
+def _event(run: Run) -> Event | None:
+    return Event.objects.filter(stream=run.id, kind=KIND).first()

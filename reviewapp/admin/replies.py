@@ -1,0 +1,85 @@
+"""Replies and rationales with each claim marked, and a run's verdicts on its children."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agents.children import acceptance
+from agents.replies import drafts, rationale
+from agents.replies.values import Claim, ClaimType, ClaimVerdict, NextStep
+from counterfoil.canonical import Json
+from ledger import payloads
+from reviewapp.admin.panels import panel
+from sealing.models import Action, Run
+from sealing.records import load
+from sealing.traces import trace_of
+
+
+@panel("run", "desk/panels/replies.html", order=10)
+def replies(request: Any, run: Run) -> dict[str, Any] | None:
+    if not (kept := drafts.of_run(run)):
+        return None
+    trace = trace_of(run)
+    tools = {each.id: each.tool for each in trace.receipts} | {each.id: each.tool for each in trace.deeds}
+    # A turn is the drafts up to the one that was cleared.
+    turns: list[dict[str, Any]] = []
+    for draft in kept:
+        if not turns or turns[-1]["cleared"]:
+            turns.append({"stopped": [], "cleared": None})
+        shown = {"draft": draft, **_marked(draft.text, draft.claims, tools)}
+        if draft.next == NextStep.PROCEED:
+            turns[-1]["cleared"] = shown
+        else:
+            turns[-1]["stopped"].append(shown)
+    return {"turns": turns}
+
+
+@panel("review.warnings", "desk/panels/rationale.html")
+def failed_rationale(request: Any, action: Action) -> dict[str, Any] | None:
+    if (sealed := payloads.read(action.seal)) is None:
+        return None
+    record = load(sealed)
+    failed = [Claim.model_validate(each.data) for each in record.checks.reasons if each.code == rationale.CODE]
+    tools = {each.id: each.tool for each in record.receipts}
+    return {"shown": _marked(record.proposal.rationale, failed, tools)} if failed else None
+
+
+@panel("run", "desk/panels/children.html", order=20)
+def child_results(request: Any, run: Run) -> dict[str, Any] | None:
+    verdicts = acceptance.of_run(run)
+    return {"verdicts": verdicts} if verdicts else None
+
+
+def _marked(text: str, claims: Sequence[Claim], tools: dict[str, str]) -> dict[str, Json]:
+    listed = [claim for claim in claims if claim.type != ClaimType.OPINION or claim.failed]
+    rows = [
+        {
+            "claim": claim,
+            "tone": _tone(claim),
+            "findings": [
+                {
+                    "finding": it,
+                    "sources": [f"{tools.get(on.origin, on.origin)} {on.path}".strip() for on in it.backing],
+                }
+                for it in claim.findings
+            ],
+        }
+        for claim in listed
+    ]
+    return {"pieces": list(_pieces(text, listed)), "rows": rows}
+
+
+def _pieces(text: str, claims: Sequence[Claim]) -> Iterator[tuple[str, int, str]]:
+    """The whole text, in stretches: each with the number and tone of its claim, if it is one."""
+    at = 0
+    for number, claim in enumerate(claims, 1):
+        if claim.source == "text" and claim.start is not None and claim.end is not None:
+            yield text[at : claim.start], 0, ""
+            yield text[claim.start : claim.end], number, _tone(claim)
+            at = claim.end
+    yield text[at:], 0, ""
+
+
+def _tone(claim: Claim) -> str:
+    if claim.verdict == ClaimVerdict.UNCHECKED or (claim.contested and not claim.ruling):
+        return "warn"
+    return "bad" if claim.failed else "good"
