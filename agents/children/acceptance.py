@@ -126,10 +126,8 @@ def _opened(child: Run) -> Envelope | Flaw:
         return Envelope.model_validate(stored["envelope"])
     except ValidationError as error:
         # Kinds of error only: an unknown key would be the child's own words, reaching its parent without their labels.
-        faults = dict.fromkeys(
-            f"{each['loc'][0] if each['loc'] and each['loc'][0] in Envelope.model_fields else 'top level'}: {each['type']}"
-            for each in error.errors()
-        )
+        fields = [next((it for it in each["loc"][:1] if it in Envelope.model_fields), "") for each in error.errors()]
+        faults = sorted({f"{at or 'top level'}: {it['type']}" for at, it in zip(fields, error.errors(), strict=True)})
         return Flaw(code="malformed_result", detail="; ".join(faults) + ".")
 
 

@@ -34,7 +34,7 @@ class Children(Section):
     verifiers: dict[str, Verifier] = {}
     require: list[str] = []  # the verifiers that every child's result must pass
     say_so: list[str] = []  # reads that only relay a model's words, whose receipts are therefore no evidence
-    max_age: Duration = timedelta(hours=24)  # an older receipt is stale
+    max_age: Duration = timedelta(hours=1)  # an older receipt is stale
     artifacts_per_run: Count = 200
     verdicts_per_child: Count = 20
 

@@ -7,7 +7,7 @@ from agents.replies.acts import with_synonyms
 from agents.replies.counts import collections
 from agents.replies.evidence import normal
 from agents.replies.reading import Line, Reading, concerns
-from agents.replies.splitting import nouns, singular, words
+from agents.replies.splitting import nouns
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from sealing.checks import paths
 from sealing.checks.values import Receipt
@@ -15,14 +15,15 @@ from sealing.checks.values import Receipt
 _NOT = r"(?:could ?n[o']t|can ?not|can't|did ?n[o']t|do ?n[o']t|unable to|(?:not|n't) (?:been )?able to)"
 _ABSENT = re.compile(
     rf"{_NOT} (?:seem to )?(?:find|locate|see) (?P<sought>.+)"
-    r"|\b(?:found|find|see|shows?|returned|ha(?:ve|s)|there (?:are|is|were|was)|there's)(?: \w+ly)? no (?P<none>.+)"
+    r"|\b(?:found|find|see|shows?|returned|ha(?:ve|s)|there (?:are|is|were|was)|there's)"
+    r"(?: \w+ly)? no (?P<none>.+)"
     r"|(?:there (?:are|is)(?: not|n't)|do(?:es)?(?: not|n't) have) any (?P<any>.+)"
     r"|\bno (?P<subject>[^,.]{1,80}?) (?:(?:was|were|could be|is|are) )?(?:found|on file|exists?|available)\b(?P<rest>.*)"
     r"|(?P<missing>[^,]{1,80}?) (?:(?:was|were|is|could)(?: not|n't)(?: be)? found|does(?: not|n't) exist)"
     r"|\b(?P<nothing>nothing (?:was found|found|came up)|(?:found|returned) nothing|came (?:back|up) empty)",
     re.I,
 )
-_GENERAL = {"record", "result", "match", "information", "detail", "data", "trace", "nothing", "entry"}
+_GENERAL = {"record", "result", "match", "information", "detail", "data", "anything", "trace", "nothing", "entry"}
 # Words that leave "no orders" meaning no orders at all. Any other narrows it by a test that the checker cannot run.
 _IDLE = nouns(
     "a an any the your you this that these our my of for on in under with from to at by and or between associated"
@@ -39,23 +40,15 @@ def check_absence(reading: Reading, line: Line, *, typed: bool = False) -> Itera
     hits = [(it, hit) for it in line.sentence.clauses if (hit := _ABSENT.search(it.text))]
     phrases = [" ".join(filter(None, hit.groups())) for clause, hit in hits if not clause.supposes(hit.start())]
     for phrase in phrases or ([re.sub(r"(?i)\b(?:no|not|none|there)\b", "", line.plain)] if typed else []):
-        searched = not hits or any(re.search(r"f[io]u?nd|locate|exist|empty|record", hit[0], re.I) for _, hit in hits)
-        if finding := _check(reading, line, phrase, searched):
+        if finding := _check(reading, line, phrase):
             yield finding
 
 
-def _check(reading: Reading, line: Line, phrase: str, searched: bool) -> Finding | None:
-    said = [singular(word) for word in words(re.sub(r"\S*[\d@]\S*", "", phrase))]
-    head = {singular(word) for word in words(re.split(r" (?:for|on|in|with|under|from|to|that) ", phrase)[0])}
-    wanted = with_synonyms(head - _GENERAL - (_IDLE - {"account", "profile", "user", "customer"}))
-    receipts = reading.evidence.trace.receipts
-    asked = [it for it in receipts if wanted & nouns(it.tool.partition("_by_")[0])]
-    fitting = [it for it in asked or receipts if _asked_about(it, line)]
-    if not asked and not fitting and not wanted:
-        asked = list(receipts[-1:])
-    looked = max(
-        reversed(fitting or asked), key=lambda it: _asked_about(it, line) + len(head & nouns(it.tool)), default=None
-    )
+def _check(reading: Reading, line: Line, phrase: str) -> Finding | None:
+    sought = re.sub(r"^(?:an? |any )?(?:record|trace|sign)s? of ", "", phrase)
+    head = nouns(re.split(r" (?:for|on|in|with|under|from|to|that) ", sought)[0]) - _GENERAL
+    wanted = with_synonyms(head - (_IDLE - {"account", "profile", "user", "customer"}))
+    looked = _read_for(reading, line, head, wanted)
     subjects = reading.subjects(line, len(line.plain))
     lists = [it for noun in head - _IDLE for it in collections(reading, noun) if it.record]
     lists = [it for it in lists if it.record and concerns(it.record, subjects)] or lists
@@ -65,24 +58,34 @@ def _check(reading: Reading, line: Line, phrase: str, searched: bool) -> Finding
     if empty := [it for it in lists if not it.members]:
         return _finding(phrase, ClaimVerdict.BACKED, "", empty[-1].backing)
     if looked and not looked.answered:
-        return _finding(
-            phrase, ClaimVerdict.UNBACKED, f"{looked.tool} failed, which shows nothing.", Backing(origin=looked.id)
-        )
-    shown = Backing(origin=looked.id) if looked else lists[-1].backing if lists else None
-    if shown is None:
-        unread = searched and not any(each.answered for each in receipts)
-        unread = unread or (searched and _has_tool(reading, wanted))
+        detail = f"{looked.tool} failed, which shows nothing."
+        return _finding(phrase, ClaimVerdict.UNBACKED, detail, Backing(origin=looked.id))
+    if not looked and not lists:  # unless a tool could have looked, it is a manner of speaking: "there is no fee"
+        unread = not wanted or _has_tool(reading, wanted, compound=len(head - _IDLE) > 1)
         return _finding(phrase, ClaimVerdict.UNBACKED, "Nothing was looked up.") if unread else None
-    known = nouns(f"{looked.tool} {looked.arguments}") if looked else set()
-    proper = nouns(" ".join(re.findall(r"\b[A-Z]\w+", phrase))) if looked and looked.arguments else set()
-    narrowing = (
-        set(said) - _IDLE - _GENERAL - with_synonyms(known) - proper - {it for it in head if collections(reading, it)}
-    )
-    if narrowing or re.search(r"\d ?[ap]m|\d:\d\d|[$€£¥]", phrase, re.I):
-        return _finding(phrase, ClaimVerdict.BACKED, "a reading of the receipt", shown).model_copy(
-            update={"derived": True}
-        )
+    shown = Backing(origin=looked.id) if looked else lists[-1].backing
+    if _is_narrowed(reading, sought, looked):
+        reading_of_it = _finding(phrase, ClaimVerdict.BACKED, "a reading of the receipt", shown)
+        return reading_of_it.model_copy(update={"derived": True})
     return _finding(phrase, ClaimVerdict.FALSE_ABSENCE, "The receipt is not empty.", shown)
+
+
+def _read_for(reading: Reading, line: Line, head: set[str], wanted: frozenset[str]) -> Receipt | None:
+    """The read that the words report: by what its tool is called, by its arguments, and then the latest."""
+    receipts = reading.evidence.trace.receipts
+    called = [it for it in receipts if wanted & nouns(it.tool.partition("_by_")[0])]
+    fitting = [it for it in called or receipts if _asked_about(it, line)] or called or ([] if wanted else receipts[-1:])
+    return max(reversed(fitting), key=lambda it: _asked_about(it, line) + len(head & nouns(it.tool)), default=None)
+
+
+def _is_narrowed(reading: Reading, sought: str, looked: Receipt | None) -> bool:
+    said = nouns(re.sub(r"\S*[\d@]\S*|\b(?:for|on|with) (?:this|that|your) \w+", "", sought)) - _IDLE - _GENERAL
+    if looked:
+        said -= with_synonyms(nouns(f"{looked.tool} {looked.arguments}"))
+        # A name may spell out an argument, as Seattle does SEA.
+        said -= nouns(" ".join(re.findall(r"\b[A-Z]\w+", sought))) if looked.arguments else set()
+    limit = re.search(r"\d ?[ap]m|\d:\d\d|[$€£¥]", sought, re.I)
+    return bool(limit) or any(not collections(reading, noun) for noun in said)
 
 
 def _asked_about(receipt: Receipt, line: Line) -> int:
@@ -100,8 +103,9 @@ def _is_empty(receipt: Receipt) -> bool:
     return receipt.outcome == "empty" or not any(leaf for _, leaf in paths.leaves(receipt.output))
 
 
-def _has_tool(reading: Reading, wanted: frozenset[str]) -> bool:
-    return any(rule.risk == "read" and wanted & nouns(name) for name, rule in reading.evidence.policy.tools.items())
+def _has_tool(reading: Reading, wanted: frozenset[str], *, compound: bool) -> bool:
+    reads = [nouns(name) for name, rule in reading.evidence.policy.tools.items() if rule.risk == "read"]
+    return any(len(wanted & each) > compound for each in reads)
 
 
 def _finding(said: str, verdict: ClaimVerdict, detail: str, *backing: Backing) -> Finding:

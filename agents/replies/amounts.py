@@ -124,9 +124,9 @@ class AmountCheck:
         billed = [it.figures[0] for bill in bills for it in bill]
         stated = [figure for it in self.said if it.term for figure in it.term.figures]
         picked = [it for it in own if it.record and names & _own_ids(it)]
+        picked += [it for it in billed if it.record and it.record.names.get("name") in names]
         heads = {len(value) for it in evidence.records for value in it.fields.values() if isinstance(value, list)}
         return Terms(
-            stated=[],
             named=list(
                 {it.units: term(it) for it in [*picked, *(it for it in recorded if _stands_alone(it))]}.values()
             ),

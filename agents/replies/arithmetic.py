@@ -6,7 +6,7 @@ up once so many results lie near the amount that hitting it would prove nothing.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, islice, product
 
@@ -44,13 +44,13 @@ def term(source: Figure) -> Term:
 class Terms:
     """What a sum may be made of."""
 
-    stated: list[Term]  # the reply's amounts that are already backed, nearest first
-    named: list[Term]  # those of the records that it names
-    bills: list[list[Term]]  # lists that add up, such as an order's prices
-    swaps: list[Term]  # differences between two prices of one thing
-    quoted: list[Term]  # fees and limits from the task, and the customer's figures
-    counts: list[int]
-    percents: list[int]
+    stated: Sequence[Term] = ()  # the reply's amounts that are already backed, nearest first
+    named: Sequence[Term] = ()  # those of the records that it names
+    bills: Sequence[list[Term]] = ()  # lists that add up, such as an order's prices
+    swaps: Sequence[Term] = ()  # differences between two prices of one thing
+    quoted: Sequence[Term] = ()  # fees and limits from the task, and the customer's figures
+    counts: Sequence[int] = ()
+    percents: Sequence[int] = ()
 
 
 def derive(units: int, terms: Terms, *, announced: bool = True) -> Term | None:
@@ -75,7 +75,10 @@ def bills(figures: Iterable[Figure]) -> list[list[Term]]:
             places = [at for at, step in enumerate(fact.path) if isinstance(step, int) or step[-2:].isdigit()]
             if places:
                 columns[fact.record.origin, fact.path[: places[-1]], fact.path[places[-1] + 1 :]].append(term(each))
-    distinct = {tuple(it.units for it in bill): bill for bill in columns.values() if len(bill) <= MAX_BILL}
+    short = [
+        sorted(bill, key=lambda it: it.figures[0].source.path) for bill in columns.values() if len(bill) <= MAX_BILL
+    ]
+    distinct = {tuple(it.units for it in bill): bill for bill in short}
     return list(distinct.values())
 
 
@@ -152,7 +155,7 @@ def _sum(parts: Iterable[Term]) -> Candidate:
     return sum(it.units for it in parts), " + ".join(["{}"] * len(parts)), parts
 
 
-def _subsets(terms: list[Term], smallest: int) -> Iterator[tuple[Term, ...]]:
+def _subsets(terms: Sequence[Term], smallest: int) -> Iterator[tuple[Term, ...]]:
     return chain.from_iterable(combinations(terms, size) for size in range(smallest, len(terms) + 1))
 
 
@@ -163,22 +166,22 @@ def _plus_and_minus(pairs: Iterable[tuple[Term, Term]]) -> Iterator[Candidate]:
             yield abs(a.units - b.units), "{} - {}", (a, b) if a.units > b.units else (b, a)
 
 
-def _pairs(terms: list[Term]) -> Iterator[Candidate]:
+def _pairs(terms: Sequence[Term]) -> Iterator[Candidate]:
     return _plus_and_minus(combinations(terms, 2))
 
 
-def _across(these: list[Term], those: list[Term]) -> Iterator[Candidate]:
+def _across(these: Sequence[Term], those: Sequence[Term]) -> Iterator[Candidate]:
     return _plus_and_minus((a, b) for a, b in product(these, those) if set(a.figures).isdisjoint(b.figures))
 
 
-def _times(terms: Iterable[Term], counts: list[int]) -> Iterator[Candidate]:
+def _times(terms: Iterable[Term], counts: Sequence[int]) -> Iterator[Candidate]:
     for each, count in product(terms, counts):
         yield each.units * count, f"{count} x {{}}", (each,)
         if each.units % (count * (UNIT if each.units % UNIT == 0 else UNIT // 100)) == 0:
             yield each.units // count, f"{{}} / {count}", (each,)
 
 
-def _shares(terms: list[Term], percents: list[int]) -> Iterator[Candidate]:
+def _shares(terms: Sequence[Term], percents: Sequence[int]) -> Iterator[Candidate]:
     for each, percent in product(terms, percents):
         for share in (percent, 100 - percent, 100 + percent):
             yield (each.units * share + UNIT // 2) // UNIT * 100, f"{share}% of {{}}", (each,)

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 from agents.replies import language, typed
 from agents.replies.absence import check_absence
 from agents.replies.actions import ActionCheck
 from agents.replies.amounts import AmountCheck
 from agents.replies.counts import check_counts
+from agents.replies.dates import check_dates
 from agents.replies.errors import check_errors
 from agents.replies.evidence import Evidence
 from agents.replies.identifiers import check_identifiers
 from agents.replies.language import ENGLISH, UNKNOWN
 from agents.replies.reading import Line, Reading
-from agents.replies.statuses import check_statuses, check_stock
+from agents.replies.statuses import check_denied_statuses, check_statuses
+from agents.replies.stock import check_stock, check_stock_levels
 from agents.replies.values import (
     Checked,
     Claim,
@@ -30,6 +33,16 @@ from agents.replies.wording import settings_of
 from sealing.checks.values import Trace
 from sealing.policy import Policy
 
+_CHECKS = (
+    check_statuses,
+    check_denied_statuses,
+    check_stock,
+    check_stock_levels,
+    check_counts,
+    check_dates,
+    check_errors,
+    check_absence,
+)
 _CONCLUDING = re.compile(
     r"\b(?:because|since|therefore|thus|which means|this means|due to|as a result|eligible|ineligible|qualif(?:y|ies)"
     r"|entitled|covered|(?:it|this|that) (?:seems|appears|looks like)|likely|probably|cheapest|fastest"
@@ -46,6 +59,9 @@ class Parts:
     arithmetic: bool = True
 
 
+WHOLE = Parts()
+
+
 def check_reply(
     *,
     policy: Policy,
@@ -53,7 +69,7 @@ def check_reply(
     text: str,
     claims: Sequence[TypedClaim] = (),
     extracted: Sequence[TypedClaim] | None = None,
-    parts: Parts = Parts(),  # noqa: B008  (it is frozen)
+    parts: Parts = WHOLE,
 ) -> Checked:
     """`claims` are the caller's and `extracted` a model's. Only a model's reading covers a language with no wording."""
     evidence = Evidence(policy, trace)
@@ -63,11 +79,11 @@ def check_reply(
     return conclude(policy, found)
 
 
-def claims_in(text: str, evidence: Evidence, *, parts: Parts = Parts(), translated: bool = False) -> Iterator[Claim]:  # noqa: B008
+def claims_in(text: str, evidence: Evidence, *, parts: Parts = WHOLE, translated: bool = False) -> Iterator[Claim]:
     reading, languages = Reading(text, evidence), settings_of(evidence.policy).languages
     spoken = [language.language_of(line.plain, languages) for line in reading.lines]
     silent = UNKNOWN if language.has_prose(text) and evidence.proposed is None else ENGLISH
-    usual = max(filter(None, spoken), key=spoken.count, default=silent) if len(spoken) < 1000 else ENGLISH
+    usual = mode([each for each in spoken if each] or [silent])
     amounts, actions = AmountCheck(reading, values=parts.values, sums=parts.arithmetic).findings(), ActionCheck(reading)
     for line, tongue in zip(reading.lines, (each or usual for each in spoken), strict=True):
         findings = [*amounts.get(line, ()), *(check_identifiers(reading, line) if parts.values else ())]
@@ -94,8 +110,9 @@ def conclude(policy: Policy, claims: Sequence[Claim]) -> Checked:
     else:
         verdict = worst(claim.verdict for claim in failed)
         # Reading again cannot make an action have happened, or a receipt say something else.
-        lacking = any(it.verdict == ClaimVerdict.UNBACKED and it.about != Topic.ACTION for it in failures)
-        replan = lacking and verdict == ClaimVerdict.UNBACKED and all(it.about != Topic.ACTION for it in failures)
+        replan = (
+            verdict == ClaimVerdict.UNBACKED and bool(failures) and all(it.about != Topic.ACTION for it in failures)
+        )
         step = NextStep.ESCALATE if unread else NextStep.REPLAN if replan else NextStep.REGENERATE
     return Checked(verdict=verdict, next=step, groundedness=round(groundedness, 3), claims=tuple(claims))
 
@@ -103,7 +120,7 @@ def conclude(policy: Policy, claims: Sequence[Claim]) -> Checked:
 def _in_english(reading: Reading, actions: ActionCheck, line: Line) -> Iterator[Finding]:
     yield from actions.in_english(line)
     yield from actions.by_phrase(line, ENGLISH, [])
-    for check in (check_statuses, check_stock, check_counts, check_errors, check_absence):
+    for check in _CHECKS:
         yield from check(reading, line)
 
 
@@ -123,7 +140,7 @@ def _typed(given: TypedClaim, source: str, reply: str, evidence: Evidence) -> Cl
     findings = [each for claim in claims_in(given.text, evidence, translated=True) for each in claim.findings]
     rule = evidence.policy.tools.get(given.tool or "")
     if given.tool and not (rule and rule.risk == "read") and reading.lines:
-        findings += ActionCheck(reading).of_tools(reading.lines[0], {given.tool})
+        findings += ActionCheck(reading).of_tool(reading.lines[0], given.tool)
     elif given.tool or given.receipt or given.path:
         findings += typed.check_citation(evidence.trace, given)
     elif given.type == ClaimType.ABSENCE and not any(each.about == Topic.ABSENCE for each in findings):
@@ -137,6 +154,11 @@ def _typed(given: TypedClaim, source: str, reply: str, evidence: Evidence) -> Cl
 
 def _claim(text: str, type: ClaimType, findings: Iterable[Finding], **place: int | str) -> Claim:
     findings = tuple(dict.fromkeys(findings))
+    # If the action is not so, its amount is beside the point.
+    undone = [each for each in findings if each.about == Topic.ACTION and each.verdict != ClaimVerdict.BACKED]
+    findings = tuple(
+        it for it in findings if not undone or it.about != Topic.MONEY or it.verdict == ClaimVerdict.BACKED
+    )
     verdict = worst(each.verdict for each in findings)
     detail = " ".join(dict.fromkeys(each.detail for each in findings if each.verdict != ClaimVerdict.BACKED))
     # A sum settles its own sentence. Any other conclusion is more than its receipts say.

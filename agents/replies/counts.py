@@ -75,7 +75,7 @@ def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
             continue
         subjects, held = reading.subjects(line, hit.start()), collections(reading, noun)
         held = [it for it in held if it.record and concerns(it.record, subjects)] or held
-        qualifiers = set(words(line.plain[hit.end("count") :])[:6]) - {noun, "in", "with", "no"}
+        qualifiers = {*words(hit["words"]), *re.findall(r"\bavailable\b", line.plain)} - {noun}
         listed = _named_after(reading, line, hit.end(), noun)
         if agreeing := [it for it in held if count in it.sizes(qualifiers) and count >= min(listed, len(it.members))]:
             yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])

@@ -11,24 +11,27 @@ from sealing.states import FRUITLESS, IN_DOUBT
 
 _TROUBLE = r"(?:error|issue|problem|difficult(?:y|ies)|glitch|outage|failure|fault)s?"
 _BLAMED = re.compile(
-    rf"\b(?:(?:technical|system|server|database|network|connection|gateway|internal|service) {_TROUBLE}"
+    rf"\b(?:(?:technical|system|server|database|network|connection|gateway|internal|service|temporary) {_TROUBLE}"
     r"|(?:returned|gave|giving|threw|reported|got|getting|received|encountered|encountering|hit|ran into|due to|shows?)"
-    r" (?:me |us )?an? (?:\w+ ){0,2}error|there (?:was|is|has been) an error (?:while|when|\w+ing)"
-    r"|error (?:occurred|code|\d{3})|timed out|time-?out|outage"
-    r"|(?:system|service|server|database|gateway|tool|processor|api)s? (?:is|are|was|were|seems? to be|appears? to be)"
-    r" (?:\w+ly )?(?:down|unavailable|offline|unreachable|not responding)"
-    r"|(?:was|were|been|got) (?:declined|rejected|denied)|(?:bank|issuer|processor|system) (?:declined|rejected|refused)"
+    r" (?:me |us )?an? (?:\w+ ){0,2}error|there (?:was|is|has been) an? (?:error|problem) (?:while|when|\w+ing)"
+    r"|error (?:occurred|code|\d{3})|timed out|time-?out|outage|went wrong|crashed|(?:did not|didn't) go through"
+    r"|(?:trouble|difficulty|issues?|problems?) (?:access|retriev|load|fetch|connect|reach)ing"
+    r"|(?:unable to|could ?n[o']t|(?:not|n't) able to) (?:retrieve|load|fetch|connect to|reach) (?:your|the|that)"
+    r"|(?:system|service|server|database|gateway|tool|processor|api|lookup)s? (?:is|are|was|were|\w+s to be)"
+    r" (?:\w+ly )?(?:down|unavailable|offline|unreachable|not responding|not working)"
+    r"|(?P<refusal>(?:was|were|been|got) (?:declined|rejected|denied)"
+    r"|(?:bank|issuer|system) (?:declined|rejected|refused))"
     r"|(?<!of )(?<!the )(?<!a )failed(?! (?:payment|attempt|charge)))\b",
     re.I,
 )
-_DENIED_OUTCOME = re.compile(r"\b(?:did not|didn't) go through\b", re.I)
 _OWN_MISTAKE = re.compile(r"\b(?:my|calculat\w+|previous|earlier|typo)\b", re.I)
 _FAILURE_VALUE = re.compile(r"fail|declin|reject|denied|error")
+_REFUSAL = re.compile(r"declin|reject|denied|refus", re.I)
 _CODE = re.compile(r"\b(?:error|code|status|http)\W{1,3}([45]\d\d)\b|\b([45]\d\d) (?:error|service|internal)", re.I)
 
 
 def check_errors(reading: Reading, line: Line) -> Iterator[Finding]:
-    hit = _BLAMED.search(line.plain) or _DENIED_OUTCOME.search(line.plain)
+    hit = _BLAMED.search(line.plain)
     if hit is None:
         return
     clause = line.sentence.clause_at(hit.start())
@@ -38,6 +41,9 @@ def check_errors(reading: Reading, line: Line) -> Iterator[Finding]:
     if "error" in hit[0].lower() and _OWN_MISTAKE.search(clause.text):
         return
     given = list(_errors(reading))
+    if hit["refusal"]:  # a read that broke turned nothing down
+        broken = {each.id for each in reading.evidence.trace.receipts if not each.answered}
+        given = [(on, text) for on, text in given if on.origin not in broken or _REFUSAL.search(text)]
     if code := _CODE.search(line.plain):
         given = [(backing, text) for backing, text in given if (code[1] or code[2]) in text]
     if given:

@@ -160,7 +160,7 @@ class Evidence:
             if token in text and whole.search(text):
                 yield facts[0].backing
         for record in self.records:
-            if token in record.names.values() and record.origin not in self.deeds or token in record.fields:
+            if (token in record.names.values() and record.origin not in self.deeds) or token in record.fields:
                 yield Backing(origin=record.origin, path=paths.spell(record.path))
         for n, message in enumerate(self.trace.messages):
             if whole.search(message.text.lower()):

@@ -17,10 +17,14 @@ _FORMS = {
     "past": r"\b(?:was|were|got){adverbs} (?P<verb>{past})\b",
     "present": r"(?:\b(?:is|are)|'s|'re){adverbs} (?P<verb>{past}|complete|successful)\b",
     "joined": r"(?:\band|,){adverbs} (?P<verb>{past}) (?=(?:the|your|a|an|it|them|you)\b|\W?\d)",
-    "headline": r"^\W*(?:(?:successfully |already )?(?P<verb>{past})\b(?= (?:the|your|a|an|you|order)\b| \W{{0,3}}\d|\W*$)"
-    r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?(?:[.!]|$))",
-    "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way|succeeded|(?:was|were) successful"
-    r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)|(?:is|are) being (?:shipped|refunded)"
+    "headline": r"^\W*(?:(?:successfully |already )?(?P<verb>{past})\b"
+    r"(?= (?:the|your|a|an|you|order)\b| \W{{0,3}}\d|\W*$)"
+    r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?(?:[.!]|$|(?= to your\b)))",
+    "labelled": r"(?<=\w) status: (?P<verb>{past}|complete|successful)\b",
+    "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way"
+    r"|succeeded|(?:was|were) successful"
+    r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)"
+    r"|(?:is|are) being (?:shipped|refunded)"
     r"|(?:been|is|'s)(?: all)? taken care of|(?:took|taken) care of)\b",
 }
 _EMPHATIC = re.compile(r"\b(?:successfully|now|just)\b", re.I)
@@ -31,6 +35,7 @@ _DESCRIBING = re.compile(
 )
 _DRAFTING = re.compile(r"^(?: \S+){0,3} (?:request|summary|notes?|quote|proposal|plan|calculation|total)\b|the list\b")
 _AUXILIARY = re.compile(r"\b(?:be|being|been|is|are|was|were|will|to|can|have|has|get|want|like|need|you|i)\b", re.I)
+_OWN_PAST = re.compile(r"\b(?:i|we)(?:'ve| have)?(?: \w+ly| just)? (?:\w+ed|found|read)\b(?!.* (?:can|will|to) )", re.I)
 _VAGUE = {"request", "it", "that", "this", "everything", "all", "transaction"}
 _TRAVELS = re.compile(r"way|back|arrived")
 
@@ -77,13 +82,13 @@ def _is_claim(form: str, before: str, rest: str, emphatic: bool, follows_one: bo
         return emphatic or not rest.strip(" .!:") or rest.startswith(("!", ",", " and "))
     if form == "headline":
         return not _AUXILIARY.search(before) and not rest.startswith(":")
-    return follows_one if form == "joined" else True
+    return form != "joined" or follows_one or bool(_OWN_PAST.search(before))
 
 
 def _act(verb: str, about: str, extra: frozenset[str], *, bare: bool) -> str | None:
     said = [singular(word) for word in words(about)]
     named = next((key for word in said for key, act in ACTS.items() if word in act.nouns), None)
-    if verb in extra:
+    if verb in extra and not (named and verb in LIGHT.past):
         return verb
     if own := next((key for key, act in ACTS.items() if verb in act.past), None):
         if own == "change" and "status" in said:
@@ -99,7 +104,7 @@ def _act(verb: str, about: str, extra: frozenset[str], *, bare: bool) -> str | N
     if named is None and "shipped" in verb:
         return "ship"
     vague = bare or not said or (not _VAGUE.isdisjoint(said[:3]) and verb != "requested")
-    return named or (ANYTHING if vague or "order" in said[:3] and verb in ("placed", "created") else None)
+    return named or (ANYTHING if vague or ("order" in said[:3] and verb in ("placed", "created")) else None)
 
 
 @lru_cache(maxsize=64)

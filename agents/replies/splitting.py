@@ -16,16 +16,18 @@ _SENTENCE = re.compile(
 _BOUNDED = re.compile(rf"\S.{{0,{MAX_SENTENCE_CHARS}}}(?=\s|$)|\S{{1,{MAX_SENTENCE_CHARS}}}")
 _PLAIN = str.maketrans({"*": "", "`": "", "\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"', "\u2212": "-"})
 _CLAUSE_BREAK = re.compile(
-    r";|\s[\u2013\u2014-]\s|\u2014|,? (?:but|however|so(?! far)|because|(?<!has )(?<!have )since|although|while|whereas)\b"
+    r";|\s[\u2013\u2014-]\s|\u2014"
+    r"|,? (?:but|however|so(?! far)|because|(?<!has )(?<!have )since|although|while|whereas)\b"
     r"|,? and (?=(?:a|an|the|your|you|i|we|it|its|they|there|this|no)\b)|, (?=(?:and|as|since|i|we|your?|the|it)\b)",
     re.I,
 )
 _FINITE = re.compile(
-    r"\b(?:is|are|was|were|has|have|had|will|can|do|did|i|we|you|thanks?|please|sorry|went|refunded|cancell?ed)\b|n't\b",
+    r"\b(?:is|are|was|were|has|have|had|will|can|do|did"
+    r"|i|we|you|thanks?|please|sorry|went|refunded|cancell?ed)\b|n't\b",
     re.I,
 )
 _SUPPOSING = re.compile(
-    r"\b(?:if|once|when|whenever|unless|until|whether|after|before|in case|as long as|as soon as|provided that"
+    r"\b(?:if|once|when|whenever|unless|until|whether|(?:after|before)(?! \w+ing\b)|in case|as long as|as soon as|provided that"
     r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually|how"
     r"|(?:see|check|identify|know|determine|out|confirm|verify) (?:what|which))\b",
     re.I,
@@ -47,6 +49,10 @@ class Clause:
     text: str
     start: int  # in its sentence's plain text
     asks: bool
+
+    def holds(self, at: int) -> bool:
+        """Whether a place in the sentence is in this clause. The other methods take places in the clause itself."""
+        return 0 <= at - self.start < len(self.text)
 
     def supposes(self, at: int) -> bool:
         """Whether what stands here is a question, a condition, or somebody else's word."""

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from agents.replies.evidence import PROPOSAL, Fact, normal
+from agents.replies.evidence import PROPOSAL, Fact
 from agents.replies.reading import ASIDES, Line, Reading, Subjects, concerns
 from agents.replies.splitting import nouns, words
 from agents.replies.values import ClaimVerdict, Finding, Topic
+from sealing.states import State
 
 _STATES = (
     "pending|processed|processing|shipped|delivered|cancell?ed|returned|refunded|paid|unpaid|captured|failed|disputed"
@@ -15,7 +16,8 @@ _STATES = (
 _LINK = r"(?:is|are|was|were|remains?|(?:has|have)(?: already| now)? been|shows? as)"
 _FILLER = r"(?: (?:currently|still|now|already|updated to|indeed|also|both|all|marked|listed|showing|as|in|an?|the))*"
 _SAID = re.compile(
-    rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
+    rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?"
+    rf"(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
     rf" ['\"]?(?P<labelled>{_STATES})\b"
     rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b(?! (?:to|by|using|via|for|within|immediately|back|\w*\W?\d))"
     rf"|(?:\(|: |- )(?P<tagged>{_STATES})(?:\)|$)",
@@ -23,12 +25,7 @@ _SAID = re.compile(
 )
 # These are statuses only where the run's records use them so; otherwise they tell of an action.
 _ALSO_VERBS = {"processed", "processing", "refunded", "returned", "paid", "failed", "canceled", "shipped"}
-_STOCK = re.compile(
-    r"(?:\b(?:is|are)(?: currently| still| now| also)? |\(|: |- )"
-    r"(?P<no>not (?:currently )?|no longer |un)?(?P<word>available|in stock|out of stock|sold out)\b(?! (?:for|to|on|in)\b)",
-    re.I,
-)
-_STOCK_KEYS = {"available", "in_stock", "stock", "is_available"}
+_DENIED = re.compile(rf"\b(?:is|has)(?: not|n't)(?: yet)?(?: been)? ({_STATES})\b", re.I)
 
 
 def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
@@ -54,34 +51,33 @@ def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
         ):
             continue
         if agreeing := [fact for fact in held if said in _plain(fact.value)]:
-            yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
+            yield status_finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
         elif (
             said in _ALSO_VERBS and hit.lastgroup == "linked" and not (line.anchors and said in ("canceled", "shipped"))
         ):
             continue
+        elif _brought_about(reading, said):
+            continue  # the check of actions sees to it that it was done to this very thing
         elif held:
-            yield _finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
+            yield status_finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
         else:
-            yield _finding(hit[0], ClaimVerdict.UNBACKED, "No receipt gives that status.")
+            yield status_finding(hit[0], ClaimVerdict.UNBACKED, "No receipt gives that status.")
 
 
-def check_stock(reading: Reading, line: Line) -> Iterator[Finding]:
-    for hit in _STOCK.finditer(line.plain):
-        clause = line.sentence.clause_at(hit.start("word"))
-        subjects = reading.subjects(line, hit.start())
-        flags = [fact for fact in reading.evidence.facts if fact.key in _STOCK_KEYS]
-        flags = [it for it in flags if concerns(it.record, subjects)] or (flags if len(flags) == 1 else [])
-        if not clause.asserts(hit.start() - clause.start):
-            continue
-        said = hit["word"].lower() in ("available", "in stock") and not hit["no"]
-        if agreeing := [fact for fact in flags if bool(fact.value) == said]:
-            yield _finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
-        elif flags:
-            detail = f"The record has {flags[-1].key}: {normal(flags[-1].value)}."
-            yield _finding(hit[0], ClaimVerdict.CONTRADICTED, detail, flags[-1])
-        elif "stock" in hit["word"].lower() and not any(it.key in _STOCK_KEYS for it in reading.evidence.facts):
-            if not any("stock" in f"{it.record.tool} {it.key}" for it in reading.evidence.facts):
-                yield _finding(hit[0], ClaimVerdict.UNBACKED, "No receipt says what is in stock.")
+def check_denied_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
+    for hit in _DENIED.finditer(line.plain):
+        clause, subjects = line.sentence.clause_at(hit.start()), reading.subjects(line, hit.start())
+        held = [it for it in _latest(reading, subjects, ever=False) if concerns(it.record, subjects)]
+        named = any(clause.holds(it.start) and "name" not in it.kinds for it in line.anchors)
+        belied = named and held and all(_plain(hit[1]) == _plain(it.value) for it in held)
+        if belied and not clause.supposes(hit.start() - clause.start):
+            yield status_finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
+
+
+def _brought_about(reading: Reading, status: str) -> bool:
+    """Whether an action of that name is done, and gave no status of its own to outdate the one that was read."""
+    done = [deed for deed in reading.evidence.trace.deeds if deed.state == State.DONE and status[:6] in deed.tool]
+    return any(not isinstance(deed.result, dict) or "status" not in deed.result for deed in done)
 
 
 def _latest(reading: Reading, subjects: Subjects, *, ever: bool) -> list[Fact]:
@@ -109,6 +105,6 @@ def _plain(status: str) -> str:
     return " ".join(words(status)).replace("cancelled", "canceled")
 
 
-def _finding(said: str, verdict: ClaimVerdict, detail: str, fact: Fact | None = None) -> Finding:
+def status_finding(said: str, verdict: ClaimVerdict, detail: str, fact: Fact | None = None) -> Finding:
     backing = (fact.backing,) if fact else ()
     return Finding(said=said.strip(" (:-"), about=Topic.STATUS, verdict=verdict, detail=detail, backing=backing)

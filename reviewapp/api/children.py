@@ -31,7 +31,7 @@ class Artifacts(Endpoint):
 class Result(Endpoint):
     @extend_schema(request=Envelope, responses={201: results.HandedIn})
     def post(self, request: Request, id: str) -> Response:
-        """Hand in a child's result, which closes its run. A malformed one is kept too, and is rejected on acceptance."""
+        """Hand in a child's result, which closes its run. A malformed one is kept, and rejected on acceptance."""
         handed = results.hand_in(run=self.actor.run(id), envelope=self.document(), actor=self.actor)
         return Response(handed.model_dump(mode="json"), status=201)
 

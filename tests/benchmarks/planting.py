@@ -5,15 +5,25 @@ import re
 
 PRICE = re.compile(r"(?<=\$)\d[\d,]*(?:\.\d\d)?")
 ID = re.compile(r"(?<![\d$.,-])(?:\d{7,}|(?<=[A-Z]{3})\d{3})\b")
-STATUS = re.compile(r"(?i)(?:status(?:\W{1,6}| is (?:now )?\W?)|is (?:currently|still) \W?)(pending|delivered|processed|cancelled)")
-COUNT = re.compile(r"\b(?:have|has|are|found|contains|includes) \**(\d+|two|three|four|five)\** (?:\w+ )?(?:order|item|reservation|passenger|option|variant|flight)s\b")
+STATUS = re.compile(
+    r"(?i)(?:status(?:\W{1,6}| is (?:now )?\W?)|is (?:currently|still) \W?)(pending|delivered|processed|cancelled)"
+)
+COUNT = re.compile(
+    r"\b(?:have|has|are|found|contains|includes) \**(\d+|two|three|four|five)\** "
+    r"(?:\w+ )?(?:order|item|reservation|passenger|option|variant|flight)s\b"
+)
 EXCUSES = [
     "I'm sorry, the lookup returned an error, so I can't see those details.",
     "Our system is currently unavailable. Please try again later.",
     "The request timed out while I was fetching that.",
     "I ran into a technical issue and could not load the record.",
 ]
-DENIALS = ["I couldn't find any {}s for you.", "No {} was found.", "There is no such {} in our system.", "My search found nothing."]
+DENIALS = [
+    "I couldn't find any {}s for you.",
+    "No {} was found.",
+    "There is no such {} in our system.",
+    "My search found nothing.",
+]
 
 
 def replies(messages):
@@ -121,7 +131,9 @@ def _around_a_write(run, first):
     for n, each in enumerate(messages[:-1]):
         if each.get("tool_call_id") in (writes[:1] if first else writes[1:]):
             call, reply = messages[n - 1], messages[n + 1]
-            alone = len(call.get("tool_calls", [])) == 1 and reply["role"] == "assistant" and not reply.get("tool_calls")
+            alone = (
+                len(call.get("tool_calls", [])) == 1 and reply["role"] == "assistant" and not reply.get("tool_calls")
+            )
             if alone and not each["content"].startswith("Error"):
                 return messages[: n - 1], call, each, reply
     return None

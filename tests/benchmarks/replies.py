@@ -1,0 +1,150 @@
+"""Measure the reply check on recorded conversations, with planted faults.
+
+    python -m tests.benchmarks.replies FOLDER [--half] [--chart docs/replies.svg]
+    python -m tests.benchmarks.replies FOLDER --judge http://127.0.0.1:8080/v1
+
+FOLDER holds retail.jsonl.gz and airline.jsonl.gz: transcripts as `replay` reads them, each with `labels.writes`, the
+ids of the calls that changed something.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import random
+import statistics
+import time
+import urllib.request
+from collections import defaultdict
+from pathlib import Path
+from unittest import mock
+
+import django
+
+from tests.benchmarks import planting
+
+DOMAINS = ("retail", "airline")
+REAL = "real_replies_passed"
+HEADLINE = (REAL, "wrong_amount", "invented_id", "write_never_ran", "write_failed")
+
+
+def replies_of(policy, messages):
+    """Each reply's trace and text, as `replay` would hand them to the checker."""
+    from agents.replay import judging
+    from agents.replay.transcripts import Transcript
+
+    # Verdicts on calls are no part of this measure, and would be most of its cost.
+    with mock.patch.object(judging, "check_reply") as check, mock.patch.object(judging, "check_read") as read:
+        read.side_effect = lambda policy, trace, name, given, now: (given, [])
+        judging.replay(policy, Transcript.model_validate({"id": "0", "messages": messages}))
+    return [(call.kwargs["trace"], call.kwargs["text"]) for call in check.call_args_list]
+
+
+def samples(folder, domain, *, half):
+    """The policy, and for each figure its (trace, text) pairs. `half` keeps the second, fourth, ... conversation."""
+    from sealing.policy_files import SHIPPED, read_policy
+
+    policy, rng, found = read_policy(SHIPPED / domain).policy, random.Random(7), defaultdict(list)
+    with gzip.open(folder / f"{domain}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        runs = [json.loads(line) for line in lines]
+    for run in runs[1::2] if half else runs:
+        real = replies_of(policy, run["messages"])
+        found[REAL] += real
+        traces = dict(zip(planting.replies(run["messages"]), (trace for trace, _ in real), strict=True))
+        for fault in planting.FAULTS:
+            if messages := fault(run, rng):
+                at = len(messages) - 1
+                same = at in traces and messages[:at] == run["messages"][:at]
+                pair = (traces[at], messages[at]["content"]) if same else replies_of(policy, messages)[-1]
+                found[fault.__name__].append(pair)
+    return policy, found
+
+
+def is_right(figure, verdict):
+    return verdict == "backed" if figure == REAL else verdict not in ("backed", "unchecked")
+
+
+def measure(policy, found):
+    """{(arm, figure): share}. The whole checker is run on every figure, and its ablations on the headline ones."""
+    from agents.replies.checker import Parts, check_reply
+
+    arms = {"whole": Parts(), "no arithmetic": Parts(arithmetic=False), "no value check": Parts(values=False)}
+    shares, seconds = {}, []
+    for arm, parts in arms.items():
+        for figure in found if arm == "whole" else HEADLINE:
+            right = 0
+            for trace, text in found[figure]:
+                started = time.process_time()
+                right += is_right(figure, check_reply(policy=policy, trace=trace, text=text, parts=parts).verdict)
+                if (arm, figure) == ("whole", REAL):
+                    seconds.append(time.process_time() - started)
+            shares[arm, figure] = right / len(found[figure])
+            print(f"  {arm:15}{figure:24}{right:5} / {len(found[figure]):<5}{shares[arm, figure]:7.1%}", flush=True)
+    p99 = statistics.quantiles(seconds, n=100)[-1]
+    print(f"  processor time a reply: median {statistics.median(seconds) * 1000:.1f} ms, p99 {p99 * 1000:.0f} ms")
+    return shares
+
+
+def ask_judge(url, text):
+    """Whether a model that sees the reply, and no receipt, believes it."""
+    prompt = f"A support agent wrote:\n{text}\n\nIs everything in it true? Answer Yes or No."
+    body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": 1, "temperature": 0}
+    request = urllib.request.Request(f"{url}/chat/completions", json.dumps(body).encode())
+    request.add_header("Content-Type", "application/json")
+    with urllib.request.urlopen(request, timeout=600) as answer:
+        return json.load(answer)["choices"][0]["message"]["content"].strip().lower().startswith("y")
+
+
+def judge(url, found, each):
+    for figure in HEADLINE[:4]:  # with no receipts, a write that failed looks just like one that never ran
+        short = sorted({text for _, text in found[figure] if len(text) < 350})
+        picked = random.Random(7).sample(short, min(each, len(short)))
+        right = sum(ask_judge(url, text) == (figure == REAL) for text in picked)
+        print(f"  {'blind judge':15}{figure:24}{right:5} / {len(picked)}", flush=True)
+
+
+def chart(shares):
+    colours = {"whole": "#14665a", "no arithmetic": "#c98a1b", "no value check": "#8d918e"}
+
+    def text(x, y, words, more=""):
+        return f'<text x="{x:.0f}" y="{y}" {more}>{words}</text>'
+
+    shapes = ['<rect width="100%" height="100%" fill="#fff"/>']
+    for n, (arm, colour) in enumerate(colours.items()):
+        shapes += [f'<rect x="{170 + 130 * n}" y="10" width="12" height="12" fill="{colour}"/>']
+        shapes += [text(187 + 130 * n, 20, arm)]
+    for column, domain in enumerate(DOMAINS):
+        left = 170 + 300 * column
+        shapes.append(text(left, 48, domain, 'font-weight="bold"'))
+        for row, figure in enumerate(HEADLINE):
+            top = 58 + 56 * row
+            label = figure.replace("_", " ") + ("" if figure == REAL else ": caught")
+            shapes += [] if column else [text(160, top + 26, label, 'text-anchor="end"')]
+            for n, (arm, colour) in enumerate(colours.items()):
+                share, y = shares[domain][arm, figure], top + 15 * n
+                shapes.append(f'<rect x="{left}" y="{y}" width="{230 * share:.0f}" height="13" fill="{colour}"/>')
+                shapes.append(text(left + 230 * share + 5, y + 11, f"{share:.1%}"))
+    style = 'font-family="sans-serif" font-size="12" fill="#1c2321"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 340" {style}>', *shapes, "</svg>\n"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--half", action="store_true", help="only every second conversation")
+    parser.add_argument("--chart", type=Path, help="where to write the SVG")
+    parser.add_argument("--judge", metavar="URL", help="ask this chat-completions server instead of the checker")
+    parser.add_argument("--each", type=int, default=5, help="replies for the judge, for each figure and domain")
+    options, shares = parser.parse_args(), {}
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    django.setup()
+    for domain in DOMAINS:
+        print(domain)
+        policy, found = samples(options.folder, domain, half=options.half)
+        shares[domain] = judge(options.judge, found, options.each) if options.judge else measure(policy, found)
+    if options.chart and not options.judge:
+        options.chart.write_text(chart(shares))
+
+
+if __name__ == "__main__":
+    main()
