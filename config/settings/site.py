@@ -1,5 +1,6 @@
 """What is the same in every installation."""
 
+import warnings
 from datetime import timedelta
 
 from counterfoil.limits import MAX_REQUEST_BYTES
@@ -78,6 +79,8 @@ OTP_TOTP_ISSUER = "Counterfoil"
 
 STATIC_URL = "static/"
 WHITENOISE_USE_FINDERS = True  # served from the packages, so there is no step to collect them
+# Under ASGI, Django warns that it reads each of whitenoise's files whole. They are a few kilobytes.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False

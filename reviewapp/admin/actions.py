@@ -1,6 +1,5 @@
 """The queue, the review page, and the list of what is in quarantine."""
 
-from textwrap import shorten
 from typing import Any
 
 from django.contrib import admin
@@ -11,17 +10,17 @@ from django.utils.html import format_html
 
 from cases.models import CaseRun
 from counterfoil.canonical import Json
-from ledger import payloads
 from reviewapp.admin import forms, queue, wording
 from reviewapp.admin.decisions import Decisions
 from reviewapp.admin.panels import panels
 from reviewapp.admin.review import Review
+from reviewapp.admin.scoped import intact
 from reviewapp.admin.site import site
 from reviewapp.admin.visitors import DeskRequest
 from reviewapp.templatetags import desk
 from sealing import roles
 from sealing.actors import Actor
-from sealing.checks.values import Gap
+from sealing.checks.values import Gap, Verdict
 from sealing.models import Action, RunGrant
 from sealing.runs import Opening
 from sealing.states import State
@@ -55,28 +54,29 @@ class ActionAdmin(Decisions):
         return super().changelist_view(request, {"trail": queue.trail(request)})
 
     def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
-        values = payloads.read_many(digest for row in rows for digest in (row.seal, row.run.opening))
+        values = intact(digest for row in rows for digest in (row.seal, row.run.opening))
         links = CaseRun.objects.filter(run__in={row.run.root_id for row in rows}).select_related("case")
         cases = {link.run_id: link.case for link in links}
         grants = RunGrant.objects.filter(content_object__in={row.run_id for row in rows})
         assignees = dict(grants.values_list("content_object", "user__username"))
         for row in rows:
-            row.checks = values.get(row.seal, {}).get("checks", {})
+            row.record = values.get(row.seal)
             row.opening, row.case = Opening(**values.get(row.run.opening, {})), cases.get(row.run.root_id)
             row.assignee = assignees.get(row.run_id)
 
     def what(self, row: Any) -> str:
-        gist = shorten(_gist(row, row.checks)[: 2 * ROW_CHARS], ROW_CHARS, placeholder="…")
+        gist = _gist(row, row.record) if row.record else "Its record is erased or damaged." if row.seal else ""
+        gist = gist if len(gist) <= ROW_CHARS else f"{gist[:ROW_CHARS]}…"
         return format_html('{}<span class="gist">{}</span>', desk.headline(row), desk.visible(gist))
 
     def amount(self, row: Action) -> str:
         return format_html('<strong class="amount">{}</strong>', row.money) if row.money else ""
 
     def gaps(self, row: Any) -> str:
-        if not (gaps := row.checks.get("gaps")):
+        if not (gaps := row.record and row.record["checks"]["gaps"]):
             return ""
         first = wording.field(Gap(**gaps[0]).name)[: ROW_CHARS // 3]
-        more = f" and {len(gaps) - 1} more" if len(gaps) > 1 else ""
+        more = f" +{len(gaps) - 1}" if len(gaps) > 1 else ""
         return format_html('<span class="badge warn">{}{}</span>', desk.visible(first), more)
 
     @admin.display(description="Case")
@@ -124,10 +124,12 @@ def quarantine(request: DeskRequest) -> HttpResponse:
     return site.render(request, "desk/quarantine.html", title="Quarantine", unknown=unknown, overturned=overturned)
 
 
-def _gist(action: Action, checks: Json) -> str:
+def _gist(action: Action, record: Json) -> str:
     """Why a person is needed, where that is the news; else what would happen."""
-    usual = ("gap", "escalation", "needs_approval", "amendment")
-    news = [it["detail"] for it in checks.get("reasons", []) if it["code"] not in usual]
-    if action.state == State.REFUSED:
-        news = [it["detail"] for it in checks.get("reasons", []) if it["verdict"] == "refuse"]
-    return news[0] if news else checks.get("summary", "")
+    reasons, rationale = record["checks"]["reasons"], record["proposal"]["rationale"]
+    refusals = [it for it in reasons if it["verdict"] == Verdict.REFUSE]
+    if news := refusals or [it for it in reasons if it["code"] not in wording.USUAL_REASONS and it["code"] != "gap"]:
+        return news[0]["detail"]
+    if action.escalation and rationale:
+        return f"{wording.plain(wording.decider(action.decided_by))} says: {rationale}"
+    return record["checks"]["summary"]

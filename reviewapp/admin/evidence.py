@@ -1,5 +1,6 @@
 """What a run was told and what it read, field by field: each can be linked to, and untrusted text says that it is."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
@@ -23,6 +24,7 @@ from sealing.records import Record
 MAX_INDENT = 3
 # With more receipts than this, only those that the action rests on start unfolded.
 MAX_UNFOLDED = 8
+_UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _UNANSWERED = {"empty": "Came back empty", "errored": "Could not be read", "malformed": "Unreadable"}
 
 
@@ -67,6 +69,8 @@ class Sheet:
             )
         elif isinstance(value, bool):
             value = pretty(value)
+        elif self.origin and isinstance(value, str) and _UTC_TIME.fullmatch(value):
+            value = value.replace("T", " at ").replace("Z", " UTC")
         return format_html('<span class="text"{}>{}</span>', id, visible(value))
 
 

@@ -177,9 +177,11 @@ class Act(Amendment):
             self.fields["amount"] = Amount("Amount of a refund", currency, required=False)
         refs = [ref for it in Facts(self.review.trace).captured() or () if (ref := it.peek("payment_ref", as_text))]
         if len(refs) > 1:
-            spelt = [(ref, "".join(escape_of(each) or each for each in ref)) for ref in refs]
-            choices = [("", "As the records say"), *spelt]
-            self.fields["payment"] = forms.ChoiceField(label="Payment to refund", choices=choices, required=False)
+            spelt = ["".join(escape_of(each) or each for each in ref) for ref in refs]
+            choices = [("", "As the records say"), *enumerate(spelt)]
+            self.fields["payment"] = forms.TypedChoiceField(
+                label="Payment to refund", choices=choices, coerce=lambda index: refs[int(index)], required=False
+            )
         if not all((rule.builtin or "").startswith("store.") for rule in rules.values()):
             self.fields["input"] = Input(label="Input, as JSON, if the action takes any", required=False)
 

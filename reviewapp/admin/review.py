@@ -190,4 +190,4 @@ class Review:
 def _tone(reason: Reason) -> str:
     if reason.verdict == Verdict.REFUSE or reason.code in ("check_error", "ungrounded", "not_equal"):
         return "bad"
-    return "" if reason.code in ("needs_approval", "escalation", "amendment") else "warn"
+    return "" if reason.code in wording.USUAL_REASONS else "warn"

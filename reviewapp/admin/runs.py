@@ -11,7 +11,7 @@ from cases.runs import case_of
 from ledger import payloads, streams
 from reviewapp.admin import evidence, queue, wording
 from reviewapp.admin.panels import panels
-from reviewapp.admin.scoped import ScopedAdmin
+from reviewapp.admin.scoped import ScopedAdmin, intact
 from reviewapp.admin.site import site
 from reviewapp.admin.timeline import timeline
 from reviewapp.admin.visitors import DeskRequest
@@ -88,7 +88,7 @@ class CaseAdmin(ScopedAdmin):
         return queryset.filter(id__in=queue.cases_matching(request.actor, term)) if term else queryset, False
 
     def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
-        facts = payloads.read_many(row.facts for row in rows)
+        facts = intact(row.facts for row in rows)
         actions = Action.objects.annotate(case=F("run__root__case_run__case")).filter(case__in=[it.id for it in rows])
         latest = {action.case: action for action in actions.exclude(state=State.REFUSED).order_by("id")}
         for row in rows:

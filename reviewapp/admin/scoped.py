@@ -1,6 +1,6 @@
 """The base of every model's admin: read-only, one workspace at a time, and as fast on the last page as the first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from django.contrib import admin
@@ -13,6 +13,9 @@ from django.http import HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.views.decorators.http import require_http_methods
 
+from counterfoil.canonical import Json
+from counterfoil.errors import BrokenIntegrity
+from ledger import payloads
 from reviewapp.admin import visitors
 from reviewapp.admin.site import READING, Link, site
 from reviewapp.admin.visitors import DeskRequest
@@ -31,6 +34,15 @@ def row_view(slug: str, *, methods: Sequence[str] = READING) -> Callable[[V], V]
         return method
 
     return mark
+
+
+def intact(digests: Iterable[str]) -> dict[str, Json]:
+    """The payloads for a list. One that was tampered with is left out, so that it stops only its own page."""
+    digests = list(digests)
+    try:
+        return payloads.read_many(digests)
+    except BrokenIntegrity:
+        return {} if len(digests) == 1 else {key: value for it in digests for key, value in intact([it]).items()}
 
 
 class KeysetList(ChangeList):

@@ -11,8 +11,8 @@ from django.db.models import Count, FloatField, Q, QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
-from ledger import payloads
 from reviewapp.admin import wording
+from reviewapp.admin.scoped import intact
 from sealing import policies
 from sealing.actors import Actor
 from sealing.checks.values import Gap
@@ -106,7 +106,7 @@ def _waits(latest: QuerySet[Action]) -> dict[str, Any]:
 
 
 def _causes(latest: QuerySet[Action]) -> dict[str, Any]:
-    records = payloads.read_many(latest.values_list("seal", flat=True)[:SAMPLE])
+    records = intact(latest.values_list("seal", flat=True)[:SAMPLE])
     checks = [record["checks"] for record in records.values()]
     gaps = Counter(wording.gap(Gap(**gap))[:80] for each in checks for gap in each["gaps"])
     codes = [{reason["code"] for reason in each["reasons"]} - {"escalation"} for each in checks]

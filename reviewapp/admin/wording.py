@@ -40,6 +40,8 @@ MEANINGS: dict[str, str] = {
     State.SUPERSEDED: "A reviewer amended it, and the amendment took its place.",
     State.VOID: "It can no longer be approved or carried out. Nothing was done.",
 }
+# These say that a person must look, and nothing about the case.
+USUAL_REASONS = ("needs_approval", "escalation", "amendment")
 _REASONS = {
     "needs_approval": "Policy asks for a person",
     "no_rule": "No rule covers it",
@@ -59,7 +61,7 @@ _DECIDERS = {
     "gate": "the gate",
     "person": "a reviewer",
     "reconcile": "nobody: reconciliation found it at the provider",
-    "scripted": "a script, in the agent's place",
+    "scripted": "a scripted agent",
     "recorded": "a model's recorded run",
 }
 
@@ -91,12 +93,13 @@ def reason(code: str) -> str:
 
 
 def field(path: str) -> str:
-    """`payments[1].received_at` as Payments 2, received at. Anything that is not such a path stays as it is."""
+    """`payments[1].received_at` as Payment 2 (received at). Anything that is not such a path stays as it is."""
     path = path.removeprefix("$.")
     if not re.fullmatch(r"[a-z][\w.\[\]]*", path, re.ASCII):
         return path
-    counted = re.sub(r"\[(\d{1,9})\]", lambda index: f" {int(index[1]) + 1}", path.removesuffix("_minor"))
-    return plain(counted.replace(".", ", "))
+    counted = re.sub(r"s?\[(\d{1,9})\]", lambda index: f" {int(index[1]) + 1}", path.removesuffix("_minor"))
+    head, *rest = counted.split(".")
+    return plain(f"{head} ({', '.join(rest)})" if rest else head)
 
 
 def gap(it: Gap) -> str:

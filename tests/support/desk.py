@@ -11,16 +11,33 @@ def test_a_page_in_a_browser(live_gate, live_server):
         tab.check()
 """
 
+import html
 import os
 import shutil
 from contextlib import contextmanager
 from unittest import mock
 
 from django.test import Client
+from django.utils.html import strip_tags
 
-from sealing import actors, roles
+from sealing import actors, effects, quarantine, receipts, roles
 
 PASSWORD = "a long enough password"
+PAYABLES = """
+extends = "store"
+
+[tools.get_vendor]
+risk = "read"
+trusted = ["$.account"]
+
+[tools.pay]
+risk = "irreversible"
+grounded = ["account"]
+money = {}
+
+[tools.deploy]
+risk = "irreversible"
+"""
 
 
 def login(gate, *held, name=None):
@@ -90,3 +107,32 @@ class Tab:
         found = Axe().run(self.page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
         serious = [it for it in found if it["impact"] in ("serious", "critical")]
         assert [(it["id"], [node["html"] for node in it["nodes"]]) for it in serious] == [], self.page.url
+
+
+def url_of(action, view="change"):
+    return f"/admin/sealing/action/{action.id}/{view}/"
+
+
+def decide(client, action, view, query="", **fields):
+    return client.post(url_of(action, view) + query, {"seal": action.seal} | fields)
+
+
+def text_of(response):
+    """What a person reads on the page."""
+    return " ".join(html.unescape(strip_tags(response.content.decode())).split())
+
+
+def quarantined(gate):
+    """A deploy whose caller redeemed its permit and was never heard from. The policy must include PAYABLES."""
+    action = gate.approve(gate.propose(gate.open_run(), "deploy", {"build": "41"}))
+    effects.spend(action)
+    quarantine.presume_lost(action)
+    return action
+
+
+def payable(gate, account="GB-1", *, note="Pay by Friday.", **input):
+    """A payment to an account that the vendor's record gives as GB-1. The policy must include PAYABLES."""
+    run = gate.open_run(ref="T-77", ref_url="https://help.example/t/77")
+    output = {"account": "GB-1", "note": note}
+    receipts.report(run=run, tool="get_vendor", arguments={}, output=output, actor=gate.actor("host"))
+    return gate.propose(run, "pay", {"account": account, "amount_minor": 5000, "currency": "GBP"} | input)

@@ -1,0 +1,63 @@
+import csv
+from datetime import timedelta
+from decimal import Decimal
+from io import StringIO
+
+import pytest
+import time_machine
+from django.core.management import call_command
+from django.utils import timezone
+
+from cases.rails import sandbox
+from reviewapp.finance import as_text
+from sealing import effects
+from tests.support import samples
+from tests.support.desk import logged_in, text_of
+
+
+def pay(gate, case_id, note="", **changes):
+    gate.approve(gate.feed(samples.duplicate(case_id, **changes)), by="ana", note=note)
+    gate.work()
+
+
+def export(*arguments):
+    call_command("export_finance", *arguments, stdout=(out := StringIO()), stderr=(err := StringIO()))
+    return list(csv.DictReader(StringIO(out.getvalue()))), err.getvalue()
+
+
+def test_the_export_adds_up_to_the_banks_own_rows(live_gate):
+    for case_id, currency in (("a", "USD"), ("b", "USD"), ("c", "JPY"), ("d", "KWD")):
+        pay(live_gate, case_id, currency=currency)
+    live_gate.reject(live_gate.feed(samples.duplicate("rejected")))
+    effects.spend(live_gate.approve(live_gate.feed(samples.duplicate("unanswered"))))
+    rows, totals = export()
+    assert [(it["provider_ref"], int(it["amount_minor"]), it["currency"]) for it in rows] == [
+        (it["id"], it["amount_minor"], it["currency"]) for it in sandbox.payments("default")
+    ]
+    assert [Decimal(row["amount"]) for row in rows] == [100, 100, 10_000, 10]
+    assert "refund_duplicate: 200.00 USD in 2" in totals
+    assert "whether they were paid: 1." in totals
+
+
+def test_the_page_exports_a_period_by_utc_day_with_text_kept_as_text(gate):
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    with time_machine.travel(midnight - timedelta(microseconds=1), tick=False):
+        pay(gate, "yesterday")
+    with time_machine.travel(midnight, tick=False):
+        pay(gate, "=1+1", note='São "Paulo",\nsecond line', refund_destination="@SUM(A1)")
+    auditor, day = logged_in(gate, "auditor"), {"first": midnight.date(), "last": midnight.date()}
+    assert "Refund duplicate1100.00 USD" in text_of(auditor.get("/admin/finance/", day))
+    (row,) = csv.DictReader(StringIO(auditor.get("/admin/finance/", day | {"csv": ""}).content.decode("utf-8-sig")))
+    assert (row["case_id"], row["destination"], row["approved_by"]) == ("'=1+1", "'@SUM(A1)", "ana")
+    assert row["note"] == 'São "Paulo",\nsecond line'
+    for first in ("12/01/2026", "9999-01-01"):
+        assert auditor.get("/admin/finance/", {"first": first}).status_code == 400
+
+
+@pytest.mark.parametrize("text", ["=cmd", "+1", "-1", "@a", "\t1", " =1", "＝1", "007", "4242424242424242", "12e3"])
+def test_what_a_spreadsheet_would_run_or_round_is_marked_as_text(text):
+    assert as_text(text) == f"'{text}"
+
+
+def test_ordinary_references_are_left_alone():
+    assert [as_text(it) for it in ("pay-1", "1001", "a=b", None)] == ["pay-1", "1001", "a=b", ""]
