@@ -34,7 +34,7 @@ def send(tab, action, fold, button, fields):
     if fold:
         tab.page.locator("summary", has_text=fold).click()
     for label, value in fields.items():
-        field = tab.page.get_by_label(label).filter(visible=True)
+        field = tab.page.get_by_label(label).filter(visible=True).first
         (field.select_option if field.evaluate("it => it.tagName") == "SELECT" else field.fill)(value)
     tab.check()
     tab.press(button)

@@ -1,0 +1,160 @@
+"""Every route in the URLconf, as each role, as a stranger who holds every role elsewhere, and as nobody."""
+
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from cases.cohorts.freezing import Criterion, freeze
+from cases.files import Entry
+from cases.runs import case_of
+from ledger.models import Event
+from sealing import tokens
+from sealing.actors import PEOPLE
+from sealing.models import Token
+from tests.support import samples
+from tests.support.desk import PAYABLES, logged_in, login, quarantined
+from tests.support.escrow import Escrow
+from tests.support.gate import Gate
+
+SECRET = "zanzibar"  # in the names of all that the workspace holds
+PUBLIC = re.compile(r"$|admin/login/|healthz|\.well-known/|api/v1/($|schema|stripe/webhooks|ledger/)")
+HOSTS = {"host", "run"}
+# Who can change anything, by the end of the route. On any other route, an auditor still cannot.
+WRITERS = {
+    "approve": {"reviewer"}, "reject": {"reviewer"}, "ask": {"reviewer"}, "lower": {"reviewer"}, "amend": {"reviewer"},
+    "assign": {"reviewer", "operator"}, "resolve": {"operator"}, "freeze": {"operator"}, "role": {"operator"},
+    "revoke": {"operator"}, "renew": {"operator"}, "withdraw": HOSTS, "calls": HOSTS, "replies": HOSTS,
+    "messages": {"host"}, "close": {"host"},
+}  # fmt: skip
+
+
+def routes(patterns=None, prefix=""):
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(each.pattern)
+        yield from routes(each.url_patterns, route) if isinstance(each, URLResolver) else [route]
+
+
+class World:
+    """A workspace with one of everything that a route can name."""
+
+    def __init__(self, gate):
+        gate.load(PAYABLES)
+        self.other, self.run = Gate("other"), gate.run_on(samples.case(SECRET))
+        self.action = gate.propose(self.run, "refund", {"amount_minor": 500}, rationale=SECRET)
+        self.lost = quarantined(gate)
+        gate.token("agent", f"{SECRET}-agent")
+        login(gate, "auditor", name=f"{SECRET}-auditor")
+        entries = [Entry("line 1", samples.case(SECRET, expected={"tool": "escalate"}))]
+        cohort, _ = freeze(entries=entries, scripts={}, model="", criterion=Criterion(), actor=gate.actor("operator"))
+        self.ids = {
+            "action": self.action.id,
+            "run": self.run.id,
+            "case": case_of(self.run).id,
+            "token": Token.objects.get(role="agent").id,
+            "execution": Escrow(gate).agree(brief=SECRET).id,
+            "cohort": cohort.id,
+        }
+
+    def path(self, route):
+        ids = self.ids | {"webhook": "default"} | ({"action": self.lost.id} if "resolve" in route else {})
+        if route.startswith("api/"):
+            ids["case"] = SECRET
+        # A parameter is filled by the noun before it. For a new noun, add a row to the world.
+        return "/" + re.sub(r"(\w+?)(s?)/<[^>]+>", lambda it: f"{it[1]}{it[2]}/{ids[it[1]]}", route)
+
+    def post(self, client, route):
+        """With a body that the right role would succeed with."""
+        path, seal = self.path(route), {"seal": self.action.seal, "note": "Why."}
+        if route.startswith("admin/"):
+            form = {"amount": "1", "outcome": "done", "evidence": "Seen.", "frozen": "yes", "role": "reviewer"}
+            return client.post(path, seal | form | {"name": f"{SECRET}-auditor", "workspace": "default"})
+        bodies = dict.fromkeys(("approve", "reject", "ask"), seal) | {
+            "amend": seal | {"input": {"amount_minor": 1}},
+            "resolve": {"outcome": "done", "evidence": {"seen": True}},
+            "calls": {"tool": "get_order", "arguments": {}},
+            "actions": {"tool": "escalate", "input": {}},
+            "messages": {"text": "Hello."},
+            "replies": {"text": "Hello."},
+        }
+        return client.post(path, json.dumps(bodies.get(ending(route), {})), content_type="application/json")
+
+
+def ending(route):
+    return route.rstrip("/").rpartition("/")[2]
+
+
+def walk(world, clients, wanted):
+    """Check what holds on every route, and return who wrote on each. Every request starts from the same world."""
+    ours, writers = Event.objects.exclude(stream=world.other.workspace.id), defaultdict(set)
+    before = ours.count()
+    for route in wanted:
+        for who, client in clients.items():
+            undo, where = transaction.savepoint(), f"{who} on {route}"
+            got = client.get(world.path(route))
+            assert ours.count() == before, f"GET wrote: {where}"
+            posted = world.post(client, route)
+            if ours.count() != before:
+                writers[route].add(who)
+            transaction.savepoint_rollback(undo)
+            for answer in (got, posted):
+                assert answer.status_code < 500 or route == "healthz", where
+                if who in ("stranger", "nobody"):
+                    check_shut_out(world, route, who, answer)
+    return writers
+
+
+def check_shut_out(world, route, who, answer):
+    where = f"{who} on {route}"
+    if "<" not in route or answer.status_code != 302:  # a redirect to the login repeats the address
+        shown = answer.content.decode().replace(world.path(route), "")
+        assert not any(text in shown for text in (SECRET, *world.ids.values())), where
+    if PUBLIC.match(route):
+        return
+    if who == "nobody":
+        assert answer.status_code == 401 or answer.get("Location", "").startswith("/admin/login/"), where
+    elif "<" in route:
+        assert answer.status_code in (400, 403, 404, 405), where
+
+
+def check_writers(writers, wanted):
+    for route in wanted:
+        assert writers[route].isdisjoint({"auditor", "stranger", "nobody"}), route
+        if ending(route) in WRITERS and "execution" not in route:
+            assert writers[route] == WRITERS[ending(route)], route
+
+
+@pytest.fixture
+def world(gate):
+    return World(gate)
+
+
+def test_every_admin_route_is_scoped_to_its_workspace_and_roles(gate, world):
+    clients = {role.value: logged_in(gate, role) for role in PEOPLE}
+    clients |= {"stranger": logged_in(world.other, *PEOPLE), "nobody": Client()}
+    wanted = [route for route in routes() if route.startswith("admin/") and "logout" not in route]
+    wanted.remove("admin/(?P<url>.*)$")  # Django's, which sends every unknown address to the login
+    assert not any(ending(route) in ("add", "delete", "history", "permissions") for route in wanted)
+    check_writers(walk(world, clients, wanted), wanted)
+
+    stranger = clients["stranger"]
+    for route in ("sealing/action", "sealing/run", "cases/case"):
+        for term in (SECRET, f"o-{SECRET}", *world.ids.values()):
+            assert b"data-row" not in stranger.get(f"/admin/{route}/", {"q": term}).content
+    assert b"<strong>0</strong> Waiting for approval" in stranger.get("/admin/").content
+
+
+def test_every_rest_route_is_scoped_to_its_workspace_and_roles(gate, world):
+    secrets = {role: gate.token(role, None) for role in ("host", "agent", "reviewer", "auditor", "operator")}
+    secrets["run"] = tokens.issue_for_run(world.run, gate.actor("host"))
+    clients = {who: Client(headers={"Authorization": f"Bearer {secret}"}) for who, secret in secrets.items()}
+    wanted = [route for route in routes() if not route.startswith("admin/") and ending(route) != "schema"]
+    check_writers(walk(world, clients | {"nobody": Client()}, wanted), wanted)
+
+    named = [route for route in wanted if "<" in route or ending(route) in ("actions", "executions")]
+    for role in ("host", "reviewer", "auditor", "operator"):
+        assert not walk(world, {"stranger": world.other.api(role).client}, named)
