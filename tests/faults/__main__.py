@@ -17,6 +17,9 @@ from tests.support.installation import Installation
 from tests.support.services import Postgres
 from tests.support.stripe import Simulator
 
+# Celery workers, as if on three machines.
+WORKERS = 3
+
 
 def options():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
@@ -57,7 +60,8 @@ def measure(asked, exits):
         sweep.prepare(name, SCENARIOS[name], asked.trials)
 
     began = time.monotonic()
-    installation.start("-m", "tests.faults.worker", sweep.traps.folder, *(["--control"] if asked.control else []))
+    for _ in range(WORKERS if redis else 1):
+        installation.start("-m", "tests.faults.worker", sweep.traps.folder, *(["--control"] if asked.control else []))
     if redis:
         installation.celery("beat")
     sweep.run(lambda ended: print(f"\r{ended:,} of {len(sweep.rows):,} ended", end="", file=sys.stderr, flush=True))

@@ -10,7 +10,7 @@ import django
 
 from tests.faults.traps import Traps
 
-PROCESSES = 6
+PROCESSES = 2
 
 
 def lay(traps):
