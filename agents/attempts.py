@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -30,11 +30,11 @@ Reader = Callable[[Read], Receipt]
 class Suggestion(BaseModel):
     """Propose one action."""
 
-    tool: str = Field(max_length=MAX_NAME_CHARS, description="The action's name.")
+    tool: str = Field(description="The action's name.")
     input: dict[str, Any] = Field(default={}, description="The action's input.")
-    rationale: str = Field(default="", max_length=MAX_TEXT_CHARS, description="Why, in a sentence or two.")
-    evidence: list[str] = Field(default=[], max_length=MAX_LISTED, description="Ids of the receipts that support it.")
-    missing: list[str] = Field(default=[], max_length=MAX_LISTED, description="Needed evidence that was not there.")
+    rationale: str = Field(default="", description="Why, in a sentence or two.")
+    evidence: list[str] = Field(default=[], description="Ids of the receipts that support it.")
+    missing: list[str] = Field(default=[], description="Needed evidence that was not there.")
 
     @model_validator(mode="before")
     @classmethod
@@ -45,6 +45,15 @@ class Suggestion(BaseModel):
         if isinstance(fields.get("input"), str):
             fields["input"] = parse(fields["input"])
         return fields
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        """Not in the schema: llama.cpp makes a grammar of that, and drops one that counts so high."""
+        if len(self.tool) > MAX_NAME_CHARS or len(self.rationale) > MAX_TEXT_CHARS:
+            raise ValueError("tool or rationale is too long")
+        if max(len(self.evidence), len(self.missing)) > MAX_LISTED:
+            raise ValueError(f"evidence and missing list at most {MAX_LISTED} each")
+        return self
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class Cohort(models.Model):
 
     def events(self, kind: str) -> dict[str, Event]:
         """By stream, in the order of the cases."""
-        names, found = [self.stream_of(index) for index in range(self.size)], {}
+        names = [self.stream_of(index) for index in range(self.size)]
+        found: dict[str, Event] = {}
         for start in range(0, self.size, BATCH):
             found |= {it.stream: it for it in Event.objects.filter(stream__in=names[start : start + BATCH], kind=kind)}
         return {name: found[name] for name in names if name in found}
