@@ -68,6 +68,7 @@ def facts_of(document: Json) -> tuple[dict[str, Json], bool]:
     """What an agent may see of a case, and whether the gate is to decide it."""
     if not isinstance(document, dict):
         raise Malformed("A case is a JSON object.")
+    document = _own_names(document)
     # A payment's reference alone names its own case: the rail knows the rest.
     name = "payment_ref" if document.keys() - {"decide"} == {"payment_ref"} else "case_id"
     case_id = Part("", document, []).peek(name, as_text)
@@ -97,6 +98,25 @@ def _save(case: Case | None, facts: dict[str, Json], decide: bool, actor: Actor)
         with streams.writing(case.id) as stream:
             change(stream, case, "case.revised", columns=columns | {"revision": case.revision + 1}, **common)
     return case
+
+
+def _own_names(document: dict[str, Json]) -> dict[str, Json]:
+    """The case's field names in lower case, however they were typed. Evidence is left as it came."""
+    case = _lowered(document)
+    if "order" in case:
+        case["order"] = _lowered(case["order"])
+    if isinstance(case.get("payments"), list):
+        case["payments"] = [_lowered(each) for each in case["payments"]]
+    return case
+
+
+def _lowered(value: Json) -> Json:
+    if not isinstance(value, dict):
+        return value
+    named = {name.strip().lower(): item for name, item in value.items()}
+    if len(named) < len(value):
+        raise Malformed("Two fields differ only in letter case.")
+    return named
 
 
 def _terms(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:

@@ -125,6 +125,12 @@ def test_r3_releases_an_order_that_was_paid_in_full_soon_after_expiry(gate, docu
     assert gate.feed(document).tool == tool
 
 
+def test_field_names_in_another_letter_case_are_the_same_case(gate):
+    typed = {name.title(): value for name, value in (document := duplicate()).items()}
+    typed["Payments"] = [{name.upper(): value for name, value in each.items()} for each in document["payments"]]
+    assert gate.feed(typed) == gate.feed(document)
+
+
 def test_the_numbers_are_policy(gate):
     gate.load('extends = "store"\n[store]\ntolerance_minor = 500\nlate_by = "3d"')
     assert gate.feed(case("c-2", exception="amount_mismatch", payments=[payment(amount=9500)])).tool == "accept_order"
