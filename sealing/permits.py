@@ -28,7 +28,7 @@ def permit_for(action: Action, input: dict[str, Json], actor: Actor) -> str | No
         return None
     claims = format.Claims(
         iss=settings.COUNTERFOIL_URL,
-        iat=int((action.reviewed_at or action.created_at).timestamp()),
+        iat=int((action.reviewed_at or action.updated_at).timestamp()),
         exp=int(action.expires_at.timestamp()),
         workspace=actor.workspace.slug,
         action=action.id,

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from reviewapp.notifications.settings import notify_of
 from sealing import jobs
-from sealing.models import Action
+from sealing.models import Action, Job
 from sealing.refusals import Unavailable
 
 logger = logging.getLogger(__name__)
@@ -58,4 +58,6 @@ def deliver(kind: jobs.Kind, key: str, send: Callable[[Notice, Action], None]) -
             logger.error("gave up telling %s that %s is %s: %s", notice.recipient, action.id, notice.occasion, error)
             return
         logger.warning("could not tell %s of %s, and will try again: %s", notice.recipient, action.id, error)
-        kind.enqueue(replace(notice, tries=notice.tries + 1).key, at=due_at)
+        again = replace(notice, tries=notice.tries + 1)
+        kind.enqueue(again.key, at=due_at)
+        Job.objects.filter(kind=kind.name, key=again.key).update(tries=again.tries)  # so that it counts as failing

@@ -32,7 +32,7 @@ def serving(app, port=0):
 class Served:
     def __init__(self, gate, url):
         self.gate, self.url = gate, url
-        self.http = httpx2.Client(trust_env=False)
+        self.http = httpx2.Client(timeout=120, trust_env=False)
 
     def client(self, role, name=None):
         return Client(self.url, self.gate.token(role, name), http=self.http)

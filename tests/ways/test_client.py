@@ -9,10 +9,11 @@ import pytest
 
 from config.asgi import build
 from counterfoil import Client, NotDone, Refused, Unavailable, gated
+from counterfoil.commands import verify
 from sealing.models import Run
-from tests.support import samples
+from tests.support import escrow, samples
 from tests.support.served import serving
-from tests.support.services import free_port
+from tests.support.services import eventually, free_port
 
 
 @dataclass
@@ -71,6 +72,25 @@ def test_the_async_client_follows_an_amendment_to_its_permit(served):
         served.client("reviewer", "bea").approve(served.client("reviewer").amend(served.next_waiting(), {"version": 1}))
         assert (outcome.result().state, outcome.result().input) == ("permitted", {"version": 1})
     assert outcome.result().permit not in repr(outcome.result())
+
+
+def test_a_host_takes_an_escrow_to_its_proof_and_an_auditor_takes_a_bundle_that_verifies(served, tmp_path):
+    served.gate.load('extends = "store"')
+    escrow.Escrow(served.gate)
+    host = served.client("host")
+    assert host.cancel(host.agree(**escrow.TERMS).id).state == "cancelled"
+    execution = host.fund(host.agree(**escrow.TERMS).id, "pm_card_visa")
+    host.wait(served.client("reviewer").approve(served.next_waiting(), "Agreed."))
+    eventually(lambda: host.execution(execution.id).state == "awaiting_proof")
+    for too_early in (lambda: host.dispute(execution.id, "Late."), lambda: host.propose_ruling(execution.id, 1)):
+        with pytest.raises(Refused, match="wrong_state"):
+            too_early()
+    (tmp_path / "report.pdf").write_bytes(escrow.PDF)
+    assert host.prove(execution.id, file=tmp_path / "report.pdf").state != "awaiting_proof"
+
+    (tmp_path / "bundle.json").write_bytes(served.client("auditor").run(execution.run).bundle())
+    key = served.http.get(f"{served.url}/api/v1/ledger/key").text.strip()
+    assert verify.main([str(tmp_path / "bundle.json"), "--key", key]) == 0
 
 
 def test_a_list_is_gathered_from_all_its_pages(served, run):

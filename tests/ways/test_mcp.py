@@ -264,3 +264,16 @@ def test_a_reply_is_checked_against_what_happened(served, token):
     call(served, token, "send_email", to="ana@example.com")
     checked = call(served, token, "counterfoil_check_reply", text="I have sent the email.")
     assert checked["verdict"] in ("unbacked", "contradicted") and checked["next"] != "proceed"
+
+
+def test_a_helper_hands_in_a_result_with_its_own_token_and_its_parent_has_it_verified(served, token):
+    child = call(served, token, "counterfoil_open_child", task="Look up i-1.", tools=["get_invoice"])
+    helper = child["token"]
+    assert call(served, helper, "pay")["state"] == "refused"
+    receipt = call(served, helper, "get_invoice", invoice="i-1")["receipt"]["id"]
+    assert call(served, helper, "counterfoil_put_artifact", name="notes", content={"due": 900})["version"] == 1
+    claims = [{"id": "c", "text": "The invoice was read.", "evidence": ["r"]}]
+    references = [{"id": "r", "kind": "receipt", "receipt": receipt}]
+    call(served, helper, "counterfoil_hand_in", value={"due": 900}, claims=claims, references=references)
+    verified = call(served, token, "counterfoil_verify_result", child=child["id"])
+    assert (verified["verdict"], verified["value"]) == ("accepted", {"due": 900}), verified["reasons"]

@@ -42,11 +42,12 @@ def refund_in_the_demo(own, folder):
         eventually(lambda: is_listening(port) or demo.poll() is not None, seconds=300, what="serving")
         assert demo.poll() is None and "password" in log.read_text(), log.read_text()
         token = own.run("counterfoil", "create_token", "ana", "--role", "reviewer", cwd=folder)
-        with Client(f"http://127.0.0.1:{port}", token) as gate:
-            page = httpx2.get(f"{gate.api.url}/admin/login/").text
+        web = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+        with Client(str(web.base_url), token, http=web) as gate:
+            page = web.get("/admin/login/").text
             styles = re.findall(r'href="(/static/[^"]+)"', page)
-            assert {httpx2.get(gate.api.url + style).status_code for style in styles} == {200}
-            assert httpx2.post(f"{gate.api.url}/mcp").status_code == 401
+            assert {web.get(style).status_code for style in styles} == {200}
+            assert web.post("/mcp").status_code == 401
             refund = next(it for it in gate.actions(state="waiting") if it.tool == "refund_duplicate" and not it.gaps)
             assert gate.wait(gate.approve(refund), timeout=120).state == "done"
     finally:

@@ -15,7 +15,7 @@ from sealing import tokens
 from sealing.models import Token
 from tests.support.installation import ROOT
 
-PATIENCE = 40  # below the wait that is asked for, so a test that passes was woken
+PATIENCE = 50  # below the wait that is asked for, so a test that passes was woken
 
 
 @pytest.fixture

@@ -70,9 +70,9 @@ def _in_a_run(gate: Client, options: Namespace) -> int:
 def _permitted(run: Run, options: Namespace) -> Action | None:
     input = {"argv": options.command}
     action = run.propose(options.tool, input, rationale=options.rationale, repeat_of=options.repeat_of)
-    if action.is_underway:
-        _say(action.describe())
     with suppress(KeyboardInterrupt):
+        if action.is_underway:
+            _say(action.describe())
         action = run.wait(action, options.timeout)
     if action.is_underway:  # nobody will be here to redeem it
         action = run.wait(run.action(action.id), 0)
