@@ -1,0 +1,28 @@
+"""What each release made, this one must open and verify. `python -m tests.support.release` keeps the present one."""
+
+from counterfoil.commands import verify
+from tests.support.installation import Installation
+from tests.support.release import RELEASES, unpack
+
+
+def releases():
+    found = sorted(path.parent for path in RELEASES.glob("*/bundle.json"))
+    assert found
+    return found
+
+
+def test_every_releases_bundle_verifies_with_the_key_that_its_log_began_with(capsys):
+    for release in releases():
+        options = ["--key", release / "key", "--witness", release / "witness", "--quorum", 1]
+        assert verify.main([str(each) for each in (release / "bundle.json", *options)]) == 0
+        assert "Refund 25.00 USD of payment pay-kept" in capsys.readouterr().out
+
+
+def test_every_releases_database_migrates_verifies_and_can_be_written(tmp_path):
+    for release in releases():
+        with Installation(tmp_path / release.name) as installation:
+            unpack(release, installation.home)
+            installation.run("init", "--workspace", "newer")
+            (report,) = installation.rows("verify_ledger", "--checkpoint", release / "checkpoint")
+            assert report["ok"] and report["erased"]
+            assert report["size"] > int((release / "checkpoint").read_text().split("\n")[1])
