@@ -126,7 +126,8 @@ def test_r3_releases_an_order_that_was_paid_in_full_soon_after_expiry(gate, docu
 
 
 def test_field_names_in_another_letter_case_are_the_same_case(gate):
-    typed = {name.title(): value for name, value in (document := duplicate()).items()}
+    document = duplicate()
+    typed = {name.title(): value for name, value in document.items()}
     typed["Payments"] = [{name.upper(): value for name, value in each.items()} for each in document["payments"]]
     assert gate.feed(typed) == gate.feed(document)
 
