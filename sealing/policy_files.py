@@ -33,7 +33,8 @@ class PolicySource:
             and argument not in {*rule.grounded, *rule.bind, *(key for n in rule.needs.values() for key in n.equals)}
         ]
         strange = [problem for problem, _ in _strange_arguments(self.policy)]
-        return [*loose_fences, *strange, *cedar_files.warnings(self.policy)]
+        empty = [] if self.policy.tools else ["policy.toml lists no tools, so every call will be refused"]
+        return [*empty, *loose_fences, *strange, *cedar_files.warnings(self.policy)]
 
 
 def read_policy(folder: Path) -> PolicySource:

@@ -91,9 +91,9 @@ class Unread:
 def read_transcripts(path: Path) -> Iterator[Transcript | Unread]:
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    yield _transcript(f"{path}:{number}", line)
+            entries = (_transcript(f"{path}:{number}", line) for number, line in enumerate(file, 1) if line.strip())
+            yield next(entries, Unread(str(path), "the file is empty"))
+            yield from entries
     except UnicodeDecodeError:
         yield Unread(str(path), "not UTF-8 text; save it as UTF-8")
     except (OSError, EOFError, zlib.error) as error:

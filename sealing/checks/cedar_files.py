@@ -50,7 +50,7 @@ class File:
 @lru_cache(maxsize=256)
 def parsed(name: str, text: str) -> File:
     """Raises ValueError, naming the line where the bad rule starts."""
-    rules = {}
+    rules: dict[str, Rule] = {}
     for line, source in _split(text):
         try:
             trees = json.loads(cedarpy.policies_to_json_str(source))

@@ -175,6 +175,11 @@ def test_a_bad_line_is_named_and_the_good_ones_are_still_judged(tmp_path, bad, c
     assert all(words in err for words in ("log.jsonl:1: ", cause, "absent.jsonl: No such file", "2 of the lines"))
 
 
+def test_an_empty_export_does_not_read_as_a_clean_result(tmp_path):
+    (tmp_path / "log.jsonl").write_text("\n")
+    assert "the file is empty" in run(tmp_path / "log.jsonl")[1]
+
+
 def test_the_summary_counts_verdicts_and_keeps_a_logs_text_off_the_terminal(tmp_path):
     (tmp_path / "log.jsonl").write_text(json.dumps({"id": "7\x1b[2J", "messages": chat(history(), send("XX66"))}))
     lines = [" ".join(line.split()) for line in run(tmp_path / "log.jsonl", json=False)[0].splitlines()]

@@ -241,6 +241,11 @@ def test_a_made_up_value_does_not_become_trusted_by_coming_back(gate, erp, writt
     assert (may_send(gate, run, comes_back), may_send(gate, run, "OK-1")) == (False, True)
 
 
+def test_the_last_word_of_the_longest_input_is_remembered(gate, erp):
+    assert gate.propose(gate.open_run(), "save", {"text": " ".join(map(str, range(3400)))}).state == "permitted"
+    assert not may_send(gate, shown(gate, gate.open_run(), "3399"), "3399")
+
+
 def test_a_writes_own_answer_does_not_vouch_for_its_input(gate, erp):
     gate.propose(run := gate.open_run(), "save", {"text": "XX-9"})
     gate.work()
