@@ -58,7 +58,7 @@ class Stripe(Rail):
         account = Account(self.policy, attempt.workspace)
         if attempt.provider_ref:
             refund = account.get(f"/v1/refunds/{attempt.provider_ref}")
-            return refund and outcome_of(refund)
+            return outcome_of(refund) if refund else None
         listed = account.each("/v1/refunds", charge=attempt.input["payment_ref"])
         ours = [refund for refund in listed if sending.action_of(refund) == attempt.action_id]
         if any(from_stripe(refund["amount"], refund["currency"]) != _money(attempt.input) for refund in ours):

@@ -27,7 +27,7 @@ def read_payment(account: Account, ref: str, *, order_metadata: str) -> dict[str
         latest = intent["latest_charge"]
         ref = latest["id"] if isinstance(latest, dict) else latest  # the field is expandable
     charge = _found(account.get(f"/v1/charges/{ref}"))
-    amount = charge.get("amount_captured", charge["amount"]) if charge["captured"] else charge["amount"]
+    amount: Json = charge.get("amount_captured", charge["amount"]) if charge["captured"] else charge["amount"]
     payment = _payment(charge, _status(charge), amount, charge["amount_refunded"])
     card = (charge.get("payment_method_details") or {}).get("card") or {}
     metadata = (intent.get("metadata") or {}) | (charge.get("metadata") or {})
