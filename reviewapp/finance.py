@@ -25,6 +25,8 @@ COLUMNS = (
     "sent_at", "action", "tool", "state", "amount", "currency", "amount_minor", "payment_ref", "destination",
     "provider_ref", "case_id", "ticket", "decided_by", "approved_by", "note", "seal",
 )  # fmt: skip
+# These name an amount, and move nothing.
+NO_MOVEMENT = ("escrow_authorize", "escrow_cancel", "escrow_ruling")
 # Excel takes a file for UTF-8 only if it begins with a byte order mark.
 ENCODING = "utf-8-sig"
 # What a spreadsheet would run as a formula, or round or shorten as a number.
@@ -64,7 +66,9 @@ class Period:
 
     def _sent(self) -> QuerySet[Action]:
         span = datetime.combine(self.first, time.min, UTC), datetime.combine(self.last, time.max, UTC)
-        return self.actor.actions().filter(sent_at__range=span, amount_minor__isnull=False)
+        return (
+            self.actor.actions().filter(sent_at__range=span, amount_minor__isnull=False).exclude(tool__in=NO_MOVEMENT)
+        )
 
 
 def as_text(value: object) -> str:

@@ -15,7 +15,7 @@ from reviewapp.admin.review import Review
 from reviewapp.templatetags.desk import escape_of
 from sealing import policies
 from sealing.money import Money, digits
-from sealing.policy import MoneyArguments
+from sealing.policy import MoneyArguments, ToolRule
 from sealing.records import record_of
 from sealing.states import State
 from sealing.tools import tool_for
@@ -89,7 +89,7 @@ class Approve(Decision):
 
     def adapt(self) -> None:
         if self.review.action.escalation:
-            self.title, self.button = "Close it with no effect", "Approve and close"
+            self.title, self.button = "Close it with no effect", "Approve"
             self.fields["note"] = Note("How was it settled?")
 
 
@@ -104,7 +104,7 @@ class Ask(Decision):
 
 
 class Amendment(Decision):
-    button = "Propose the amendment"
+    button = "Amend"
     note = Note("Why? (optional)", required=False, help_text="This makes a new action, checked afresh, to be approved.")
     field_order = ["tool", "amount", "payment", "input"]
 
@@ -123,11 +123,10 @@ class Lower(Amendment):
 
     @classmethod
     def suits(cls, review: Review) -> bool:
-        return bool(
-            review.record
-            and review.record.checks.money
-            and _amount_key(review, review.record.tool) in review.record.input
-        )
+        record = review.record
+        if record is None or record.checks.money is None or (rule := review.policy.tools.get(record.tool)) is None:
+            return False
+        return _amount_key(review, record.tool) in record.input and (rule.money is not None or not rule.gate_only)
 
     def adapt(self) -> None:
         self.money = self.record.checks.money or Money(amount_minor=0, currency="")
@@ -165,12 +164,10 @@ class Act(Amendment):
 
     @classmethod
     def suits(cls, review: Review) -> bool:
-        return review.action.escalation and review.record is not None
+        return review.action.escalation and review.record is not None and bool(_actions_for(review))
 
     def adapt(self) -> None:
-        self.policy = policy = policies.current(self.review.actor.workspace)
-        rules = {name: policy.tools[name] for name in sorted(policy.tools_of(None))}
-        rules = {name: rule for name, rule in rules.items() if rule.risk != "read" and not rule.escalation}
+        self.policy, rules = policies.current(self.review.actor.workspace), _actions_for(self.review)
         choices = [("", "Choose"), *((name, wording.plain(name)) for name in rules)]
         self.fields["tool"] = forms.ChoiceField(label="Action", choices=choices)
         if currency := evidence.currency_of(self.review.trace):
@@ -182,7 +179,8 @@ class Act(Amendment):
             self.fields["payment"] = forms.TypedChoiceField(
                 label="Payment to refund", choices=choices, coerce=lambda index: refs[int(index)], required=False
             )
-        if not all((rule.builtin or "").startswith("store.") for rule in rules.values()):
+        if not all(rule.builtin for rule in rules.values()):
+            self.folded = ["input"] if self.review.case else []
             self.fields["input"] = Input(label="Input, as JSON, if the action takes any", required=False)
 
     def clean(self) -> None:
@@ -207,6 +205,18 @@ class Attest(forms.Form):
         choices=[("", "Choose"), (State.DONE, "It happened"), (State.FAILED, "It surely did not happen")],
     )
     evidence = Note("How do you know?", help_text="The provider's reference, or whom you asked. It goes in the ledger.")
+
+
+def _actions_for(review: Review) -> dict[str, ToolRule]:
+    """What an escalation can become. The store's tools need a case."""
+    policy = policies.current(review.actor.workspace)
+    return {
+        name: rule
+        for name in sorted(policy.tools_of(None))
+        if (rule := policy.tools[name]).risk != "read"
+        and not (rule.escalation or rule.gate_only)
+        and (review.case or not (rule.builtin or "").startswith("store."))
+    }
 
 
 def _amount_key(review: Review, tool: str) -> str:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from reviewapp.admin import wording
 from reviewapp.admin.scoped import intact
-from sealing import policies
+from reviewapp.finance import NO_MOVEMENT
 from sealing.actors import Actor
 from sealing.checks.values import Gap
 from sealing.models import Action
@@ -29,8 +29,6 @@ KINDS = {
     "held": (State.WAITING, State.PERMITTED, *IN_DOUBT),
     "refused": (State.REFUSED, State.REJECTED),
 }
-# These name an amount, but pay nobody: counting them would count an escrow's money three times.
-_NOT_PAYMENTS = {"escrow.authorize", "escrow.capture", "escrow.cancel"}
 _WAITS = {"Under 5 minutes": 300, "Under an hour": 3600, "Under 4 hours": 4 * 3600, "Under a day": 86400}
 
 
@@ -70,8 +68,7 @@ class MoneyChart:
 def trends(actor: Actor) -> dict[str, Any]:
     midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
     recent = actor.actions().filter(created_at__gte=midnight - timedelta(days=DAYS - 1))
-    tools = policies.current(actor.workspace).tools
-    payments = recent.exclude(tool__in=[name for name, rule in tools.items() if rule.builtin in _NOT_PAYMENTS])
+    payments = recent.exclude(tool__in=(*NO_MOVEMENT, "escrow_capture"))  # a capture is money coming in
     ran = recent.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
         all=Count("id"), alone=Count("id", filter=Q(reviewed_at=None))
     )

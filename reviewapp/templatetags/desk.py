@@ -22,7 +22,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
 _UNUSUAL = re.compile(r"\r(?!\n)|[^\r\n\t -~]")
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_UNITS = (("d", 86400, 2 * 86400), ("h", 3600, 2 * 3600), ("min", 60, 60))  # each unit, its size, and from when
 
 
 @register.filter
@@ -67,7 +67,7 @@ def ticket(opening: Opening) -> SafeString:
 @register.filter
 def span(length: timedelta) -> str:
     seconds = abs(length.total_seconds())
-    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("s", 1))
+    unit, size = next(((unit, size) for unit, size, least in _UNITS if seconds >= least), ("s", 1))
     return f"{int(seconds / size)} {unit}"
 
 

@@ -49,10 +49,8 @@ def test_each_decision_can_be_made(live_gate, open_tab, width, scheme):
     assert send(tab, refunds[0], "", "Approve", {}).state == "permitted"
     assert send(tab, refunds[1], "Reject", "Reject", {"Reason": "Two parcels."}).state == "rejected"
     assert send(tab, refunds[2], "Ask for", "Send back", {"What do you need": "A photo."}).why == "evidence_requested"
-    lowered = send(tab, refunds[3], "Lower", "Propose the amendment", {"New amount": "40.50"})
-    acted = send(
-        tab, gate.feed(samples.case("c-9")), "", "Propose the amendment", {"Action": "Refund", "Amount of": "9"}
-    )
+    lowered = send(tab, refunds[3], "Lower", "Amend", {"New amount": "40.50"})
+    acted = send(tab, gate.feed(samples.case("c-9")), "", "Amend", {"Action": "Refund", "Amount of": "9"})
     assert [Action.objects.get(id=it.superseded_by).amount_minor for it in (lowered, acted)] == [4050, 900]
     assert "Nobody approves what they proposed or amended" in tab.text()
     attested = {"What does the provider show": "It happened", "How do you know": "Build 41 is live."}
