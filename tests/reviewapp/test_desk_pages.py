@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from ledger import erasures, streams
@@ -151,10 +150,11 @@ def test_the_address_cannot_filter_by_other_columns(ana, query):
 
 def test_lists_page_without_counting_and_make_no_query_per_row(gate, ana, monkeypatch):
     def queries():
-        with CaptureQueriesContext(connection) as made:
+        made = []
+        with connection.execute_wrapper(lambda execute, sql, *rest: made.append(sql) or execute(sql, *rest)):
             for path in (QUEUE, "/admin/cases/case/", "/admin/sealing/run/"):
                 ana.get(path)
-        return [query["sql"] for query in made]
+        return made
 
     ids = [gate.feed(samples.duplicate()).id]
     ana.get(QUEUE)
