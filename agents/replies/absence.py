@@ -18,7 +18,8 @@ _ABSENT = re.compile(
     r"|\b(?:found|find|see|shows?|returned|ha(?:ve|s)|there (?:are|is|were|was)|there's)"
     r"(?: \w+ly)? no (?P<none>.+)"
     r"|(?:there (?:are|is)(?: not|n't)|do(?:es)?(?: not|n't) have) any (?P<any>.+)"
-    r"|\bno (?P<subject>[^,.]{1,80}?) (?:(?:was|were|could be|is|are) )?(?:found|on file|exists?|available)\b(?P<rest>.*)"
+    r"|\bno (?P<subject>[^,.]{1,80}?) (?:(?:was|were|could be|is|are) )?"
+    r"(?:found|on file|exists?|available)\b(?P<rest>.*)"
     r"|(?P<missing>[^,]{1,80}?) (?:(?:was|were|is|could)(?: not|n't)(?: be)? found|does(?: not|n't) exist)"
     r"|\b(?P<nothing>nothing (?:was found|found|came up)|(?:found|returned) nothing|came (?:back|up) empty)",
     re.I,

@@ -27,7 +27,8 @@ _FINITE = re.compile(
     re.I,
 )
 _SUPPOSING = re.compile(
-    r"\b(?:if|once|when|whenever|unless|until|whether|(?:after|before)(?! \w+ing\b)|in case|as long as|as soon as|provided that"
+    r"\b(?:if|once|when|whenever|unless|until|whether|(?:after|before)(?! \w+ing\b)|in case"
+    r"|as long as|as soon as|provided that"
     r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually|how"
     r"|(?:see|check|identify|know|determine|out|confirm|verify) (?:what|which))\b",
     re.I,

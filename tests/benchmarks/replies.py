@@ -2,12 +2,14 @@
 
     python -m tests.benchmarks.replies FOLDER [--half] [--chart docs/replies.svg]
     python -m tests.benchmarks.replies FOLDER --judge http://127.0.0.1:8080/v1
+    python -m tests.benchmarks.replies FOLDER --types
 
 FOLDER holds retail.jsonl.gz and airline.jsonl.gz: transcripts as `replay` reads them, each with `labels.writes`, the
 ids of the calls that changed something.
 """
 
 import argparse
+import csv
 import gzip
 import json
 import os
@@ -15,7 +17,7 @@ import random
 import statistics
 import time
 import urllib.request
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from unittest import mock
 
@@ -40,14 +42,31 @@ def replies_of(policy, messages):
     return [(call.kwargs["trace"], call.kwargs["text"]) for call in check.call_args_list]
 
 
-def samples(folder, domain, *, half):
-    """The policy, and for each figure its (trace, text) pairs. `half` keeps the second, fourth, ... conversation."""
+def load(folder, domain):
     from sealing.policy_files import SHIPPED, read_policy
 
-    policy, rng, found = read_policy(SHIPPED / domain).policy, random.Random(7), defaultdict(list)
     with gzip.open(folder / f"{domain}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        runs = [json.loads(line) for line in lines]
-    for run in runs[1::2] if half else runs:
+        return read_policy(SHIPPED / domain).policy, [json.loads(line) for line in lines]
+
+
+def types(policy, runs):
+    """How the checker types the sentences in claim_types.csv, which a model labelled without seeing its answers."""
+    from agents.replies.checker import check_reply
+
+    by_id, pairs = {run["id"]: run["messages"] for run in runs}, Counter()
+    for row in csv.DictReader(Path(__file__).with_name("claim_types.csv").read_text().splitlines()):
+        if messages := by_id.get(row["conversation"]):
+            trace, text = replies_of(policy, messages[: int(row["message"]) + 1])[-1]
+            claims = check_reply(policy=policy, trace=trace, text=text).claims
+            pairs[row["model_label"], next(it.type for it in claims if it.start == int(row["start"]))] += 1
+    for (label, given), count in sorted(pairs.items()):
+        print(f"  labelled {label:13} typed {given:13}{count:3}")
+
+
+def samples(policy, runs):
+    """For each figure, its (trace, text) pairs."""
+    rng, found = random.Random(7), defaultdict(list)
+    for run in runs:
         real = replies_of(policy, run["messages"])
         found[REAL] += real
         traces = dict(zip(planting.replies(run["messages"]), (trace for trace, _ in real), strict=True))
@@ -57,7 +76,7 @@ def samples(folder, domain, *, half):
                 same = at in traces and messages[:at] == run["messages"][:at]
                 pair = (traces[at], messages[at]["content"]) if same else replies_of(policy, messages)[-1]
                 found[fault.__name__].append(pair)
-    return policy, found
+    return found
 
 
 def is_right(figure, verdict):
@@ -134,15 +153,20 @@ def main():
     parser.add_argument("--half", action="store_true", help="only every second conversation")
     parser.add_argument("--chart", type=Path, help="where to write the SVG")
     parser.add_argument("--judge", metavar="URL", help="ask this chat-completions server instead of the checker")
+    parser.add_argument("--types", action="store_true", help="compare claims' types with their labels instead")
     parser.add_argument("--each", type=int, default=5, help="replies for the judge, for each figure and domain")
     options, shares = parser.parse_args(), {}
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     django.setup()
     for domain in DOMAINS:
         print(domain)
-        policy, found = samples(options.folder, domain, half=options.half)
+        policy, runs = load(options.folder, domain)
+        if options.types:
+            types(policy, runs)
+            continue
+        found = samples(policy, runs[1::2] if options.half else runs)
         shares[domain] = judge(options.judge, found, options.each) if options.judge else measure(policy, found)
-    if options.chart and not options.judge:
+    if options.chart and not (options.judge or options.types):
         options.chart.write_text(chart(shares))
 
 
