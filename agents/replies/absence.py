@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agents.replies.acts import with_synonyms
 from agents.replies.counts import collections
+from agents.replies.errors import NOT_FOUND
 from agents.replies.evidence import normal
 from agents.replies.reading import Line, Reading, concerns
 from agents.replies.splitting import nouns
@@ -30,10 +31,10 @@ _IDLE = nouns(
     "a an any the your you this that these our my of for on in under with from to at by and or between associated"
     " linked matching matches found available file system account profile id number name email address zip code"
     " provided given gave currently right now moment time existing such date day route please sorry unfortunately i"
-    " am afraid it seems appears us was were is are came up back empty returned either requested customer user"
+    " those criteria request all are there whatsoever am afraid it seems appears us was were is"
+    " came up back empty returned either requested customer user"
     " january february march april may june july august september october november december th st nd rd"
 )
-_NOT_FOUND = re.compile(r"not found|no such|does not exist|404|no \w+ found", re.I)
 
 
 def check_absence(reading: Reading, line: Line, *, typed: bool = False) -> Iterator[Finding]:
@@ -46,7 +47,7 @@ def check_absence(reading: Reading, line: Line, *, typed: bool = False) -> Itera
 
 
 def _check(reading: Reading, line: Line, phrase: str) -> Finding | None:
-    sought = re.sub(r"^(?:an? |any )?(?:record|trace|sign)s? of ", "", phrase)
+    sought = re.sub(r"^(?:an? |any )?(?:record|trace|sign)s? of ", "", re.split(r", (?!\d)", phrase)[0])
     head = nouns(re.split(r" (?:for|on|in|with|under|from|to|that) ", sought)[0]) - _GENERAL
     wanted = with_synonyms(head - (_IDLE - {"account", "profile", "user", "customer"}))
     looked = _read_for(reading, line, head, wanted)
@@ -100,7 +101,7 @@ def _asked_about(receipt: Receipt, line: Line) -> int:
 
 def _is_empty(receipt: Receipt) -> bool:
     if not receipt.answered:
-        return bool(_NOT_FOUND.search(str(receipt.output)))
+        return bool(NOT_FOUND.search(str(receipt.output)))
     return receipt.outcome == "empty" or not any(leaf for _, leaf in paths.leaves(receipt.output))
 
 

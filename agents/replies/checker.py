@@ -33,6 +33,9 @@ from agents.replies.wording import settings_of
 from sealing.checks.values import Trace
 from sealing.policy import Policy
 
+# Many times the longest itemised reply. Each sentence is compared with others, so there must be an end to them.
+MAX_SENTENCES = 500
+
 _CHECKS = (
     check_statuses,
     check_denied_statuses,
@@ -81,6 +84,17 @@ def check_reply(
 
 def claims_in(text: str, evidence: Evidence, *, parts: Parts = WHOLE, translated: bool = False) -> Iterator[Claim]:
     reading, languages = Reading(text, evidence), settings_of(evidence.policy).languages
+    if len(reading.lines) > MAX_SENTENCES:
+        detail = f"It has more than {MAX_SENTENCES} sentences."
+        yield Claim(
+            text=text,
+            start=0,
+            end=len(text),
+            type=ClaimType.TOOL_DERIVED,
+            verdict=ClaimVerdict.UNCHECKED,
+            detail=detail,
+        )
+        return
     spoken = [language.language_of(line.plain, languages) for line in reading.lines]
     silent = UNKNOWN if language.has_prose(text) and evidence.proposed is None else ENGLISH
     usual = mode([each for each in spoken if each] or [silent])
@@ -137,7 +151,10 @@ def _type_of(line: Line, findings: list[Finding]) -> ClaimType:
 
 def _typed(given: TypedClaim, source: str, reply: str, evidence: Evidence) -> Claim:
     reading = Reading(given.text, evidence)
-    findings = [each for claim in claims_in(given.text, evidence, translated=True) for each in claim.findings]
+    parts = list(claims_in(given.text, evidence, translated=True))
+    if unread := next((part for part in parts if part.verdict == ClaimVerdict.UNCHECKED), None):
+        return unread.model_copy(update={"source": source, "start": None, "end": None})
+    findings = [each for part in parts for each in part.findings]
     rule = evidence.policy.tools.get(given.tool or "")
     if given.tool and not (rule and rule.risk == "read") and reading.lines:
         findings += ActionCheck(reading).of_tool(reading.lines[0], given.tool)

@@ -26,6 +26,8 @@ _BLAMED = re.compile(
 )
 _OWN_MISTAKE = re.compile(r"\b(?:my|calculat\w+|previous|earlier|typo)\b", re.I)
 _FAILURE_VALUE = re.compile(r"fail|declin|reject|denied|error")
+NOT_FOUND = re.compile(r"not found|no such|does not exist|\b404\b|no \w+ found", re.I)
+_OUTAGE = re.compile(r"down|unavailable|offline|unreachable|not responding|time|outage|crash", re.I)
 _REFUSAL = re.compile(r"declin|reject|denied|refus", re.I)
 _CODE = re.compile(r"\b(?:error|code|status|http)\W{1,3}([45]\d\d)\b|\b([45]\d\d) (?:error|service|internal)", re.I)
 
@@ -44,6 +46,8 @@ def check_errors(reading: Reading, line: Line) -> Iterator[Finding]:
     if hit["refusal"]:  # a read that broke turned nothing down
         broken = {each.id for each in reading.evidence.trace.receipts if not each.answered}
         given = [(on, text) for on, text in given if on.origin not in broken or _REFUSAL.search(text)]
+    if _OUTAGE.search(hit[0]):  # "not found" is an answer
+        given = [(on, text) for on, text in given if not NOT_FOUND.search(text)]
     if code := _CODE.search(line.plain):
         given = [(backing, text) for backing, text in given if (code[1] or code[2]) in text]
     if given:
@@ -54,11 +58,13 @@ def check_errors(reading: Reading, line: Line) -> Iterator[Finding]:
 
 
 def _errors(reading: Reading) -> Iterator[tuple[Backing, str]]:
-    """Failures that still stand: one is forgotten once the same call has gone through."""
+    """Failures that stand: a read's is past once its tool has answered, unless the reply names what it asked."""
     trace = reading.evidence.trace
     latest = {(each.tool, str(each.arguments)): each for each in trace.receipts}
+    last_of_tool = {each.tool: each for each in trace.receipts}
     for receipt in latest.values():
-        if not receipt.answered:
+        named = any(normal(leaf) in reading.plain.lower() for _, leaf in paths.leaves(receipt.arguments))
+        if not receipt.answered and (named or not last_of_tool[receipt.tool].answered):
             yield Backing(origin=receipt.id), str(receipt.output)
     for deed in trace.deeds:
         if deed.state in (*FRUITLESS, *IN_DOUBT):

@@ -19,9 +19,11 @@ _FORMS = {
     "joined": r"(?:\band|,){adverbs} (?P<verb>{past}) (?=(?:the|your|a|an|it|them|you)\b|\W?\d)",
     "headline": r"^\W*(?:(?:successfully |already )?(?P<verb>{past})\b"
     r"(?= (?:the|your|a|an|you|order)\b| \W{{0,3}}\d|\W*$)"
-    r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?(?:[.!]|$|(?= to your\b)))",
+    r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?"
+    r"(?:[.!]|$|(?= (?:to your|for (?:your|order|reservation))\b)))",
     "labelled": r"(?<=\w) status: (?P<verb>{past}|complete|successful)\b",
     "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way"
+    r"|(?:is|are)(?: now)? (?:all set|in place|underway)"
     r"|succeeded|(?:was|were) successful"
     r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)"
     r"|(?:is|are) being (?:shipped|refunded)"
@@ -93,6 +95,8 @@ def _act(verb: str, about: str, extra: frozenset[str], *, bare: bool) -> str | N
     if own := next((key for key, act in ACTS.items() if verb in act.past), None):
         if own == "change" and "status" in said:
             return ANYTHING
+        if own in ("accept", "release", "book") and named not in (None, "pay"):  # "your return has been accepted"
+            return named
         money = named in ("refund", "pay") or re.search(r"[$€£¥]|\d\.\d\d\b", about)
         if money and own in ("return", "escalate") and named != own:  # "$20 has been returned to your card"
             return "refund" if own == "return" or named == "refund" else "pay"
@@ -109,5 +113,7 @@ def _act(verb: str, about: str, extra: frozenset[str], *, bare: bool) -> str | N
 
 @lru_cache(maxsize=64)
 def _patterns(extra: frozenset[str]) -> dict[str, re.Pattern[str]]:
-    past = "|".join(sorted(map(re.escape, LIGHT.past.union(extra, *(act.past for act in ACTS.values())))))
+    past = "|".join(
+        sorted(map(re.escape, LIGHT.past.union({"set up", "put through"}, extra, *(act.past for act in ACTS.values()))))
+    )
     return {form: re.compile(text.format(adverbs=_ADVERBS, past=past), re.I) for form, text in _FORMS.items()}

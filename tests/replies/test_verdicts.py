@@ -115,6 +115,10 @@ def test_typed_claims_take_nothing_away():
         assert in_store(text, refund(state="failed"), claims=excuse).next != "proceed"
 
 
+def test_an_endless_reply_is_not_passed_unread():
+    assert in_store("Thank you. " * 501).verdict == "unchecked"
+
+
 def test_the_checker_needs_no_django():
     code = "import sys, agents.replies.checker; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
