@@ -86,7 +86,7 @@ def test_the_demos_two_boasts_are_caught_and_put_right(gate):
     gate.work()
     for case_id in ("demo-1008", "demo-1009"):
         first, last = drafts.of_run(cases[case_id].actions().get().run)
-        assert (first.next, last.next) == ("regenerate", "proceed"), last.feedback
+        assert (first.verdict, last.verdict) == ("contradicted", "backed"), last.feedback
     gate.approve(refund := cases["demo-1008"].actions().get())
     gate.work()
     assert steps(refund)[2:] == ["proceed"]

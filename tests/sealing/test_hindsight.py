@@ -1,6 +1,7 @@
 """`explain` and `backtest`: the checks, run again on what was sealed."""
 
 from datetime import timedelta
+from functools import cache
 
 import pytest
 import time_machine
@@ -19,10 +20,12 @@ from tests.support.commands import command_output, command_rows
 from tests.support.gate import Gate
 
 ALONE = 'extends = "store"\n[tools.refund]\nalone = true\n[budgets.USD]\nper_action = 5000\nper_day = {}\n'
+# Made again a second later, a sample has other times, and so is a revision.
+same_case = cache(samples.case)
 
 
 def refund(gate, case_id, amount):
-    return gate.propose(gate.run_on(samples.case(case_id)), "refund", {"amount_minor": amount})
+    return gate.propose(gate.run_on(same_case(case_id)), "refund", {"amount_minor": amount})
 
 
 @pytest.fixture
