@@ -43,6 +43,14 @@ def test_an_operator_takes_an_agreement_from_its_form_to_a_split(escrow, gate):
     assert b"acct_installer" in desk.get("/admin/cases/execution/parties/").content
 
 
+def test_an_arbiter_makes_a_split_by_lowering_the_ruling(escrow, gate):
+    escrow.failed().ask("dispute", reason="Half of it works.")
+    ruling = escrow.waiting()
+    logged_in(gate, "reviewer").post(f"/admin/sealing/action/{ruling.id}/lower/", {"seal": ruling.seal, "amount": "50"})
+    assert escrow.approve(by="second") == "paid"
+    assert escrow.books()["captured"] == [5000]
+
+
 def test_an_auditor_sees_an_execution_and_can_ask_for_nothing(escrow, gate):
     desk = logged_in(gate, "auditor")
     assert b"Cancel the escrow" not in desk.get(f"{page_of(escrow.agree())}/change/").content
