@@ -6,10 +6,18 @@ from enum import StrEnum
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
+from ledger.statements import Query
 from sealing.models import Action, Run, RunGrant, Workspace, WorkspaceGrant
 from sealing.refusals import Forbidden, NotFound
 
 GATE = "gate"
+_ROLES = Query(
+    lambda name, workspace: WorkspaceGrant.objects.filter(user__username=name, content_object=workspace).values_list(
+        "permission__codename"
+    )
+)
+_RUN = Query(lambda id, workspace: Run.objects.filter(id=id, workspace=workspace))
+_ACTION = Query(lambda id, workspace: Action.objects.select_related("run").filter(id=id, workspace=workspace))
 
 
 class Role(StrEnum):
@@ -61,16 +69,20 @@ class Actor:
         return Action.objects.filter(self._scope("run__"), workspace=self.workspace)
 
     def run(self, id: str) -> Run:
-        if (run := self.runs().filter(id=id).first()) is None:
+        if (run := _RUN.first(id, self.workspace.id)) is None or not self._sees(run):
             raise NotFound("run")
         run.workspace = self.workspace
         return run
 
     def action(self, id: str) -> Action:
-        if (action := self.actions().select_related("run").filter(id=id).first()) is None:
+        if (action := _ACTION.first(id, self.workspace.id)) is None or not self._sees(action.run):
             raise NotFound("action")
         action.workspace = action.run.workspace = self.workspace
         return action
+
+    def _sees(self, run: Run) -> bool:
+        """`_scope`, for one run of this workspace."""
+        return run.id == self.run_id if self.run_id is not None else bool(self.roles) or self.may_review(run)
 
     def _scope(self, prefix: str) -> Q:
         if self.run_id is not None:
@@ -97,8 +109,7 @@ def roles_of(user: User, workspace: Workspace) -> frozenset[str]:
     if user.is_superuser:
         return frozenset(PEOPLE)
     # Guardian's table, read in one query: its `has_perm` costs four times a whole request.
-    grants = WorkspaceGrant.objects.filter(user=user, content_object=workspace)
-    return frozenset(grants.values_list("permission__codename", flat=True))
+    return frozenset(role for (role,) in _ROLES.all(user.username, workspace.id))
 
 
 def workspaces_of(user: User) -> QuerySet[Workspace]:

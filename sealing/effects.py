@@ -3,12 +3,14 @@
 import logging
 from datetime import timedelta
 
+from django.db.models import Exists
 from django.utils import timezone
 
 from counterfoil.canonical import Json, admit
 from counterfoil.errors import InvalidJson
 from ledger import payloads
 from ledger.locks import lock
+from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import fences, policies, receipts, runs, transitions
 from sealing.actors import GATE
@@ -22,6 +24,12 @@ from sealing.states import IN_DOUBT, State
 from sealing.tools import Attempt, Outcome, Tool, tool_for
 
 logger = logging.getLogger(__name__)
+
+_ROAD = Query(
+    lambda workspace, run: Workspace.objects.filter(id=workspace).values_list(
+        "frozen", "policy_digest", Exists(Action.objects.filter(run=run, state=State.QUARANTINED))
+    )
+)
 
 
 def dispatch(action: Action) -> None:
@@ -106,11 +114,11 @@ def _require_unfrozen(workspace: Workspace) -> None:
 
 def _require_clear_road(action: Action, found: Rechecked) -> None:
     lock(action.workspace_id, shared=True)
-    action.workspace.refresh_from_db()
+    ((action.workspace.frozen, policy_digest, run_in_doubt),) = _ROAD.all(action.workspace_id, action.run_id)
     _require_unfrozen(action.workspace)
-    if action.workspace.policy_digest != found.policy_digest:
+    if policy_digest != found.policy_digest:
         raise Conflict("policy_changed", "The policy changed during the recheck; it will be made again.")
-    if action.state == State.PERMITTED and action.run.actions.filter(state=State.QUARANTINED).exists():
+    if action.state == State.PERMITTED and run_in_doubt:
         raise Conflict("run_quarantined", "Nobody knows yet how another action of this run ended.")
 
 

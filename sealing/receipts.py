@@ -2,6 +2,7 @@
 
 import logging
 
+from django.db.models import Count
 from django.utils import timezone
 
 from counterfoil.canonical import Json, admit, encode
@@ -9,6 +10,7 @@ from counterfoil.errors import InvalidJson
 from counterfoil.events import sign_receipt
 from ledger import keys, payloads, streams
 from ledger.models import Event
+from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import policies, runs
 from sealing.actors import Actor, Role
@@ -21,6 +23,10 @@ from sealing.refusals import Conflict, Forbidden, Malformed, Unavailable, Unread
 from sealing.tools import Call, Tool, tool_for
 
 logger = logging.getLogger(__name__)
+
+_RECEIPTS = Query(
+    lambda run: Event.objects.filter(stream=run, kind="receipt").values_list("stream").annotate(Count("id"))
+)
 
 
 def read(*, run: Run, tool: str, arguments: dict[str, Json], actor: Actor) -> Receipt:
@@ -86,7 +92,7 @@ def admit_read(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tup
         if reasons[0].code in ("invalid_input", "input_too_large"):
             raise Malformed(reasons[0].detail, reasons[0].code)
         raise Forbidden(reasons[0].code, reasons[0].detail)
-    if Event.objects.filter(stream=run.id, kind="receipt").count() >= policy.limits.receipts_per_run:
+    if dict(_RECEIPTS.all(run.id)).get(run.id, 0) >= policy.limits.receipts_per_run:
         raise Conflict("run_full", f"A run holds {policy.limits.receipts_per_run:,} receipts. Open another.")
     return tool_for(policy, name), arguments
 

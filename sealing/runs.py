@@ -8,6 +8,7 @@ from django.utils import timezone
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_RUN_DEPTH
 from ledger import payloads, streams
+from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import policies
 from sealing.actors import GATE, Actor, Role
@@ -20,6 +21,7 @@ from sealing.refusals import Conflict, Forbidden, Malformed
 from sealing.states import RunState
 
 UNRECORDED = frozenset({"ref"})
+_WITH_WORKSPACE = Query(lambda id: Run.objects.select_related("workspace").filter(id=id))
 _closers: list[Callable[[Stream, Run], None]] = []
 
 
@@ -71,7 +73,7 @@ def open_run(
 def holding(run: Run) -> Iterator[Stream]:
     """Hold the run's stream, which orders all that happens in the run, with the row and its workspace up to date."""
     with streams.writing(run.id) as stream:
-        run.refresh_from_db(from_queryset=Run.objects.select_related("workspace"))
+        _WITH_WORKSPACE.refresh(run)
         yield stream
 
 

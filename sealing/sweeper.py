@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Iterable
 
-from django.db.models import F
 from django.utils import timezone
 
-from ledger import tree
+from ledger import statements, tree
 from sealing import effects, jobs, nudges, plans, policies, quarantine, transitions
 from sealing.models import Action
 from sealing.refusals import Conflict, Unavailable
@@ -51,13 +50,15 @@ def drain() -> None:
 def advance(action_id: str) -> None:
     """Take the next step that an action is due for. A second delivery of the same nudge finds nothing to claim."""
     now = timezone.now()
-    candidates = Action.objects.filter(id=action_id, due_at__lte=now)
-    if (action := candidates.select_related("run", "workspace").order_by("id").first()) is None:
+    action = transitions.WITH_RUN.first(action_id)
+    if action is None or action.due_at is None or action.due_at > now:
         return
     action.run.workspace = action.workspace
     limits = policies.current(action.workspace).limits
     lease = now + limits.sender
-    if not candidates.filter(state=action.state, sends=action.sends).update(due_at=lease, tries=F("tries") + 1):
+    seen = {"state": action.state, "sends": action.sends, "due_at": action.due_at}
+    # The claim only spares workers each other's work. What guards the effect is the spending of its permit.
+    if not statements.update(action, {"due_at": lease, "tries": action.tries + 1}, where=seen, durable=False):
         return
     state, pause = action.state, jobs.backoff(limits.retry, action.tries)
     try:

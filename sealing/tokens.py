@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from ledger import streams
+from ledger.statements import Query
 from sealing import roles, runs
 from sealing.actors import PEOPLE, Actor, Role, roles_of
 from sealing.columns import change, create
@@ -15,6 +16,7 @@ from sealing.ids import new_id
 from sealing.models import Run, Token
 from sealing.refusals import Conflict, Forbidden, NotFound
 
+_LIVE = Query(lambda digest: Token.objects.select_related("workspace", "user").filter(digest=digest, revoked_at=None))
 UNRECORDED = frozenset({"digest"})
 
 
@@ -55,9 +57,7 @@ def renew(*, token: Token, actor: Actor) -> None:
 
 
 def authenticate(secret: str) -> Actor | None:
-    try:
-        token = Token.objects.select_related("workspace", "user").get(digest=_digest(secret), revoked_at=None)
-    except Token.DoesNotExist:
+    if (token := _LIVE.first(_digest(secret))) is None:
         return None
     if not token.user.is_active or (token.role in PEOPLE and token.role not in roles_of(token.user, token.workspace)):
         return None

@@ -1,0 +1,46 @@
+"""The hot paths cost round trips, so their number is pinned. Locks and transaction control are not counted."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from ledger import tree
+from sealing import approvals, proposals, receipts, sweeper
+from sealing.checks.values import Proposal
+from tests.benchmarks.lifecycles import POLICY
+from tests.support import samples
+
+
+def count(act):
+    """SQLite stores an event in up to three statements where PostgreSQL takes one; they count as one."""
+    with CaptureQueriesContext(connection) as captured:
+        act()
+    aside = ("SAVEPOINT", "RELEASE", "SELECT pg_advisory", "INSERT INTO ledger_backlog", "INSERT INTO ledger_payload")
+    return sum(not query["sql"].startswith(aside) for query in captured)
+
+
+@pytest.mark.parametrize("earlier", [0, 12])
+def test_a_lifecycle_costs_the_same_however_long_its_run_is(gate, earlier):
+    gate.load(POLICY)
+    run, host, reviewer = gate.open_run(), gate.actor("host"), gate.actor("reviewer")
+    for number in range(earlier + 1):
+        action = gate.propose(run, "act", {"number": number})
+    assert {
+        "propose": count(lambda: proposals.propose(run=run, proposal=Proposal(tool="act"), actor=host)),
+        "approve": count(lambda: approvals.approve(action=action, seal=action.seal, actor=reviewer)),
+        "dispatch": count(lambda: sweeper.advance(action.id)),
+    } == {"propose": 7, "approve": 6, "dispatch": 11}
+
+
+def test_a_read_a_list_a_case_and_a_proof_cost_a_fixed_number(gate):
+    run, host, api = gate.run_on(samples.case()), gate.actor("host"), gate.api("host")
+    for number in range(5):
+        gate.feed(samples.duplicate(f"d-{number}"))
+    size = tree.sequence()
+    gate.read(run, "get_order")
+    assert {
+        "read": count(lambda: receipts.read(run=run, tool="get_order", arguments={}, actor=host)),
+        "list": count(lambda: api.get("/actions")),
+        "case": count(lambda: api.post("/cases", samples.duplicate("new"))),
+        "proof": count(lambda: tree.prove_inclusion(index=3, size=size)),
+    } == {"read": 5, "list": 3, "case": 67, "proof": 1}
