@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from itertools import accumulate
+from typing import Any
 
 from cases.escrow.terms import Agreement
 
@@ -16,7 +17,7 @@ def longest(agreement: Agreement) -> timedelta:
     return sum(spans(agreement), timedelta())
 
 
-def schedule(agreement: Agreement, *, start: datetime, end: datetime) -> dict[str, datetime | bool]:
+def schedule(agreement: Agreement, *, start: datetime, end: datetime) -> dict[str, Any]:
     """The deadlines of a hold that must be settled by `end`. If they do not fit, all shrink in proportion."""
     scale = min(1, max(end - start, timedelta()) / longest(agreement))
     proof_by, review_by, dispute_by, _ = (start + span * scale for span in accumulate(spans(agreement)))

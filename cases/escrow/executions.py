@@ -183,7 +183,7 @@ def _filled_in(terms: Terms, workspace: Workspace) -> Agreement:
             )
     used = {rung: names for rung, names in models.items() if rung in (*rungs, "top")}  # `top` also hears a dispute
     fields = {name: value for name, value in terms if name != "payee"}
-    agreement = Agreement(**fields | {"payees": shares, "rungs": rungs, "models": used})
+    agreement = Agreement.model_validate(fields | {"payees": shares, "rungs": rungs, "models": used})
     if (needed := deadlines.longest(agreement)) > (room := section.hold_life - section.margin):
         raise Malformed(
             f"proof_within, dispute_window and twice review_within come to {deadlines.in_words(needed)},"

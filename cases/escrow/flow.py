@@ -12,6 +12,7 @@ from cases.escrow.section import escrow_of
 from cases.escrow.standing import Standing
 from cases.escrow.states import BEFORE_A_PERSON, ENDED, UNFUNDED, Stage, Step
 from cases.escrow.terms import RUNGS
+from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.streams import Stream
 from sealing import nudges, policies, transitions
@@ -159,7 +160,7 @@ def _pay_out(stream: Stream, execution: Execution, standing: Standing, busy: set
         _attempt(stream, execution, standing, Step.REFUND)
 
 
-def _attempt(stream: Stream, execution: Execution, standing: Standing, step: Step, **input: str) -> None:
+def _attempt(stream: Stream, execution: Execution, standing: Standing, step: Step, **input: Json) -> None:
     if setback := standing.setback(step):
         why = f"{step.removeprefix('escrow_')}_failed"
         moves.call_a_person(stream, execution, why, moves.what_happened(_action(setback)))

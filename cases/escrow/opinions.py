@@ -63,9 +63,9 @@ def _prompt(proof: Received, validated: Finding, dispute: str) -> Any:
     }
     said: Json = {"checked": checked, "payee_says": {"text": proof.text, "data": proof.data}}
     text = json.dumps(said | ({"dispute": dispute} if dispute else {}), ensure_ascii=False)
-    attach = proof.file is not None and (kind := checked["file"].get("media_type")) in _ATTACHED
+    attach = proof.file is not None and (kind := checked["file"].get("media_type", "")) in _ATTACHED
     for name, seen in checked.items():
         # An opinion of something that it was never shown would be an opinion of the payee's word.
         if "sha256" in seen and "text" not in seen and not (name == "file" and attach):
             raise Unavailable(f"The {name} is not text, or a kind of file that a model can be shown.")
-    return [text, BinaryContent(proof.file.data(), media_type=kind)] if attach and proof.file else text
+    return [text, BinaryContent(proof.file.data(), media_type=str(kind))] if attach and proof.file else text
