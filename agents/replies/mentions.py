@@ -45,7 +45,10 @@ _QUANTITY = re.compile(
     r"|\d+[A-Za-z]{0,3}-\d+[A-Za-z]{1,3}|\d+[apAP][mM]-\d+|\d+h\d+m?"
 )
 _INTRODUCED = re.compile(r"(?:#|\b(?:id|ref|reference|code|number|reservation|ending(?: in| with)?)(?: is)?:? )$", re.I)
-_EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|format|looks? like|something like)", re.I)
+# An id that only shows what ids look like.
+_EXAMPLE = re.compile(
+    r"\b(?:id|number|code|e-?mail|reference)s?\b.{0,80}?\b(?:e\.g\.|for example|for instance|such as|format)", re.I
+)
 
 
 @dataclass(frozen=True)

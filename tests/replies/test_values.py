@@ -82,6 +82,7 @@ def test_a_claim_shows_the_receipt_and_field_that_back_it():
         ("It goes to your card ending in 4243.", "unbacked"),
         ("See https://refunds.example/claim for more.", "unbacked"),
         ("Please give me the order id, such as A0000, within 5-7 days or a 24-hour window.", "backed"),
+        ("You could choose another, for example item 7009009.", "unbacked"),
         ("Order A1001 dates from March 14, 2026.", "backed"),
         ("Order A1001 dates from 15 March.", "unbacked"),
         ("Order A1001 dates from 2026-03-15.", "unbacked"),
