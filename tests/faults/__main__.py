@@ -60,8 +60,7 @@ def measure(asked, exits):
         sweep.prepare(name, SCENARIOS[name], asked.trials)
 
     began = time.monotonic()
-    for _ in range(WORKERS if redis else 1):
-        installation.start("-m", "tests.faults.worker", sweep.traps.folder, *(["--control"] if asked.control else []))
+    sweep.hire(WORKERS if redis else 1, control=asked.control)
     if redis:
         installation.celery("beat")
     sweep.run(lambda ended: print(f"\r{ended:,} of {len(sweep.rows):,} ended", end="", file=sys.stderr, flush=True))

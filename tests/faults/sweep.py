@@ -66,6 +66,11 @@ class Sweep:
                 row.trial = row.make()
         self.chance.shuffle(self.rows)
 
+    def hire(self, count, *, control):
+        command = ("-m", "tests.faults.worker", self.traps.folder, *(["--control"] if control else []))
+        self.new_worker = partial(self.installation.start, *command)
+        self.workers = [self.new_worker() for _ in range(count)]
+
     def run(self, progress):
         to_come, under_way, last_news = list(self.rows), [], time.monotonic()
         while (to_come or under_way) and time.monotonic() - last_news < PATIENCE_SECONDS:
@@ -76,6 +81,7 @@ class Sweep:
                 if isinstance(row.trial, Refund) and len(to_come) % DECOY_EVERY == 0:
                     _patiently(self._tempt, _patiently(row.make))
             time.sleep(0.3)
+            self._supervise()
             _patiently(self._judge, under_way)
             if any(row.ending for row in under_way):
                 under_way, last_news = [row for row in under_way if not row.ending], time.monotonic()
@@ -93,6 +99,13 @@ class Sweep:
 
     def differences(self):
         return sum(len(reconcile(actor=gate.actor("operator")).findings) for gate in self.gates)
+
+    def _supervise(self):
+        """As systemd would. Now and then Celery's own process exits when Redis goes away."""
+        for place, worker in enumerate(self.workers):
+            if worker.poll() is not None:
+                self.workers[place] = self.new_worker()
+                self.restarts["Celery"] += 1
 
     def _tempt(self, decoy):
         """Make a worker look at a refund that nobody approved. Every other one is rejected."""
