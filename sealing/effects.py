@@ -26,8 +26,8 @@ from sealing.tools import Attempt, Outcome, Tool, tool_for
 logger = logging.getLogger(__name__)
 
 _ROAD = Query(
-    lambda workspace, run: Workspace.objects.filter(id=workspace).values_list(
-        "frozen", "policy_digest", Exists(Action.objects.filter(run=run, state=State.QUARANTINED))
+    lambda workspace, root: Workspace.objects.filter(id=workspace).values_list(
+        "frozen", "policy_digest", Exists(Action.objects.filter(run__root=root, state=State.QUARANTINED))
     )
 )
 
@@ -114,7 +114,7 @@ def _require_unfrozen(workspace: Workspace) -> None:
 
 def _require_clear_road(action: Action, found: Rechecked) -> None:
     lock(action.workspace_id, shared=True)
-    ((action.workspace.frozen, policy_digest, run_in_doubt),) = _ROAD.all(action.workspace_id, action.run_id)
+    ((action.workspace.frozen, policy_digest, run_in_doubt),) = _ROAD.all(action.workspace_id, action.run.root_id)
     _require_unfrozen(action.workspace)
     if policy_digest != found.policy_digest:
         raise Conflict("policy_changed", "The policy changed during the recheck; it will be made again.")

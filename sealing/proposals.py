@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from ledger.statements import Query
 from sealing import policies, runs, seals, transitions
 from sealing.actors import Actor
-from sealing.checks.values import Proposal, Reason, refuse
+from sealing.checks.values import Proposal, Reason, hold, refuse
 from sealing.ids import new_id
 from sealing.models import Action, Run
 from sealing.refusals import Conflict, Malformed
 from sealing.states import FENCING, OPEN, State
 
-_OF_RUN = Query(lambda run: Action.objects.filter(run=run).order_by("id"))
+_OF_FAMILY = Query(lambda root: Action.objects.filter(run__root=root).order_by("id"))
 
 
 def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None = None) -> Action:
@@ -21,7 +21,8 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
     """
     actor.require_inside(run)
     with runs.holding(run) as stream:
-        earlier = _OF_RUN.all(run.id)
+        family = _OF_FAMILY.all(run.root_id)
+        earlier = [action for action in family if action.run_id == run.id]
         fingerprint = seals.fingerprint(run.workspace, proposal)
         if existing := _existing(earlier, fingerprint, proposal.repeat_of):
             return existing
@@ -32,7 +33,9 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
             raise Malformed("repeat_of: there is no such action.")
         action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
         action.repeat_of = proposal.repeat_of or ""
-        return seals.seal(stream, action, proposal, actor=str(actor), against=obstacles(earlier, fingerprint))
+        relatives = [other for other in family if other.run_id != run.id]
+        against = [*obstacles(earlier, fingerprint), *_from_relatives(run, relatives, fingerprint)]
+        return seals.seal(stream, action, proposal, actor=str(actor), against=against)
 
 
 def withdraw(*, action: Action, actor: Actor) -> Action:
@@ -48,6 +51,21 @@ def obstacles(others: list[Action], fingerprint: str) -> Iterator[Reason]:
         yield refuse("run_quarantined", "Nobody knows yet how an earlier action of this run ended.")
     if any(other.fingerprint == fingerprint and other.state in FENCING for other in others):
         yield refuse("fenced", "The same action is still open in this run.")
+
+
+def _from_relatives(run: Run, relatives: list[Action], fingerprint: str) -> Iterator[Reason]:
+    """An agent can open a child at will, so moving to one must shed neither a quarantine nor a repeat."""
+    if any(other.state == State.QUARANTINED for other in relatives):
+        yield refuse("run_quarantined", "Nobody knows yet how an action of a related run ended.")
+    for other in relatives:
+        rule = policies.current(run.workspace).tools.get(other.tool)
+        if (
+            other.fingerprint == fingerprint
+            and other.state in (*OPEN, State.DONE)
+            and rule
+            and rule.risk == "irreversible"
+        ):
+            yield hold("repeat", f"A related run has the same action, {other.id}.", other.id)
 
 
 def _existing(earlier: list[Action], fingerprint: str, repeat_of: str | None) -> Action | None:

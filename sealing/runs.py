@@ -22,6 +22,7 @@ from sealing.states import RunState
 
 UNRECORDED = frozenset({"ref"})
 _WITH_WORKSPACE = Query(lambda id: Run.objects.select_related("workspace").filter(id=id))
+_OPEN_CHILDREN = Query(lambda id: Run.objects.filter(parent=id, state=RunState.OPEN).order_by("id"))
 _closers: list[Callable[[Stream, Run], None]] = []
 
 
@@ -95,6 +96,10 @@ def add_message(*, run: Run, text: str, actor: Actor) -> None:
 def add_labels(stream: Stream, run: Run, labels: Iterable[str]) -> None:
     if new := set(labels) - run.labels:
         change(stream, run, "run.labelled", actor=GATE, columns=dict.fromkeys(sorted(new), True))
+        # Whoever opened a child holds its token too, and could carry what it has just read there.
+        for child in _OPEN_CHILDREN.all(run.id):
+            with holding(child) as below:
+                add_labels(below, child, new)
 
 
 def on_close(function: Callable[[Stream, Run], None]) -> Callable[[Stream, Run], None]:
