@@ -14,7 +14,7 @@ from cases.models import Case
 from ledger.models import Payload
 from sealing.models import Action, Fence, Run, Tally
 from tests.support import samples
-from tests.support.commands import command_rows
+from tests.support.commands import command_rows, start_worker
 from tests.support.desk import Tab, chromium, logged_in, login
 from tests.support.gate import Gate
 from tests.support.openai_server import MODEL, careful, serving
@@ -161,8 +161,8 @@ def test_the_report_is_readable_on_a_phone_and_a_laptop(live_gate, live_server, 
 def test_a_cohort_fans_out_over_celery(installation):
     installation.run("init")
     installation.add_broker()
-    worker = installation.celery("worker", "--concurrency", "2", "--loglevel", "INFO")
-    eventually(lambda: "ready" in worker.log.read_text(), seconds=120)
+    broker = start_worker(installation)
     (path := installation.folder / "cases.json").write_text(json.dumps(CASES))
     assert installation.rows("run_cohort", path, *LENIENT)[0]["tries"][0]["scored"] == len(CASES)
-    eventually(lambda: worker.log.read_text().count("Task perform") >= len(CASES))
+    assert broker.info("commandstats")["cmdstat_lpush"]["calls"] >= len(CASES)
+    eventually(lambda: broker.llen("models") == 0)

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tests.support import samples
+from tests.support.commands import start_worker
 from tests.support.openai_server import MODEL, careful, serving
 from tests.support.services import eventually
 
@@ -28,8 +29,7 @@ def test_feed_cases_waits_for_the_decision_of_a_celery_worker(installation):
         installation.env["COUNTERFOIL_MODEL"] = MODEL
         command = installation.env | {"OPENAI_BASE_URL": server.env["OPENAI_BASE_URL"] + "/not-the-workers"}
         installation.env |= server.env
-        worker = installation.celery("worker", "--concurrency", "1", "--loglevel", "INFO")
-        eventually(lambda: "ready" in worker.log.read_text(), seconds=120)
+        start_worker(installation)
         installation.env = command
         (case,) = installation.rows("feed_cases", path)
     assert (case["decided_by"], case["action"]["tool"]) == ("agent", "refund")

@@ -1,9 +1,12 @@
-"""Management commands in this process."""
+"""Management commands in this process, and the Celery worker that one may hand its work to."""
 
 import json
 from io import StringIO
 
 from django.core.management import call_command
+from redis import Redis
+
+from tests.support.services import eventually
 
 
 def command_output(folder, *arguments):
@@ -19,3 +22,11 @@ def command_output(folder, *arguments):
 
 def command_rows(folder, *arguments):
     return [json.loads(line) for line in command_output(folder, *arguments).splitlines()]
+
+
+def start_worker(installation):
+    """Returns a client of the broker, once the worker waits there for messages."""
+    installation.celery("worker", "--concurrency", "1")
+    broker = installation.exits.enter_context(Redis.from_url(installation.env["REDIS_URL"]))
+    eventually(lambda: any(client["cmd"] == "brpop" for client in broker.client_list()), seconds=180)
+    return broker
