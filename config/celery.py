@@ -30,7 +30,8 @@ app.conf.update(
     task_ignore_result=True,
     # An approval must not wait for a broker that is down.
     task_publish_retry=False,
-    broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0},
+    # A nudge needs no redelivery, and kombu's attempt at it can kill the worker when Redis dies.
+    broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0, "ack_emulation": False},
     broker_connection_max_retries=None,
     worker_prefetch_multiplier=1,
     # Or Celery closes the whole pool after every task, and each nudge pays for a new connection.
