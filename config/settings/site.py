@@ -3,7 +3,7 @@
 import warnings
 from datetime import timedelta
 
-from counterfoil.limits import MAX_REQUEST_BYTES
+from counterfoil.limits import LOCKOUT_MINUTES, MAX_LOGIN_FAILURES, MAX_REQUEST_BYTES
 
 INSTALLED_APPS = [
     "config",
@@ -69,8 +69,8 @@ SESSION_COOKIE_AGE = 12 * 3600  # one long shift
 
 # By name and address together, so that a stranger elsewhere cannot lock a reviewer out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_FAILURE_LIMIT = 5
-AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_FAILURE_LIMIT = MAX_LOGIN_FAILURES
+AXES_COOLOFF_TIME = timedelta(minutes=LOCKOUT_MINUTES)
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "desk/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True

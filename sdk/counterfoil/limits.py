@@ -11,14 +11,29 @@ MAX_DEPTH = 64
 MAX_REQUEST_BYTES = 2 * MB
 # One case. An order with a thousand payments and a long e-mail thread is a fifth of this.
 MAX_CASE_BYTES = 1 * MB
-# One file that has to be read whole: JSON, CSV or a policy.
+# One file of cases, which may have to be read whole.
 MAX_FILE_BYTES = 256 * MB
+# Lines of an export in which its header is looked for, past any title.
+MAX_TITLE_LINES = 20
+# One policy.toml or .cedar file.
+MAX_POLICY_BYTES = 1 * MB
+# Payments of one case on Stripe. Each is a call to the provider, at every read and every recheck.
+MAX_LIVE_PAYMENTS = 25
 # Ids and references that are kept in an indexed column.
 MAX_NAME_CHARS = 200
 # An Idempotency-Key, as long as Stripe allows.
 MAX_KEY_CHARS = 255
 # A task, message, rationale, note or reply.
 MAX_TEXT_CHARS = 100_000
+MAX_URL_CHARS = 2000
+# Many times the longest itemised reply. Each sentence is compared with others, so there must be an end to them.
+MAX_SENTENCES = 500
+# Each amount that needs a sum costs a search, so one reply gets only so many.
+MAX_SEARCHES = 200
+# Inferences put to a judge: more than any honest reply has. Each costs a call, and one not judged must not pass.
+MAX_CONTESTED = 10
+# One claim in a child's result.
+MAX_CLAIM_CHARS = 2000
 # Receipts cited, or gaps declared, by one proposal.
 MAX_LISTED = 200
 MAX_PLAN_STEPS = 8
@@ -34,6 +49,12 @@ MAX_PROOF_FILE_BYTES = 1 * MB
 # A page fetched as proof, and the time that the whole fetch may take.
 MAX_PROOF_PAGE_BYTES = 512 * KB
 MAX_PROOF_FETCH_SECONDS = 10
+# An agreement's brief is repeated in each of its receipts, and goes to every model.
+MAX_BRIEF_CHARS = 10_000
+# What a model is shown of a page or a text file: about ten thousand tokens, which every model can take.
+MAX_EXCERPT_CHARS = 40_000
+# Steps of one JSONLogic condition: far more than any honest one takes, and over in milliseconds.
+MAX_OPERATIONS = 100_000
 # The payees of one agreement, and each of its other lists.
 MAX_AGREEMENT_ITEMS = 20
 # Leaves that the public audit route recomputes for one request, and how many requests one address may make.
@@ -41,3 +62,6 @@ MAX_AUDIT_RANGE = 1000
 AUDITS_PER_MINUTE = 10
 # A witness's request or answer, or a timestamp: a hundred signatures or a chain of certificates, many times over.
 MAX_CUSTODY_BYTES = 256 * KB
+# Wrong passwords for one login from one address, and how long it is then locked out.
+MAX_LOGIN_FAILURES = 5
+LOCKOUT_MINUTES = 15
