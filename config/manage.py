@@ -1,20 +1,39 @@
-"""Running a management command."""
+"""Running a management command, and listing them all."""
 
 import sys
+from importlib import import_module
 
 import django
-from django.core.management import execute_from_command_line, get_commands
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+_USAGE = "usage: counterfoil COMMAND [--help]"
 
 
 def main(argv: list[str], *, sdk_commands: list[str]) -> int:
-    django.setup()
-    commands = get_commands()
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        print(f"counterfoil: {error}", file=sys.stderr)
+        return 2
     name = argv[1] if len(argv) > 1 else "help"
-    if name in commands or name in ("version", "--version") or (name == "help" and len(argv) > 2):
+    if name == "help" and len(argv) > 2:
+        name, argv = argv[2], [argv[0], argv[2], "--help"]
+        if name in sdk_commands:
+            return import_module(f"counterfoil.commands.{name}").main(["--help"])
+    if name in get_commands() or name in ("version", "--version"):
         execute_from_command_line(argv)
         return 0
-    ours = sorted([*sdk_commands, *(command for command, app in commands.items() if app == "reviewapp")])
-    asked = name in ("help", "-h", "--help")
-    usage = "usage: counterfoil COMMAND [--help]\n\n" + "\n".join(f"  {command}" for command in ours)
-    print(usage if asked else f"There is no command {name}.\n{usage}", file=sys.stdout if asked else sys.stderr)
-    return 0 if asked else 2
+    if name in ("help", "-h", "--help"):
+        print(f"{_USAGE}\n\n{_listing(sdk_commands)}")
+        return 0
+    print(f"There is no command {name}. `counterfoil --help` lists them.\n{_USAGE}", file=sys.stderr)
+    return 2
+
+
+def _listing(sdk_commands: list[str]) -> str:
+    """Each command, with the first sentence of its own help."""
+    helps = {name: import_module(f"counterfoil.commands.{name}").__doc__ or "" for name in sdk_commands}
+    helps |= {name: load_command_class(app, name).help for name, app in get_commands().items() if app == "reviewapp"}
+    width = max(map(len, helps))
+    return "\n".join(f"  {name:{width}}  {helps[name].partition('. ')[0].rstrip('.')}" for name in sorted(helps))

@@ -1,27 +1,39 @@
 """What differs from one installation to the next. It all comes from the environment; importing this writes nothing."""
 
+import re
 import secrets
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from counterfoil.files import keep_secret
 
 _env = environ.Env()
 
+
+def _setting(name: str, pattern: str, form: str, default: str = "") -> str:
+    """The value is never echoed, since an address may hold a password."""
+    if (value := _env.str(name, "").strip()) and not re.fullmatch(pattern, value):
+        raise ImproperlyConfigured(f"{name} must be {form}.")
+    return value or default
+
+
 COUNTERFOIL_HOME = Path(_env.str("COUNTERFOIL_HOME", "") or ".counterfoil").resolve()
-COUNTERFOIL_URL = (_env.str("COUNTERFOIL_URL", "") or "http://127.0.0.1:8000").rstrip("/")
-COUNTERFOIL_ORIGIN = _env.str("COUNTERFOIL_ORIGIN", "")
+COUNTERFOIL_URL = _setting(
+    "COUNTERFOIL_URL", r"https?://[^/\s]\S*", "an address such as https://gate.example.com", "http://127.0.0.1:8000"
+).rstrip("/")
+COUNTERFOIL_ORIGIN = _setting("COUNTERFOIL_ORIGIN", r"[^\s+]+", "a name with no space or +")
 COUNTERFOIL_MODEL = _env.str("COUNTERFOIL_MODEL", "")
 COUNTERFOIL_WITNESSES = _env.str("COUNTERFOIL_WITNESSES", "")
 COUNTERFOIL_TSA_URL = _env.str("COUNTERFOIL_TSA_URL", "")
 COUNTERFOIL_TSA_ROOTS = _env.str("COUNTERFOIL_TSA_ROOTS", "")
 # Workers normally start within a second or two. This leaves room for restarting one.
-COUNTERFOIL_OVERDUE_SECONDS = float(_env.str("COUNTERFOIL_OVERDUE_SECONDS", "") or 30)
-REDIS_URL = _env.str("REDIS_URL", "")
+COUNTERFOIL_OVERDUE_SECONDS = float(_setting("COUNTERFOIL_OVERDUE_SECONDS", r"\d+(\.\d+)?", "a number", "30"))
+REDIS_URL = _setting("REDIS_URL", r"[a-z+]+://.+", "an address such as redis://127.0.0.1:6379/0")
 
 
 @cache
@@ -42,7 +54,7 @@ if COUNTERFOIL_URL.startswith("https://"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-if _url := _env.str("DATABASE_URL", ""):
+if _url := _setting("DATABASE_URL", r"(postgres(ql)?|pg?sql|sqlite)://.*", "a postgres:// or sqlite:// address"):
     _database = _env.db_url_config(_url)
 else:
     _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": COUNTERFOIL_HOME / "counterfoil.sqlite3"}
@@ -58,11 +70,12 @@ else:
     _database["CONN_HEALTH_CHECKS"] = True
 DATABASES = {"default": _database}
 
+_log = _setting("COUNTERFOIL_LOG", "json|text", "json or text", "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "config.logs.JsonFormatter"}, "text": {}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _env.str("COUNTERFOIL_LOG", "") or "json"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}},
 }

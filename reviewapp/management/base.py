@@ -2,12 +2,13 @@
 
 import json
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
@@ -31,7 +32,7 @@ class Command(BaseCommand):
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
         parser: ArgumentParser = super().create_parser(prog_name, subcommand, **kwargs)
         if self.has_workspace:
-            parser.add_argument("--workspace", default="default")
+            parser.add_argument("--workspace", default="default", metavar="NAME", help="default: %(default)s")
         if self.has_json:
             parser.add_argument("--json", action="store_true", help="print JSON Lines, and nothing else")
         return parser
@@ -48,10 +49,14 @@ class Command(BaseCommand):
                     tree.sequence()
         except Refused as refusal:
             raise CommandError(f"{refusal.code}: {refusal.detail}") from None
-        except (Unavailable, OperationalError) as error:
+        except (Unavailable, DatabaseError, OSError) as error:
             raise CommandError(f"unavailable: {error}") from None
+        except ImproperlyConfigured as error:
+            raise CommandError(str(error), returncode=2) from None
         except BrokenIntegrity as error:
             raise CommandError(f"broken_integrity: {error}") from None
+        except KeyboardInterrupt:
+            raise CommandError("Interrupted.") from None
 
     def operator(self) -> Actor:
         """Whoever has the command line has the database and the keys, and acts as the gate."""
@@ -72,6 +77,13 @@ class Command(BaseCommand):
             raise CommandError(f"Nothing is set up in {settings.COUNTERFOIL_HOME}. Run `init` first.")
         if self.writes:
             triggers.require()
+
+
+def port_number(text: str) -> int:
+    """The event loop would take a larger one modulo 65536, and listen where nobody was told."""
+    if not 0 < int(text) < 2**16:
+        raise ArgumentTypeError("give a port from 1 to 65535")
+    return int(text)
 
 
 def printable(text: str) -> str:

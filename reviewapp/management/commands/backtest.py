@@ -21,7 +21,7 @@ class Command(base.Command):
     def handle(self, *, policy: Path, **_: Any) -> None:
         source = read_policy(policy)
         for warning in source.warnings():
-            self.warn(warning)
+            self.warn(f"warning: {warning}")
         report = backtest(workspace=self.operator().workspace, candidate=source.policy)
         skipped = f" Left out, as erased or never checked: {report.skipped:,}." if report.skipped else ""
         self.say(f"Actions judged: {report.judged:,}.{skipped}", report.model_dump(mode="json"))

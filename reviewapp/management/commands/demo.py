@@ -18,7 +18,7 @@ class Command(base.Command):
     needs_init = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--port", type=base.port_number, default=8000)
 
     def handle(self, *, workspace: str, port: int, **_: Any) -> None:
         call_command("init", workspace=workspace, stdout=StringIO())

@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import sys
 from argparse import ArgumentParser
 from contextlib import nullcontext
@@ -7,6 +8,7 @@ from typing import Any
 
 import uvicorn
 from django.conf import settings
+from django.core.management import CommandError
 from django.db import connection
 
 from reviewapp.management import base
@@ -19,10 +21,13 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--port", type=base.port_number, default=8000)
         parser.add_argument("--workers", type=int, default=1, help="how many web processes")
 
     def handle(self, *, host: str, port: int, workers: int, **_: Any) -> None:
+        if workers < 1:
+            raise CommandError("--workers is at least 1.", returncode=2)
+        _require_free(host, port)
         if not os.environ.get("COUNTERFOIL_URL"):
             name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
             # In the environment too, for the processes that uvicorn starts.
@@ -42,3 +47,13 @@ class Command(base.Command):
                 log_config=None,
                 timeout_graceful_shutdown=5,
             )
+
+
+def _require_free(host: str, port: int) -> None:
+    """Before the address is printed and the worker starts. It binds without listening, so no client can connect."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except OSError as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None

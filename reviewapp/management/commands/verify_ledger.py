@@ -9,6 +9,8 @@ from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import Progress
 
+from counterfoil.errors import BrokenIntegrity
+from counterfoil.notes import Checkpoint, split_note
 from ledger import attestations, origins, triggers
 from ledger.audit import audit, remember
 from ledger.models import Event
@@ -54,7 +56,12 @@ class Command(base.Command):
 
 
 def read_checkpoint(path: Path) -> str:
+    """The wrong file is the operator's slip, and must not be recorded as a finding against the ledger."""
     try:
-        return path.read_text(encoding="utf-8-sig").strip() + "\n"
-    except (OSError, UnicodeDecodeError) as error:
-        raise CommandError(f"{path}: {error}") from None
+        note = path.read_text(encoding="utf-8-sig").strip() + "\n"
+        Checkpoint.parse(split_note(note)[0])
+    except OSError as error:
+        raise CommandError(f"{path}: {error.strerror}") from None
+    except (UnicodeDecodeError, BrokenIntegrity):
+        raise CommandError(f"{path}: not a checkpoint. Give a UTF-8 copy of /api/v1/ledger/checkpoint.") from None
+    return note
