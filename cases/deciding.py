@@ -1,15 +1,17 @@
 """Deciding a case: by a rule if one matches, else by the agent, else by a person."""
 
 import time
+from collections import Counter
 from datetime import timedelta
 
 from agents.bounds import bounds_of
 from cases import rules, runs
 from cases.agent import consulting
 from cases.agent.proposers import proposer_for
-from cases.facts import Facts
+from cases.facts import Facts, Part, as_minor, as_text
 from cases.models import Case
 from cases.store import store_of
+from counterfoil.canonical import Json
 from ledger import payloads, streams
 from ledger.models import Event
 from sealing import nudges, policies
@@ -36,6 +38,8 @@ def attend(id: str) -> None:
     for action in case.actions().filter(state__in=(State.WAITING, State.PERMITTED)):
         void_if_changed(action)
     actions = [action for action in case.actions() if action.state != State.REFUSED]
+    if any(action.state in OPEN and action.sends for action in actions):
+        return  # a revision cannot stop what has been sent, so it is looked at when that has ended
     if not any(action.state in OPEN for action in actions):
         standing = _standing(case)
         if not consult.is_pending(standing):
@@ -157,9 +161,14 @@ def _is_new_problem(case: Case) -> bool:
     return not old or _problem(new) != _problem(old[0])
 
 
-def _problem(facts: dict[str, object]) -> object:
-    payments = facts.get("payments")
-    return facts.get("exception"), len(payments) if isinstance(payments, list) else None
+def _problem(facts: dict[str, Json]) -> object:
+    """What is wrong, and with which order and payments. No status is part of it, since an action changes those."""
+    payments = facts["payments"] if isinstance(facts.get("payments"), list) else []
+    parts = [Part("", each, []) for each in (facts, facts.get("order"), *payments) if isinstance(each, dict)]
+    named = Counter(
+        (it.peek("id", as_text), it.peek("payment_ref", as_text), it.peek("amount_minor", as_minor)) for it in parts
+    )
+    return facts.get("exception"), named
 
 
 def _standing(case: Case) -> str:

@@ -124,7 +124,7 @@ def _frozen_about(customer: str, workspace: Workspace) -> Iterator[str]:
     for cohort in Cohort.objects.filter(workspace=workspace):
         keys = {event.entry["payloads"]["member"]: event.subject for event in cohort.events(FROZEN_CASE).values()}
         for digest, member in payloads.read_many(keys).items():
-            if ("customer", customer) in intake._terms(member["facts"]):
+            if ("customer", customer) in intake.terms_of(member["facts"]):
                 yield keys[digest]
 
 

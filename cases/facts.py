@@ -119,6 +119,13 @@ class Facts:
             return None
         return [part for part, status in zip(parts, statuses, strict=True) if status == "captured"]
 
+    def payer(self) -> str | None:
+        """The one customer behind the payments, if there is just one."""
+        payments = self.case.raw.get("payments")
+        parts = [Part("", _object(raw), []) for raw in payments] if isinstance(payments, list) else []
+        payers = {part.peek("payer", as_text) for part in parts} - {None}
+        return payers.pop() if len(payers) == 1 else None
+
     def unconsulted(self) -> list[Gap]:
         """The sources that whoever made the case says it did not ask."""
         names = self.case.raw.get("not_consulted")

@@ -44,7 +44,7 @@ def store(*, document: Json, actor: Actor) -> tuple[Case, bool]:
         if case is not None and payloads.read(case.facts) == facts:
             return case, False
         case = _save(case, facts, decide, actor)
-        terms = (CaseTerm(case=case, kind=kind, key=term_key(workspace, value)) for kind, value in _terms(facts))
+        terms = (CaseTerm(case=case, kind=kind, key=term_key(workspace, value)) for kind, value in terms_of(facts))
         CaseTerm.objects.bulk_create(terms, ignore_conflicts=True)
         deciding.attend.enqueue(case.id, nudge=False)
     return case, True
@@ -119,7 +119,8 @@ def _lowered(value: Json) -> Json:
     return named
 
 
-def _terms(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:
+def terms_of(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:
+    """The kind and name of each order, payment and customer that a case names."""
     payments = facts["payments"] if isinstance(facts.get("payments"), list) else []
     places = [("order", facts.get("order"), "id"), ("payment", facts, "payment_ref")]
     places += [

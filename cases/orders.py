@@ -73,6 +73,7 @@ class OrderAction(Tool):
             fences=order_fence(facts),
             facts=facts.standing(),
             reread=facts.receipts("get_order", "get_payments"),
+            customer=facts.payer(),
             http=endpoint,
         )
 
@@ -130,6 +131,7 @@ class CaseEscalation(Escalation):
             reasons=tuple(_no_input(proposal)),
             facts=facts.case.raw | facts.standing() | {"evidence": facts.evidence()},
             reread=facts.receipts("get_order", "get_payments", "get_evidence"),
+            customer=facts.payer(),  # erasure finds by this a case whose payer only the rail or the order system names
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import product
 
 from agents.adapters.endpoints import Http
 from cases import rules
@@ -10,7 +11,7 @@ from cases.reads import NO_INPUT
 from cases.store import rail_of, store_of
 from counterfoil.canonical import Json
 from sealing.checks.binding import is_positive_integer
-from sealing.checks.values import Binding, Draw, Proposal, Reason, Trace, ask, hold, refuse
+from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, Trace, ask, hold, refuse
 from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
@@ -47,6 +48,8 @@ class Refund(Tool):
         return NO_INPUT | {"properties": {"amount_minor": amount}, "required": ["amount_minor"]}
 
     def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
+        if self.rail.knows_payments:
+            trace = _counting_own_refunds(trace)
         facts = Facts(trace)
         try:
             payment, kept, amount = self._choose(proposal, facts, trace)
@@ -56,7 +59,7 @@ class Refund(Tool):
         return binding.model_copy(
             update={
                 "gaps": (*facts.gaps, *facts.unconsulted()),
-                "reasons": (*self._overreach(proposal, binding), *binding.reasons, *_second_try(binding, trace)),
+                "reasons": (*self._overreach(proposal, binding), *binding.reasons),
                 # Even for a refusal, so that a recheck which ends in one can show what changed.
                 "facts": facts.standing(),
                 "reread": facts.receipts("get_order", "get_payments"),
@@ -124,11 +127,14 @@ class Refund(Tool):
             other = refuse("pair_refunded", "The other payment of this pair has had a refund.")
             key = payment_fence(kept.peek("payment_ref", as_text) or "")
             draws.append(Draw(key=key, amount_minor=0, limit_minor=0, otherwise=other))
-        holds = (*self._window(payment, now), *_other_destination(facts, destination))
+        holds = [*self._window(payment, now), *_other_destination(facts, destination)]
+        if refunded:  # perhaps from the dashboard, and for this very complaint
+            before = Money(amount_minor=refunded, currency=currency)
+            holds.append(ask("refunded_before", f"{before} of this payment has already been refunded."))
         return Binding(
             input={"payment_ref": ref, **dict(money), "destination": destination},
             summary=f"Refund {money} of payment {ref} to {destination}.",
-            reasons=(_ABOVE_BALANCE,) if amount + (refunded or 0) > paid else holds,
+            reasons=(_ABOVE_BALANCE,) if amount + (refunded or 0) > paid else tuple(holds),
             fences=(*(draw.key for draw in draws), *order_fence(facts)),
             money=money,
             customer=payment.peek("payer", as_text),
@@ -186,9 +192,18 @@ def _other_destination(facts: Facts, destination: str) -> Iterator[Reason]:
         yield hold("destination_differs", detail, stored or "")
 
 
-def _second_try(binding: Binding, trace: Trace) -> Iterator[Reason]:
-    """An agent that asks again after a failure must not set off another payment by itself."""
-    ref = binding.input.get("payment_ref")
-    for deed in trace.deeds:
-        if ref and deed.state == State.FAILED and deed.input.get("payment_ref") == ref:
-            yield hold("failed_before", "An earlier refund of this payment failed.", deed.id)
+def _counting_own_refunds(trace: Trace) -> Trace:
+    """The payments as the provider will now show them, or the recheck would take this run's own refund for a change."""
+    paid = [deed for deed in trace.deeds if deed.state in (State.DONE, State.PENDING) and "payment_ref" in deed.input]
+
+    def counted(receipt: Receipt) -> Receipt:
+        if receipt.tool != "get_payments" or receipt.outcome != "ok" or receipt.reported:
+            return receipt
+        since = [deed.input for deed in paid if deed.sent_at and deed.sent_at > receipt.at]
+        payments = [dict(each) for each in receipt.output["payments"]]
+        for payment, refund in product(payments, since):
+            if payment["payment_ref"] == refund["payment_ref"]:
+                payment["refunded_minor"] += refund["amount_minor"]
+        return receipt.model_copy(update={"output": receipt.output | {"payments": payments}})
+
+    return trace.model_copy(update={"receipts": tuple(map(counted, trace.receipts))}) if paid else trace

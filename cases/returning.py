@@ -18,6 +18,8 @@ def _follow(stream: Stream, action: Action, left: State | None) -> None:
             attend.enqueue(case.id)
     elif (action.state in (State.EXPIRED, State.FAILED) or action.why == "reversed") and runs.case_of(action.run):
         _send_back.enqueue(action.id)
+    elif action.state == State.DONE and (case := runs.case_of(action.run)) and case.decided_revision < case.revision:
+        attend.enqueue(case.id)
 
 
 @on_close

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db import IntegrityError, transaction
 
+from sealing import policies
 from sealing.checks.values import Reason, hold, refuse
 from sealing.models import Action, Fence, Workspace
 from sealing.states import State
@@ -12,6 +13,7 @@ _HISTORY = {
     State.DONE: ("already_done", "was already carried out"),
     State.PENDING: ("already_done", "is already with the provider"),
     State.REJECTED: ("rejected_before", "was rejected"),
+    State.FAILED: ("failed_before", "failed"),
 }
 
 
@@ -38,7 +40,10 @@ def release(action: Action) -> None:
 
 
 def history(wanted: list[str]) -> list[Reason]:
-    """A hold for each earlier action on these objects that was paid or rejected. Sound only once they are shut."""
+    """A hold for each earlier action on these objects that was paid or rejected, or failed to pay.
+
+    Sound only once they are shut.
+    """
     if not wanted:
         return []
     earlier = Action.objects.filter(fences__key__in=wanted, state__in=_HISTORY).distinct().order_by("id")
@@ -47,8 +52,15 @@ def history(wanted: list[str]) -> list[Reason]:
             code, f"An earlier {action.tool}{f' of {action.money}' if action.money else ''} on this {words}.", action.id
         )
         for action in earlier
+        if action.state != State.FAILED or _needs_a_person_to_retry(action)
         for code, words in [_HISTORY[State(action.state)]]
     ]
+
+
+def _needs_a_person_to_retry(action: Action) -> bool:
+    """Money is never tried again unasked. What only the gate proposes, it repeats only on a person's order."""
+    rule = policies.current(action.workspace).tools.get(action.tool)
+    return action.money is not None and not (rule and rule.gate_only)
 
 
 def rivals(action: Action) -> list[Action]:

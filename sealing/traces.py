@@ -58,6 +58,7 @@ class History:
             seal=row["seal"],
             result=self.values.get(row.get("result", "")),
             reviewed=bool(row.get("reviewed_at")),
+            sent_at=row.get("sent_at"),
             superseded_by=row.get("superseded_by"),
         )
 

@@ -85,6 +85,7 @@ class Deed(Value):
     seal: str = ""
     result: Json = None
     reviewed: bool = False  # a person approved it
+    sent_at: datetime | None = None
     superseded_by: str | None = None
 
 

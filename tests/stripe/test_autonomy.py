@@ -92,14 +92,17 @@ def test_taking_autonomy_away_stops_what_was_about_to_run_alone(shop):
     assert (fresh(action).state, shop.stripe.posts()) == ("void", [])
 
 
-def test_a_second_refund_of_the_same_amount_is_possible_never_runs_alone_and_shows_the_first(shop):
+@pytest.mark.parametrize("reads_again", [True, False])
+def test_a_second_refund_of_the_same_amount_is_possible_never_runs_alone_and_shows_the_first(shop, reads_again):
     shop.load(ALONE)
     first = shop.propose()
     shop.gate.work()
     assert shop.gate.propose(first.run, "refund", {"amount_minor": 1000}).id == first.id
-    shop.gate.read(first.run, "get_payments")
+    if reads_again:
+        shop.gate.read(first.run, "get_payments")
     second = shop.gate.propose(first.run, "refund", {"amount_minor": 1000}, repeat_of=first.id)
-    assert (second.state, holds(second)) == ("waiting", {("repeat", first.id), ("already_done", first.id)})
+    assert second.state == "waiting"
+    assert holds(second) == {("repeat", first.id), ("already_done", first.id), ("refunded_before", "")}
     shop.gate.approve(second)
     shop.gate.work()
     assert shop.stripe.paid() == [1000, 1000]
