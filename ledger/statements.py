@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, QuerySet
-from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
+from django.db.models.query import ModelIterable, get_related_populators
 
 Row = TypeVar("Row")
 
@@ -94,7 +94,7 @@ def _compile(queryset: Any) -> _Compiled:
         return _Compiled(sql, values, lambda rows: map(tuple, compiler.apply_converters(rows, converters)))
     own = compiler.klass_info["select_fields"]
     names = [compiler.select[index][0].target.attname for index in own]
-    joined = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+    joined = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)  # type: ignore[call-arg]
 
     def build(rows: list[Any]) -> Iterable[Model]:
         for row in compiler.apply_converters(rows, converters):
