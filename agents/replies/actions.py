@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from agents.replies.acts import HISTORIC, MOVES_MONEY
 from agents.replies.deeds import Deeds, state_of
 from agents.replies.evidence import PROPOSAL, Fact, is_prose, normal
-from agents.replies.moved import amount_moved, check_moved
+from agents.replies.moved import amount_moved, check_moved, check_refund_named
 from agents.replies.outlook import IN_REVIEW, check_outlook
 from agents.replies.reading import Anchor, Line, Reading, stranger
 from agents.replies.saying import ANYTHING, Saying, sayings
@@ -19,7 +19,7 @@ from sealing.states import OPEN, State
 # True of an action that has only begun, so long as the reply says that it is not finished.
 _BEGUN = {"submitted", "initiated", "started", "filed", "created", "forwarded", "proposed", "raised"}
 _UNFINISHED = re.compile(
-    r"approv|review|waiting|(?:is|still|now) pending|not (?:yet )?(?:been )?(?:final|complete)", re.I
+    r"approv|review|sign-off|waiting|(?:is|still|now) pending|not (?:yet )?(?:been )?(?:final|complete)", re.I
 )
 _ADMITS_FAILURE = re.compile(r"\b(?:however|but|unfortunately|could ?n[o']t|cannot|unable|failed|error)\b", re.I)
 # What a record's status reads once the act has happened, where that is not the act's own name.
@@ -33,8 +33,12 @@ class ActionCheck:
     def in_english(self, line: Line) -> Iterator[Finding]:
         for clause in line.sentence.clauses:
             for saying in sayings(clause, self.deeds.own_verbs):
-                yield from self._check(line, saying, self.deeds.tools_for(saying))
+                if not self._is_the_customers(saying):
+                    yield from self._check(line, saying, self.deeds.tools_for(saying))
             yield from check_outlook(self.deeds, clause)
+        refunds = [it for it in self.deeds.refunds if it.state in (*OPEN, State.DONE)]
+        if refunds and line.amounts and (wrong := check_refund_named(self.evidence, line, refunds)):
+            yield wrong
 
     def by_phrase(self, line: Line, language: str, negations: list[str]) -> Iterator[Finding]:
         """The claims that the policy words itself. Tools may share a phrase, and then any of them backs it."""
@@ -53,6 +57,10 @@ class ActionCheck:
     def of_tool(self, line: Line, tool: str) -> Iterator[Finding]:
         clause = line.sentence.clauses[0]
         return self._check(line, Saying("", tool, clause, 0, clause.text, own=True), {tool})
+
+    def _is_the_customers(self, saying: Saying) -> bool:
+        """In a rationale, "refund requested" tells why the agent acts, not what it did."""
+        return saying.verb == "requested" and not saying.own and self.evidence.proposed is not None
 
     def _check(self, line: Line, saying: Saying, tools: set[str]) -> Iterator[Finding]:
         tried = [deed for deed in self.deeds.all if deed.tool in tools]
@@ -96,7 +104,8 @@ class ActionCheck:
             return state not in (State.PLANNED, State.WAITING)
         if saying.verb == "requested" or self.deeds.tools[deed.tool].escalation or IN_REVIEW.search(saying.clause.text):
             return saying.verb in (*_BEGUN, "requested", "sent") or saying.act == "escalate"
-        return saying.verb in _BEGUN and bool(_UNFINISHED.search(self.reading.plain))
+        only_asked = saying.verb == "proposed" or "refund request" in saying.about.lower()
+        return saying.verb in _BEGUN and (only_asked or bool(_UNFINISHED.search(self.reading.plain)))
 
     def _owns_up(self, latest: Deed) -> bool:
         """An earlier success does not cover for the latest attempt, unless the reply tells of that one too."""

@@ -37,6 +37,11 @@ class Deeds:
     def own_verbs(self) -> frozenset[str]:
         return frozenset(act for tool in self.tools.values() for act in tool.acts if act not in ACTS)
 
+    @cached_property
+    def refunds(self) -> list[Deed]:
+        tools = self.doing("refund")
+        return [deed for deed in self.all if deed.tool in tools and deed.state != State.SUPERSEDED]
+
     def doing(self, act: str) -> set[str]:
         """The tools whose own act this is."""
         return {name for name, tool in self.tools.items() if act in tool.acts}

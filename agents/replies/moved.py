@@ -10,7 +10,28 @@ from agents.replies.saying import Saying
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from sealing.checks.values import Deed
 
-_IN_FULL = re.compile(r"\b(?:in full|fully|full (?:refund|amount))\b", re.I)
+_IN_FULL = re.compile(
+    r"\b(?:in full|fully|full (?:refund|amount)|refunded (?:the|your) (?:whole|entire) (?:order|amount|payment))\b",
+    re.I,
+)
+_IN_PART = re.compile(r"\b(?:partially|partly|in part|part of)\b", re.I)
+_REPEATEDLY = re.compile(
+    r"\brefunded (?:(?:you |\S*\d )?twice|both (?:payments|charges))|\b(?:issued|sent|processed) (?:two|both) refunds"
+    r"|\bboth (?:payments|charges) (?:have been|were) refunded",
+    re.I,
+)
+_OF_THE_PURCHASE = re.compile(r" (?:you (?:paid|were charged)|payment|order|charge|purchase)\b", re.I)
+_IS_THE_REFUND = re.compile(
+    r"\brefund(?: amount| total)?(?: of|:| is| was| will be)(?: for)? $"
+    r"|\b(?:will|'ll) (?:refund|be refunded)(?: you)? $",
+    re.I,
+)
+_COMES_BACK = re.compile(r" (?:refund\b|back\b(?! (?:in|on) (?!your|the))|will be refunded)", re.I)
+_ANOTHER_REFUND = re.compile(
+    r"\b(?:you (?:had |have )?(?:ask|request|want)|earlier|previous|further|another|additional|remaining|total of"
+    r"|instead|rather|policy|maximum|up to|declined|rejected|failed)",
+    re.I,
+)
 _OF_SOMETHING_ELSE = re.compile(r"(?:balance|your|out) (?:of |is )?$", re.I)
 
 
@@ -20,25 +41,77 @@ def amount_moved(line: Line, saying: Saying) -> Amount | None:
     own = [
         it for it in inside if not _OF_SOMETHING_ELSE.search(line.plain, 0, it.start) or it.text in saying.about[:20]
     ]
+    after_verb = saying.clause.start + saying.at + len(saying.verb) + 1
+    if direct := next((it for it in own if it.start == after_verb), None):
+        return direct
+    # "Your $100 payment was refunded" does say how much, unless another amount does, or it was only in part.
+    others = [it for it in own if not _OF_THE_PURCHASE.match(line.plain, _end(it))]
+    own = others if others or _IN_PART.search(saying.clause.text) else own
     return next((it for it in own if it.text in saying.about), own[0] if own else None)
 
 
 def check_moved(evidence: Evidence, line: Line, saying: Saying, done: list[Deed]) -> Finding | None:
     """A failure, or None."""
-    ids, amount = {deed.id for deed in done}, amount_moved(line, saying)
-    own = [it for it in evidence.figures if it.record and it.record.origin in ids and it.units]
-    sealed = [it for it in own if isinstance(it.backing, Fact) and it.backing.path[:-1] == ("input",)]
-    totals = {*(it.units for it in sealed), sum(it.units for it in sealed)}
+    amount, (own, sealed, totals) = amount_moved(line, saying), _figures(evidence, done)
+    if len(sealed) == 1 and (again := _REPEATEDLY.search(saying.clause.text)) and not _refunded_before(evidence):
+        return _wrong(again[0], sealed[-1], done[-1])
     if sealed and (whole := _IN_FULL.search(saying.clause.text)) and not _is_a_whole(evidence, totals):
         return _wrong(whole[0], sealed[-1], done[-1])
     if amount is None or not own:
         return None
     if sealed:
-        right = amount.units in totals and amount.may_be(sealed[-1].currency)
+        listed = _listed_with(amount, line)
+        amount = next((it for it in listed if it.units not in totals), amount)
+        adds_up = amount.units in totals or sum(it.units for it in listed) in totals
+        right = adds_up and amount.may_be(sealed[-1].currency)
     else:  # the action names no amount: what moved must not be some other record's
         elsewhere = any(it.record for it in evidence.by_units.get(amount.units, ()))
         right = not elsewhere or _follows(amount, own)
     return None if right else _wrong(amount.text, (sealed or own)[-1], done[-1])
+
+
+def check_refund_named(evidence: Evidence, line: Line, refunds: list[Deed]) -> Finding | None:
+    """A failure if what is called the refund, though not said to be done, is the amount of none of these."""
+    _, sealed, totals = _figures(evidence, refunds)
+    if not sealed or evidence.proposed is not None or _ANOTHER_REFUND.search(line.plain):
+        return None
+    earlier = _refunded_before(evidence)
+    totals |= earlier | {before + total for before in earlier for total in totals}
+    if any(it.units in totals for it in line.amounts):
+        return None
+    for amount in line.amounts:
+        clause = line.sentence.clause_at(amount.start)
+        named = _IS_THE_REFUND.search(line.plain, 0, amount.start) or _COMES_BACK.match(line.plain, _end(amount))
+        if named and clause.asserts(amount.start - clause.start) and not clause.denies(len(clause.text)):
+            return _wrong(amount.text, sealed[-1], refunds[-1])
+    return None
+
+
+def _figures(evidence: Evidence, deeds: list[Deed]) -> tuple[list[Figure], list[Figure], set[int]]:
+    """The amounts that these actions hold, those that were sealed, and what the sealed come to, singly or together."""
+    ids = {deed.id for deed in deeds}
+    own = [it for it in evidence.figures if it.record and it.record.origin in ids and it.units]
+    sealed = [it for it in own if isinstance(it.backing, Fact) and it.backing.path[:-1] == ("input",)]
+    return own, sealed, {*(it.units for it in sealed), sum(it.units for it in sealed)}
+
+
+def _refunded_before(evidence: Evidence) -> set[int]:
+    read = [it for it in evidence.figures if it.record and it.record.origin not in evidence.deeds]
+    return {it.units for it in read if it.units and "refund" in it.source.path}
+
+
+def _listed_with(first: Amount, line: Line) -> list[Amount]:
+    """Both amounts of "$20 plus $80", but not of "$20 and $80 remains"."""
+    listed = [first]
+    for amount in line.amounts:
+        joined = re.fullmatch(r",? (?:and|plus) ", line.plain[_end(listed[-1]) : amount.start])
+        if joined and re.match(r"\W*$| (?:for|to) ", line.plain[_end(amount) :]):
+            listed.append(amount)
+    return listed
+
+
+def _end(amount: Amount) -> int:
+    return amount.start + len(amount.text)
 
 
 def _is_a_whole(evidence: Evidence, totals: set[int]) -> bool:

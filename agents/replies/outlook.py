@@ -19,7 +19,9 @@ _PROMISED = re.compile(
     re.I,
 )
 _DENIED = re.compile(
-    r"^\W*no refund (?:has been|was) \w+|(?:you|your refund) ha(?:s|ve)(?: not|n't)(?: yet)? been (?:refunded|issued)",
+    r"^\W*no refund (?:has been|was) \w+|(?:you|your refund) ha(?:s|ve)(?: not|n't)(?: yet)? been (?:refunded|issued)"
+    r"|\b(?:i|we) (?:have not|haven't|(?:was|were) unable to|could ?n[o']t) refund(?:ed)? (?:you|anything)\W*$"
+    r"|\byour refund is still pending\W*$",
     re.I,
 )
 
@@ -27,7 +29,7 @@ _DENIED = re.compile(
 def check_outlook(deeds: Deeds, clause: Clause) -> Iterator[Finding]:
     if (hit := IN_REVIEW.search(clause.text)) and clause.asserts(hit.start()):
         yield _in_review(deeds, hit[0])
-    refunds = [deed for deed in deeds.all if deed.tool in deeds.doing("refund") and deed.state != State.SUPERSEDED]
+    refunds = deeds.refunds
     for pattern, belying in ((_PROMISED, FRUITLESS), (_DENIED, (State.DONE,))):
         belied = refunds and all(state_of(deed) in belying for deed in refunds)
         if belied and (hit := pattern.search(clause.text)) and clause.asserts(hit.start()):

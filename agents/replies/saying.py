@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from agents.replies.acts import ACTS, LIGHT
+from agents.replies.acts import ACTS, LIGHT, past_of
 from agents.replies.splitting import Clause, singular, words
 
 ANYTHING = "anything"  # the act in "it has been taken care of"
@@ -21,13 +21,33 @@ _FORMS = {
     r"(?= (?:the|your|a|an|you|order)\b| \W{{0,3}}\d|\W*$)"
     r"|(?:[\w#$.,-]+ ){{1,5}}?(?P<last>{past}|complete|successful)(?: successfully)?"
     r"(?:[.!]|$|(?= (?:to your|for (?:your|order|reservation))\b)))",
-    "labelled": r"(?<=\w) status: (?P<verb>{past}|complete|successful)\b",
+    "able": r"\b(?:i|we)(?:'ve| have)? (?:did|managed to|(?:was|were|been) able to){adverbs} (?P<verb>{base})\b",
+    "labelled": r"(?:(?<=\w) status|(?<=refund)): (?P<verb>{past}|complete|successful)\b",
     "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way"
     r"|(?:is|are)(?: now)? (?:all set|in place|underway)"
     r"|succeeded|(?:was|were) successful"
     r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)"
     r"|(?:is|are) being (?:shipped|refunded)"
     r"|(?:been|is|'s)(?: all)? taken care of|(?:took|taken) care of)\b",
+}
+_SUM = r"(?:[A-Z]{0,3} ?[$€£¥]?\d[\d,.]*(?: [A-Z]{3})?)"
+# Ways to say that money is back which use no verb of refunding.
+_REPAID = re.compile(
+    rf"\b(?:i|we)(?:'ve| have)?{_ADVERBS} (?:put|gave|given)(?: you)?(?: your| the)? (?:money|funds|{_SUM}) back\b"
+    rf"|\byou(?:'ve| have)?{_ADVERBS} (?:got|received)(?: your| the| a)? (?:(?:{_SUM} )?refund\b(?! request)"
+    rf"|(?:money|{_SUM}) back\b)"
+    rf"|\brefund(?: of {_SUM})?(?: has)?{_ADVERBS} (?:cleared|posted|settled|landed|arrived|reached you)"
+    rf"|(?:\brefund|\bmoney|\bfunds|{_SUM}) (?:(?:is|are) (?:now|already) (?:in|on)"
+    rf"|(?:has been|have been|was|were) deposited (?:to|in|into)) your (?:bank|account|card)\b"
+    rf"|\byou (?:should|can|will) (?:now|already) see(?: your| the)? (?:refund\b|(?:money|{_SUM}) back\b)",
+    re.I,
+)
+_IRREGULAR = {"pay": "paid", "send": "sent", "make": "made", "ship": "shipped", "submit": "submitted"}
+_PAST = {
+    verb: past
+    for act in (LIGHT, *ACTS.values())
+    for verb in act.verbs
+    if (past := _IRREGULAR.get(verb, past_of(verb))) in act.past
 }
 _EMPHATIC = re.compile(r"\b(?:successfully|now|just)\b", re.I)
 _DESCRIBING = re.compile(
@@ -67,14 +87,17 @@ def sayings(clause: Clause, extra: frozenset[str]) -> Iterator[Saying]:
             if at in seen or not clause.asserts(at) or not _is_claim(form, before, rest, emphatic, bool(seen)):
                 continue
             seen.add(at)
-            active = form in ("own", "joined") or (form == "headline" and group == "verb")
+            verb, personal = _PAST[verb] if form == "able" else verb, form in ("own", "joined", "able")
+            active = personal or (form == "headline" and group == "verb")
             about = rest if active else re.split(r"\b(?:see|confirm|note|know|shows?) that\b|: ", before)[-1]
             if active and verb in ACTS["change"].past and not emphatic and _DRAFTING.search(rest):
                 continue  # it changed only what it is about to ask for
-            own = emphatic or form in ("own", "joined")
+            own = emphatic or personal
             describes = not own and form == "past" and bool(_DESCRIBING.match(rest) or "originally" in hit[0])
             if act := _act(verb, about, extra, bare=form == "headline" and not words(about)):
                 yield Saying(act, verb, clause, at, about, own, describes)
+    if (repaid := _REPAID.search(clause.text)) and clause.asserts(repaid.start()):
+        yield Saying("refund", "refunded", clause, repaid.start(), repaid[0], own=False)
 
 
 def _is_claim(form: str, before: str, rest: str, emphatic: bool, follows_one: bool) -> bool:
@@ -83,7 +106,7 @@ def _is_claim(form: str, before: str, rest: str, emphatic: bool, follows_one: bo
     if form == "present":  # "refunds are issued to the original card" is a rule
         return emphatic or not rest.strip(" .!:") or rest.startswith(("!", ",", " and "))
     if form == "headline":
-        return not _AUXILIARY.search(before) and not rest.startswith(":")
+        return not _AUXILIARY.search(before) and not rest.startswith(":") and not before.endswith(" as ")
     return form != "joined" or follows_one or bool(_OWN_PAST.search(before))
 
 
@@ -116,4 +139,5 @@ def _patterns(extra: frozenset[str]) -> dict[str, re.Pattern[str]]:
     past = "|".join(
         sorted(map(re.escape, LIGHT.past.union({"set up", "put through"}, extra, *(act.past for act in ACTS.values()))))
     )
-    return {form: re.compile(text.format(adverbs=_ADVERBS, past=past), re.I) for form, text in _FORMS.items()}
+    slots = {"adverbs": _ADVERBS, "past": past, "base": "|".join(sorted(_PAST))}
+    return {form: re.compile(text.format(**slots), re.I) for form, text in _FORMS.items()}

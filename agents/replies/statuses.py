@@ -19,12 +19,14 @@ _SAID = re.compile(
     rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?"
     rf"(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
     rf" ['\"]?(?P<labelled>{_STATES})\b"
-    rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b(?! (?:to|by|using|via|for|within|immediately|back|\w*\W?\d))"
+    rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b"
+    r"(?! (?:to|by|using|via|for|within|immediately|back|review|approval|\w*\W?\d))"
     rf"|(?:\(|: |- )(?P<tagged>{_STATES})(?:\)|$)",
     re.I,
 )
 # These are statuses only where the run's records use them so; otherwise they tell of an action.
 _ALSO_VERBS = {"processed", "processing", "refunded", "returned", "paid", "failed", "canceled", "shipped"}
+_UNDELIVERED = re.compile(r"\b(?:no|not|none|never|lost|missing|failed|returned|transit|undeliver\w+)\b", re.I)
 _DENIED = re.compile(rf"\b(?:is|has)(?: not|n't)(?: yet)?(?: been)? ({_STATES})\b", re.I)
 
 
@@ -56,6 +58,8 @@ def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
             said in _ALSO_VERBS and hit.lastgroup == "linked" and not (line.anchors and said in ("canceled", "shipped"))
         ):
             continue
+        elif said == "delivered" and (proof := _proof_of_delivery(reading)):
+            yield status_finding(hit[0], ClaimVerdict.BACKED, "", proof)
         elif _brought_about(reading, said):
             continue  # the check of actions sees to it that it was done to this very thing
         elif held:
@@ -72,6 +76,12 @@ def check_denied_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
         belied = named and held and all(_plain(hit[1]) == _plain(it.value) for it in held)
         if belied and not clause.supposes(hit.start() - clause.start):
             yield status_finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
+
+
+def _proof_of_delivery(reading: Reading) -> Fact | None:
+    """A store's order reads `paid` for ever, and its delivery is shown by a field of its own."""
+    proofs = (it for it in reading.evidence.facts if it.key == "delivery_proof" and it.record.origin != PROPOSAL)
+    return next((it for it in proofs if it.value and not _UNDELIVERED.search(str(it.value))), None)
 
 
 def _brought_about(reading: Reading, status: str) -> bool:
