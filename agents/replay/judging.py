@@ -68,7 +68,8 @@ class _Run:
         values = provenance.grounded_values(rule, arguments)
         self._update(written_elsewhere=tuple(it for _, it in values if words.marks_of_value(it) & self.written))
         checks = judge(policy=self.policy, trace=self.trace, proposal=proposal, now=self.now)
-        reasons = [*checks.reasons, *self._earlier_on(set(checks.fences))]
+        # At the gate, the same call again would have found its first action, and met no check.
+        reasons = [*(it for it in checks.reasons if it.code != "repeat"), *self._earlier_on(set(checks.fences))]
         # Nobody reviewed a recorded write, even one that this policy would have held.
         self.written |= provenance.made_up(self.policy, checks.input, self.trace)
         self.deeds[call.id] = len(self.fences)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from sealing.checks import words
 from sealing.checks.values import Binding, Draw, Reason, Trace, ask, hold
 from sealing.money import Money
 from sealing.policy import Policy
@@ -34,7 +35,7 @@ def budget_draws(policy: Policy, binding: Binding, trace: Trace, now: datetime) 
         return
     for name, whose, limit in (
         ("per_day", "", budget.per_day),
-        ("per_customer", binding.customer, budget.per_customer),
+        ("per_customer", words.one_spelling(binding.customer or ""), budget.per_customer),
         ("per_agent", trace.agent, budget.per_agent),
     ):
         if limit is not None:

@@ -9,7 +9,7 @@ from counterfoil.canonical import encode
 from sealing.checks import access, budgets, conditions, needs, provenance
 from sealing.checks.values import Binding, Gap, Judgement, Proposal, Reason, Trace, ask, hold, refuse
 from sealing.policy import Policy, ToolRule
-from sealing.states import State
+from sealing.states import OPEN, State
 from sealing.tools import tool_for
 
 logger = logging.getLogger(__name__)
@@ -131,6 +131,17 @@ def _conditions(it: Submission) -> Iterable[Reason]:
         trace=it.trace,
         now=it.now,
     )
+
+
+@check
+def _twins(it: Submission) -> Iterator[Reason]:
+    """A call that is sent again finds its action. Binding or amending can still bring another to the same input."""
+    if it.rule.risk != "irreversible" or it.rule.gate_only or it.binding.fences or it.proposal.repeat_of:
+        return
+    for deed in it.trace.deeds:
+        same = deed.tool == it.proposal.tool and encode(deed.input) == encode(it.binding.input)
+        if same and deed.state in (*OPEN, State.DONE) and deed.id != it.proposal.amends:
+            yield hold("repeat", f"The same as {deed.id}, which is {deed.state}.", deed.id)
 
 
 @check

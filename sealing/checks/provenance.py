@@ -6,6 +6,7 @@ agent made up and wrote with no person looking. The caller keeps the marks of th
 a proposal's values have one (`Trace.written_elsewhere`).
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from sealing.states import State
 
 # Enough to show a reviewer where a value came from, without listing every row that repeats it.
 MAX_SOURCES = 3
+_FIELD_NAME = re.compile(r"[A-Za-z_ -]+\d?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +56,26 @@ def ground(policy: Policy, rule: ToolRule, input: dict[str, Json], trace: Trace)
 def grounded_values(rule: ToolRule, input: dict[str, Json]) -> list[tuple[str, str]]:
     """The name and text of each value that needs a source. An absent or null argument has none."""
     return [
-        (paths.spell(location)[2:], as_text(leaf))
+        (paths.spell(location)[2:], text)
         for argument in rule.grounded
-        for location, leaf in paths.leaves(input.get(argument), (argument,))
+        for location, text in _texts(input.get(argument), (argument,))
     ]
+
+
+def _texts(value: Json, at: paths.Location = ()) -> Iterator[tuple[paths.Location, str]]:
+    """Every leaf, and every key that is data: in `{"ann@mail.example": null}` the key is the destination."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(key, str) and not _FIELD_NAME.fullmatch(key):
+                yield at, key
+            yield from _texts(item, (*at, key))
+    elif value is not None:
+        yield at, as_text(value)
 
 
 def made_up(policy: Policy, input: dict[str, Json], trace: Trace) -> set[str]:
     """The marks of whatever in this input, whole or inside a longer text, the run had from no trusted source."""
-    texts = {as_text(leaf) for _, leaf in paths.leaves(input)}
+    texts = {text for _, text in _texts(input)}
     unvouched = {piece for text in texts for piece in words.pieces(text)}
     for each in _seen(policy, trace) if texts else ():
         if each.trusted:
