@@ -17,7 +17,7 @@ from sealing.actors import GATE, gate
 from sealing.checks.budgets import budget_draws
 from sealing.checks.values import Binding, Decider, Judgement, Proposal, hold
 from sealing.ids import new_id
-from sealing.models import Action, Fence, Workspace
+from sealing.models import Action, Fence, Run, Workspace
 from sealing.states import State
 from sealing.tools import Outcome, tool_for
 from sealing.traces import trace_of
@@ -27,7 +27,14 @@ _NO_LIMIT = 2**62
 
 
 def take_in(
-    *, workspace: Workspace, tool: str, binding: Binding, outcome: Outcome, at: datetime, unsent: Action | None
+    *,
+    workspace: Workspace,
+    tool: str,
+    binding: Binding,
+    outcome: Outcome,
+    at: datetime,
+    unsent: Action | None,
+    run: Run | None = None,
 ) -> Action:
     """Safe to repeat. `unsent` is the action that the effect names, if we have it and it shows no sending."""
     with transaction.atomic():
@@ -37,7 +44,7 @@ def take_in(
         action = Action(id=new_id("act"), workspace=workspace, tool=tool, state=outcome.state, why=TAKEN_IN)
         action.sends, action.sent_at, action.provider_ref = 1, at, outcome.provider_ref
         if unsent is None:
-            action.run = runs.open_run(opening=runs.Opening(), actor=gate(workspace))
+            action.run = run or runs.open_run(opening=runs.Opening(), actor=gate(workspace))
             action.fingerprint = workspace.fingerprint([tool, binding.input])
         else:
             # In its place, so that an agent which proposes it again is given this one.

@@ -20,6 +20,7 @@ from sealing.checks.values import Deed
 from sealing.jobs import job
 from sealing.models import Action
 from sealing.states import IN_DOUBT, OPEN, State
+from sealing.taking_in import TAKEN_IN
 
 _LAPSES = {
     "proof_by": ("no_proof", "No proof came by the deadline."),
@@ -27,6 +28,7 @@ _LAPSES = {
     "dispute_by": ("not_disputed", "The proof failed, and nobody disputed that in time."),
     "settle_by": ("hold_ending", "It was not settled while the card's hold could safely be captured."),
 }
+_LOST = "The provider shows movements that the ledger had lost, as after a restore. They are counted now."
 
 
 @transitions.listener
@@ -37,6 +39,8 @@ def _follow(stream: Stream, action: Action, left: State | None) -> None:
         # In this very transaction, or the flow would see a payee unpaid and pay again by itself.
         detail = f"The provider changed its word: {action.tool} of {action.money} is now {action.state}."
         moves.call_a_person(stream, Execution.objects.get(run=action.run), "reversed", detail)
+    elif action.why == TAKEN_IN and (execution := Execution.objects.get(run=action.run)).state not in UNFUNDED:
+        moves.call_a_person(stream, execution, TAKEN_IN, _LOST)
     attend.enqueue(action.run.ref)
 
 
@@ -73,6 +77,8 @@ def advance(stream: Stream, execution: Execution) -> None:
         busy = {deed.state for deed in standing.trace.deeds if deed.state in OPEN}
         if execution.state in UNFUNDED:
             _fund(stream, execution, standing, busy)
+        elif standing.return_rejected and execution.state in BEFORE_A_PERSON:
+            moves.call_a_person(stream, execution, execution.why, standing.record.detail)
         elif standing.captured:
             _pay_out(stream, execution, standing, busy)
         elif standing.deeds(Step.CANCEL, State.DONE):
@@ -145,7 +151,9 @@ def _return(stream: Stream, execution: Execution, standing: Standing) -> None:
 
 
 def _pay_out(stream: Stream, execution: Execution, standing: Standing, busy: set[str]) -> None:
-    if standing.left <= 0:
+    if execution.state == Stage.AWAITING_PROOF:  # the capture was taken in before its funding was found
+        moves.call_a_person(stream, execution, TAKEN_IN, _LOST)
+    elif standing.left <= 0:
         _end(stream, execution, Stage.PAID if standing.transferred else Stage.CANCELLED)
     elif State.QUARANTINED in busy and execution.state != Stage.PART_PAID:
         detail = "The money is captured, and nobody knows yet how a transfer ended."

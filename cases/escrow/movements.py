@@ -139,7 +139,7 @@ class Transfer(Movement):
             summary=f"Transfer {listing(record, [(payee, amount)])}.",
             money=money,
             mandate=award.mandate.id,
-            draws=(_out_of_the_capture(standing, amount),),
+            draws=(out_of_the_capture(standing, amount),),
         )
         return once(binding, f"{record.execution}:share:{place}")
 
@@ -161,7 +161,7 @@ class Refund(Movement):
             money=money,
             mandate=standing.award.mandate.id,
             fences=(f"{record.execution}:refund:{record.hearing}",),
-            draws=(_out_of_the_capture(standing, standing.left),),
+            draws=(out_of_the_capture(standing, standing.left),),
         )
 
     def request(self, action_id: str, input: dict[str, Json]) -> Json:
@@ -192,7 +192,7 @@ def _require_approved_accounts(standing: Standing, award: Award, *payees: str) -
             raise Unbindable("payee_changed", f"The account of {payee} is no longer the one that was approved.")
 
 
-def _out_of_the_capture(standing: Standing, amount_minor: int) -> Draw:
+def out_of_the_capture(standing: Standing, amount_minor: int) -> Draw:
     short = refuse("above_balance", "The amount is above what is left of the capture.")
     key = f"{standing.record.execution}:captured"
     return Draw(key=key, amount_minor=amount_minor, limit_minor=standing.captured, otherwise=short)

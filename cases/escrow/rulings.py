@@ -60,7 +60,7 @@ def _summary(standing: Standing, amount: int, shares: dict[str, int]) -> str:
     else:
         refusal = "the payer gets back all that is left"
     if not shares:
-        return f"Return: {give_back}."
+        return f"Return: {give_back}. If this is rejected, nothing moves, and a person is asked again."
     return (f"Split: {pay}; {give_back}." if back else f"Release: {pay}.") + f" If this is rejected, {refusal}."
 
 

@@ -102,18 +102,24 @@ class Standing:
 
     @cached_property
     def award(self) -> Award | None:
-        """None while it is undecided. Rejecting a ruling gives the payees nothing more."""
+        """None while it is undecided. Rejecting a ruling for the payees gives them nothing more."""
         if self.funding is None:
             return None
         if self.record.hearing == 0:
             passed = self.record.state != Stage.FAILED and self.position.outcome == "passed"
             return Award(self.record.agreement.amount_minor, self.funding) if passed else None
-        if self.record.state in BEFORE_A_PERSON:
+        if self.record.state in BEFORE_A_PERSON and not self.return_rejected:
             for ruling in self.deeds(Step.RULING, State.DONE, State.REJECTED, now=True)[:1]:
                 if ruling.state == State.DONE:
                     return Award(ruling.input["release_minor"], ruling)
                 return Award(self.transferred, self.funding)
         return None
+
+    @property
+    def return_rejected(self) -> bool:
+        """Whether a person has said no to giving the money back, which settles nothing."""
+        rejected = self.deeds(Step.RULING, State.REJECTED, now=True)
+        return any(ruling.input["release_minor"] <= self.transferred for ruling in rejected)
 
     def shares(self, total_minor: int) -> dict[str, int]:
         """What this hearing owes each payee, if they are to have so much in all. Paying one moves no other's share."""

@@ -19,15 +19,17 @@ class Stage(StrEnum):
 NEXT: dict[str, set[Stage]] = {
     Stage.CREATED: {Stage.AWAITING_FUNDING, Stage.AWAITING_PROOF, Stage.CANCELLED},
     Stage.AWAITING_FUNDING: {Stage.CREATED, Stage.AWAITING_PROOF, Stage.CANCELLED},
-    Stage.AWAITING_PROOF: {Stage.VALIDATING, Stage.MANUAL_REVIEW, Stage.CANCELLED},
+    # To `part_paid` only if a restored backup had lost the capture.
+    Stage.AWAITING_PROOF: {Stage.VALIDATING, Stage.MANUAL_REVIEW, Stage.CANCELLED, Stage.PART_PAID},
     Stage.VALIDATING: {Stage.PAID, Stage.PART_PAID, Stage.FAILED, Stage.MANUAL_REVIEW, Stage.CANCELLED},
     Stage.MANUAL_REVIEW: {Stage.PAID, Stage.PART_PAID, Stage.FAILED, Stage.CANCELLED},
     # To `part_paid` only if a capture that was written off turns out to have happened.
     Stage.FAILED: {Stage.DISPUTED, Stage.MANUAL_REVIEW, Stage.CANCELLED, Stage.PART_PAID},
     Stage.DISPUTED: {Stage.PAID, Stage.PART_PAID, Stage.CANCELLED},
-    Stage.PART_PAID: {Stage.PAID, Stage.CANCELLED},
+    # To `manual_review` only if a capture that was attested turns out not to have happened.
+    Stage.PART_PAID: {Stage.PAID, Stage.CANCELLED, Stage.MANUAL_REVIEW},
     # Only on the provider's later word.
-    Stage.PAID: {Stage.PART_PAID},
+    Stage.PAID: {Stage.PART_PAID, Stage.MANUAL_REVIEW},
     Stage.CANCELLED: {Stage.PART_PAID},
 }
 

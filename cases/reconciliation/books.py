@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sealing import policies
 from sealing.checks.values import Binding
-from sealing.models import Workspace
+from sealing.models import Run, Workspace
 from sealing.tools import Outcome, Tool, tool_for
 
 
@@ -21,6 +21,7 @@ class Entry:
     # What it would have been as an action, should it need taking in: input, summary, money, fences and draws.
     tool: str
     binding: Binding
+    run: Run | None = None  # the one that it belongs in, where that is known
 
 
 class Book(ABC):
@@ -35,6 +36,10 @@ class Book(ABC):
     @abstractmethod
     def entries(self, since: datetime, until: datetime) -> Iterable[Entry]:
         """Every movement of the period, whoever made it. Raises Unavailable."""
+
+    def adopt(self, entry: Entry) -> Entry:
+        """An entry of any book is about to be taken in. If it is part of this book's flow, say where it belongs."""
+        return entry
 
 
 _kinds: list[type[Book]] = []

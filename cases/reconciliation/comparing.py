@@ -99,16 +99,20 @@ class Comparison:
         if not entry.action_id:
             yield _finding("outside", None, entry)
             return
+        if not (twice := named is not None and named.sends > 0):
+            for book in books_of(self.workspace):
+                entry = book.adopt(entry)
         action = take_in(
             workspace=self.workspace,
             tool=entry.tool,
             binding=entry.binding,
             outcome=entry.outcome,
             at=entry.at,
-            unsent=named if named and not named.sends else None,
+            unsent=None if twice else named,
+            run=entry.run,
         )
         self._matched.add(action.id)
-        yield _finding("paid_twice", named, entry) if named and named.sends else _finding("taken_in", action, entry)
+        yield _finding("paid_twice", named, entry) if twice else _finding("taken_in", action, entry)
 
     def _ours(self, action: Action) -> Iterator[Finding]:
         """It may only have fallen on the other side of the period's edge, so ask for it by name."""

@@ -1,5 +1,6 @@
 """Crashes, lost replies, and a provider that goes its own way."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -57,6 +58,37 @@ def test_each_movement_happens_once_when_every_first_try_is_cut_off(on_stripe, f
     assert on_stripe.ask("proof", **file()) == "paid"
     assert [trouble.times for trouble in troubles] == [0, 0, 0]
     assert on_stripe.books() == BOTH_PAID
+
+
+@pytest.mark.parametrize("fault", [None, Fault.LOST_REPLY])
+def test_a_release_needs_neither_an_expanded_charge_nor_a_captures_metadata(on_stripe, monkeypatch, later, fault):
+    stripe, route = on_stripe.stripe, on_stripe.stripe._route
+
+    def sparing(request):
+        ignored = "metadata" if request.path.endswith("/capture") else "expand"
+        return route(replace(request, params={name: it for name, it in request.params.items() if name != ignored}))
+
+    monkeypatch.setattr(stripe, "_route", sparing)
+    on_stripe.agree(**SPLIT).ask("fund", payment_method="pm_card")
+    on_stripe.approve()
+    later(minutes=1)
+    assert on_stripe.work() == "awaiting_proof"
+    stripe.upon(fault, path="/v1/payment_intents/")
+    assert on_stripe.ask("proof", **file()) == "paid"
+    assert (on_stripe.books(), findings(on_stripe)) == (BOTH_PAID, [])
+
+
+def test_a_capture_that_was_attested_and_never_made_ends_with_the_payer_keeping_the_money(on_stripe, later):
+    stripe = on_stripe.funded().stripe
+    stripe.upon(Fault.STORED_500, path="/v1/payment_intents/")
+    on_stripe.ask("proof", **file())
+    lost = on_stripe.actions(state="quarantined").get()
+    quarantine.resolve(action=lost, outcome=State.DONE, evidence={"seen": "wrongly"}, actor=on_stripe.operator)
+    assert on_stripe.work() == "part_paid"
+    holds.lapse(stripe, stripe.all("payment_intent")[0])
+    assert findings(on_stripe) == ["updated"]
+    later(days=8)
+    assert (on_stripe.work(), on_stripe.books()) == ("cancelled", {"cancelled": [10_000]})
 
 
 def test_deadlines_are_shortened_openly_to_fall_before_the_cards_own(on_stripe):

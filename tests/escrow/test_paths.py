@@ -111,6 +111,13 @@ def test_an_arbiter_returns_the_money(either, how):
     assert either.books() == RETURNED
 
 
+def test_a_return_that_the_arbiter_rejects_is_not_made(either):
+    either.failed().ask("dispute", reason="It works.")
+    either.ask("ruling", release_minor=0)
+    assert (either.reject(), either.books()) == ("disputed", HELD)
+    assert either.approve() == "paid"
+
+
 def test_an_arbiter_splits_the_money_and_only_the_payees_part_is_captured(either):
     either.failed(**SPLIT).ask("dispute", reason="Half of it works.")
     ruling, amender = either.waiting(), either.gate.actor("reviewer", "first")

@@ -22,6 +22,7 @@ class Listed:
     outcome: Outcome
     money: Money
     at: datetime
+    input: dict[str, Json]  # what a look-up needs: the `hold`, or the `account`
 
 
 class HoldingRail(ABC):

@@ -71,7 +71,8 @@ class Sandbox(HoldingRail):
         for row in movements(workspace):
             if row["kind"] in ("capture", "transfer") and since <= (at := datetime.fromisoformat(row["at"])) <= until:
                 money = Money(amount_minor=row["amount_minor"], currency=row["currency"])
-                yield Listed(Step(f"escrow_{row['kind']}"), row["action"], row["guard"], _made(row), money, at)
+                step, input = Step(f"escrow_{row['kind']}"), {"hold": row["hold"], "account": row["account"]}
+                yield Listed(step, row["action"], row["guard"], _made(row), money, at, input)
 
 
 def _objection(row: dict[str, Json], earlier: dict[str, str]) -> str | None:

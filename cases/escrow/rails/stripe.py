@@ -1,6 +1,7 @@
 """Escrow on Stripe: a PaymentIntent with manual capture, then transfers to connected accounts out of its charge."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -24,6 +25,7 @@ SKEW = timedelta(minutes=10)
 # The longest hold that Stripe grants. An intent is listed by when it was made, not by when it was captured.
 LONGEST_HOLD = timedelta(days=30)
 INTENTS, TRANSFERS = "/v1/payment_intents", "/v1/transfers"
+_NOTHING_HELD = ("requires_payment_method", "requires_confirmation", "requires_action", "canceled")
 
 
 class Stripe(HoldingRail):
@@ -68,12 +70,13 @@ class Stripe(HoldingRail):
         account = Account(self.policy, attempt.workspace)
         if step == Step.TRANSFER:
             made = account.each(TRANSFERS, transfer_group=attempt.input["execution"])
-            found = next((each for each in made if sending.action_of(each) == attempt.action_id), None)
+            ours = (it for it in made if it["id"] == attempt.provider_ref or sending.action_of(it) == attempt.action_id)
+            found = next(ours, None)
         elif id := attempt.input.get("hold") or attempt.provider_ref or _intent_of(account, attempt):
             found = account.get(f"{INTENTS}/{id}")
         else:
             return None
-        if found and step == Step.AUTHORIZE and found.get("latest_charge"):
+        if found and step == Step.AUTHORIZE and isinstance(found.get("latest_charge"), str):
             found["latest_charge"] = account.get(f"/v1/charges/{found['latest_charge']}")
             if found["latest_charge"] is None:
                 raise Unreadable("Stripe does not show the charge that its intent names")
@@ -83,19 +86,22 @@ class Stripe(HoldingRail):
         account = Account(self.policy, workspace)
         for intent in account.each(INTENTS, created=_period(since - LONGEST_HOLD, until)):
             if _tag(intent, FUNDING) and intent["status"] == "succeeded":
-                yield _listed(Step.CAPTURE, _capture_of(intent), intent["amount_received"], State.DONE)
+                yield _listed(
+                    Step.CAPTURE, _capture_of(intent), intent["amount_received"], State.DONE, hold=intent["id"]
+                )
         for transfer in account.each(TRANSFERS, created=_period(since, until)):
             # An account may make transfers that have nothing to do with escrow.
             if (transfer.get("transfer_group") or "").startswith("exe_"):
                 kept = transfer["amount"] - transfer.get("amount_reversed", 0)
-                yield _listed(Step.TRANSFER, transfer, kept or transfer["amount"], State.DONE if kept else State.FAILED)
+                amount, state = (kept, State.DONE) if kept else (transfer["amount"], State.FAILED)
+                yield _listed(Step.TRANSFER, transfer, amount, state, account=transfer["destination"])
 
 
-def _listed(step: Step, thing: dict[str, Json], amount: int, state: State) -> Listed:
+def _listed(step: Step, thing: dict[str, Json], amount: int, state: State, **input: Json) -> Listed:
     money, named = from_stripe(amount, thing["currency"]), sending.action_of(thing)
     outcome = Outcome(state, {"id": thing["id"], **dict(money)}, thing["id"])
     action_id = "" if named == _tag(thing, FUNDING) else named  # a capture from the dashboard leaves the funding's name
-    return Listed(step, action_id, _tag(thing, GUARD), outcome, money, _time(thing["created"]))
+    return Listed(step, action_id, _tag(thing, GUARD), outcome, money, _time(thing["created"]), input)
 
 
 def _tag(thing: dict[str, Json], key: str) -> str:
@@ -109,14 +115,17 @@ def _intent_of(account: Account, attempt: Attempt) -> str | None:
 
 
 def _answered(step: Step, attempt: Attempt, thing: dict[str, Json]) -> Outcome:
+    if step == Step.AUTHORIZE and isinstance(thing.get("latest_charge"), str):  # not expanded: a look-up reads it
+        return Outcome(State.PENDING, {"status": thing.get("status")}, thing["id"])
+    attempt = replace(attempt, provider_ref=thing["id"])
     return _READERS[step](thing, attempt) or Outcome(State.PENDING, {"status": thing.get("status")}, thing["id"])
 
 
 def _authorized(intent: dict[str, Json], attempt: Attempt) -> Outcome:
     """By its charge, which goes on saying that the money was held after the intent is captured or cancelled."""
     charge = intent.get("latest_charge") or {}
-    if charge.get("status") != "succeeded":
-        state = State.PENDING if intent["status"] == "processing" else State.FAILED
+    if not charge or (charge["status"] != "succeeded" and intent["status"] != "requires_capture"):
+        state = State.FAILED if intent["status"] in _NOTHING_HELD else State.PENDING
         return Outcome(state, {"error": f"The payment is {intent['status']}."}, intent["id"])
     ends = ((charge.get("payment_method_details") or {}).get("card") or {}).get("capture_before")
     more = {"charge": charge["id"]} | ({"capture_before": timestamp(_time(ends))} if ends else {})
@@ -126,8 +135,11 @@ def _authorized(intent: dict[str, Json], attempt: Attempt) -> Outcome:
 def _captured(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
     if intent["status"] == "canceled":
         return Outcome(State.FAILED, {"error": "The hold was cancelled, or has lapsed."}, intent["id"])
-    ours = intent["status"] == "succeeded" and sending.action_of(intent) == attempt.action_id
-    return _done(_capture_of(intent), intent["amount_received"], attempt) if ours else None
+    # Metadata can be edited. That Stripe once answered this action's key with the intent is as good.
+    ours = attempt.provider_ref or sending.action_of(intent) == attempt.action_id
+    if intent["status"] != "succeeded" or not ours:
+        return None
+    return _done(_capture_of(intent), intent["amount_received"], attempt)
 
 
 def _capture_of(intent: dict[str, Json]) -> dict[str, Json]:
