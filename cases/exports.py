@@ -12,7 +12,7 @@ from typing import TextIO, TypeVar
 from cases.amounts import decimal_mark, read_major
 from cases.times import day_comes_first, read_time
 from counterfoil.canonical import Json
-from counterfoil.limits import MAX_NAME_CHARS
+from counterfoil.limits import MAX_NAME_CHARS, MAX_TITLE_LINES
 from sealing.money import digits
 
 T = TypeVar("T")
@@ -47,7 +47,6 @@ _NOT_PAID = {
     "blocked",
     "reversed",
 }
-_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def _rows(file: TextIO) -> Iterator[Row | Problem]:
 def _find_header(file: TextIO) -> tuple[int, str, list[str]]:
     """Pass over a title, and stop after the header. Without one, give the likeliest line, to say what it lacks."""
     likeliest: tuple[int, tuple[int, str, list[str]]] = (0, (1, ",", []))
-    for number, text in enumerate(islice(file, _TITLE_LINES), 1):
+    for number, text in enumerate(islice(file, MAX_TITLE_LINES), 1):
         for delimiter in ",;\t|":
             header = _letters_of(text.split(delimiter))
             while header and not header[-1]:

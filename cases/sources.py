@@ -8,13 +8,12 @@ from cases.facts import Part, as_text
 from cases.order_system import Fields
 from cases.store import rail_of
 from counterfoil.canonical import Json
+from counterfoil.limits import MAX_LIVE_PAYMENTS
 from sealing.policy import Policy, ToolRule
 from sealing.refusals import Unavailable, Unreadable
 
 # What the address of a read's endpoint may name.
 SLOTS = ("case_id", "order_id", "payment_ref", "payer")
-# Each is a call to the provider, at every read and every recheck.
-MAX_LIVE_PAYMENTS = 25
 
 
 class Sources:

@@ -20,6 +20,8 @@ from sealing.tools import Tool
 
 @book
 class EscrowBook(Book):
+    unlisted = (Step.AUTHORIZE, Step.CANCEL)
+
     def keeps(self, tool: Tool) -> bool:
         return isinstance(tool, Movement)
 

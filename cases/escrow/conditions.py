@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import datalogic_py
 
 from counterfoil.canonical import Json
+from counterfoil.limits import MAX_OPERATIONS
 
 # All that read nothing but their arguments, and `var`. Left out: the clock, and every way to excuse an absence.
 OPERATORS = frozenset(
@@ -14,8 +15,6 @@ OPERATORS = frozenset(
     | {"merge", "filter", "map", "reduce", "all", "some", "none", "datetime", "date_diff"}
 )
 _OVER_ITEMS = ("filter", "map", "reduce", "all", "some", "none")
-# Far more than any honest condition takes, and over in milliseconds.
-MAX_OPERATIONS = 100_000
 # Strict, or "" and false would be compared as 0.
 _engine = datalogic_py.Engine(config={"preset": "strict", "ops_budget": MAX_OPERATIONS})
 

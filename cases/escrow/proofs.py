@@ -10,7 +10,7 @@ from cases.escrow.models import Attester, Execution
 from cases.escrow.terms import Name, ProofRules, Strict
 from counterfoil.attestations import InvalidAttestation, check_attestation
 from counterfoil.canonical import Json
-from counterfoil.limits import MAX_TEXT_CHARS
+from counterfoil.limits import MAX_TEXT_CHARS, MAX_URL_CHARS
 from ledger import payloads
 from sealing.refusals import Malformed
 
@@ -45,7 +45,7 @@ class Proof(Strict):
 
     text: Text = ""
     data: dict[str, Json] = {}
-    url: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)] | None = None
+    url: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_URL_CHARS)] | None = None
     file: Upload | None = None
     attestation: Attestation | None = None
 

@@ -16,12 +16,10 @@ from pydantic import (
 
 from cases.escrow import conditions
 from counterfoil.canonical import Json
-from counterfoil.limits import MAX_AGREEMENT_ITEMS, MAX_NAME_CHARS, MAX_NUMBER, MAX_PROOF_FILE_BYTES
+from counterfoil.limits import MAX_AGREEMENT_ITEMS, MAX_BRIEF_CHARS, MAX_NAME_CHARS, MAX_NUMBER, MAX_PROOF_FILE_BYTES
 from sealing.money import Money
 from sealing.policy import CurrencyCode, Duration
 
-# The brief is repeated in every receipt of the agreement, and goes to every model.
-MAX_BRIEF_CHARS = 10_000
 DAY = 86_400
 _duration = TypeAdapter(Duration)
 

@@ -13,12 +13,11 @@ from cases.escrow.section import Escrow
 from cases.escrow.terms import AttestationRule, FileRule, ProofRules, UrlRule
 from counterfoil.attestations import InvalidAttestation
 from counterfoil.canonical import Json
+from counterfoil.limits import MAX_EXCERPT_CHARS
 from sealing.refusals import Unavailable
 
 logger = logging.getLogger(__name__)
 
-# Of a page or a text file: about ten thousand tokens, which every model can take.
-MAX_EXCERPT_CHARS = 40_000
 _SIGNATURES = {
     b"%PDF-": "application/pdf",
     b"\x89PNG\r\n\x1a\n": "image/png",

@@ -25,6 +25,8 @@ class Entry:
 
 
 class Book(ABC):
+    unlisted: tuple[str, ...] = ()  # tools whose effects `entries` never gives
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.policy = workspace, policies.current(workspace)
         self.tools = [name for name in self.policy.tools if self.keeps(tool_for(self.policy, name))]

@@ -8,6 +8,7 @@ from typing import Literal
 from django.db.models import QuerySet
 
 from cases.reconciliation.books import Entry, books_of
+from ledger import payloads
 from sealing import quarantine
 from sealing.checks.values import Value
 from sealing.models import Action, Workspace
@@ -60,8 +61,11 @@ class Comparison:
             self.entries += 1
             yield from self._theirs(entry)
         paid = self._actions().filter(state__in=(State.DONE, State.PENDING), sent_at__range=(self.since, self.until))
-        for id in list(paid.filter(tool__in={name for it in books for name in it.tools}).values_list("id", flat=True)):
-            if id not in self._matched:
+        paid = paid.filter(tool__in={name for it in books for name in it.tools})
+        unlisted = {name for it in books for name in it.unlisted}
+        for id, tool, seal in list(paid.values_list("id", "tool", "seal")):
+            # An erased action cannot be asked for by name, so only a list that should hold it can lack it.
+            if id not in self._matched and (tool not in unlisted or payloads.read(seal) is not None):
                 yield from self._ours(self._actions().get(id=id))
 
     def _theirs(self, entry: Entry) -> Iterator[Finding]:

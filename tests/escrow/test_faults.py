@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from cases import erasure
 from cases.escrow.rails.sandbox import Sandbox
 from cases.escrow.states import Step
 from cases.reconciliation import reconcile
@@ -124,6 +125,13 @@ def test_reconcile_agrees_with_every_kind_of_movement(either):
     either.set_payee("supplier", "acct_declined")
     either.funded(**SPLIT).ask("proof", **file())
     either.reject()
+    assert findings(either) == []
+
+
+@pytest.mark.parametrize(("ending", "body"), [("cancel", {}), ("proof", file())])
+def test_reconcile_does_not_miss_the_hold_of_an_erased_execution(either, ending, body):
+    either.funded().ask(ending, **body)
+    erasure.erase(erasure.of_run(either.run, either.operator), actor=either.operator)
     assert findings(either) == []
 
 
