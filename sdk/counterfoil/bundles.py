@@ -52,6 +52,7 @@ class Evidence:
     run: str
     made_at: str
     keyring: Keyring
+    signer: Verifier
     checkpoint: Checkpoint
     streams: dict[str, list[Json]]  # the run's own first
     values: dict[str, Json]
@@ -82,7 +83,10 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
     note = bundle["checkpoint"]
     keyring = Keyring.around(trust.key, [*bundle["handovers"], *trust.handovers])
     checkpoint = keyring.check_checkpoint(note)
-    check_statement("the bundle", _statement(bundle), bundle["signature"], keyring.signing_at(checkpoint.size))
+    # The newest key that the bundle knows of. If any other would do, a stolen old key could sign a made-up past.
+    signer = keyring.keys[len(set(bundle["handovers"]))]
+    signers = {signer} & {*keyring.signing_at(checkpoint.size)}
+    check_statement("the bundle", _statement(bundle), bundle["signature"], signers)
     entries = [_included(checkpoint, **event) for event in bundle["events"]]
     streams = _chained(bundle["run"], entries)
     values = _opened(bundle["payloads"], entries)
@@ -99,6 +103,7 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
         run=bundle["run"],
         made_at=bundle["made_at"],
         keyring=keyring,
+        signer=signer,
         checkpoint=checkpoint,
         streams=streams,
         values=values,

@@ -55,6 +55,8 @@ def checked(evidence: Evidence) -> Iterator[str]:
 def unchecked(evidence: Evidence) -> Iterator[str]:
     if not evidence.witnessed:
         yield "That the log has only one history: no witness that you named has cosigned this checkpoint."
+    if evidence.signer != evidence.keyring.keys[-1]:
+        yield "That it was signed before its key retired. If that key may have been stolen, take the bundle afresh."
     if evidence.strangers:
         yield f"The cosignatures of {', '.join(evidence.strangers)}: give their keys with --witness."
     if evidence.unchecked_stamps:
@@ -131,8 +133,15 @@ def _proposal(event: Json, record: Json, who: str) -> Iterator[str]:
         if rationale := record["proposal"]["rationale"]:
             yield f"Rationale: {_shown(rationale)}"
         yield from (f"Check {each['code']}: {each['detail']}" for each in checks["reasons"])
-    outcomes = {"waiting": "held for a person", "permitted": "permitted by the policy alone"}
+    outcomes = {"waiting": "held for a person", "permitted": _authority(record)}
     yield f"Sealed as {columns['seal'][:12]}, and {outcomes.get(columns['state'], columns['state'])}."
+
+
+def _authority(record: Json) -> str:
+    if record is None:  # which alone says whether an earlier approval covered it
+        return "permitted with no approval of its own"
+    mandate = record["checks"].get("mandate")
+    return f"permitted under the approval of {mandate}" if mandate else "permitted by the policy alone"
 
 
 def _shown(value: Json) -> str:

@@ -8,6 +8,9 @@ from cases.escrow import demo, moves, payees
 from cases.escrow.models import Execution
 from cases.escrow.standing import apportion
 from cases.escrow.states import Step
+from counterfoil.bundles import Trust, check_bundle
+from counterfoil.stories import story
+from ledger import keys
 from sealing import amendments, policies
 from tests.support.escrow import SPLIT, TERMS, Escrow, file
 from tests.support.gate import Gate, codes, refused
@@ -42,6 +45,13 @@ def test_nobody_approves_their_own_funding_or_dispute(escrow, gate):
     escrow.ask("dispute", reason="It works.")
     with refused("self_approval"):
         escrow.approve(by="default-host")
+
+
+def test_a_bundle_names_the_approval_that_each_movement_ran_under(escrow, gate):
+    escrow.funded().ask("proof", **file())
+    bundle = gate.api("auditor").get(f"/runs/{escrow.run}/bundle").json()
+    told = "\n".join(story(check_bundle(bundle, Trust(keys.log_signer().verifier))))
+    assert told.count(f"permitted under the approval of {escrow.actions().first().id}") == 2
 
 
 def test_an_amendment_changes_neither_the_terms_nor_the_step(escrow, gate):

@@ -43,6 +43,20 @@ def test_a_retired_key_signs_nothing_new(gate, refund, bundle_of, verify, comman
     assert stolen.export() not in "".join(path.read_text() for path in keys.folder().iterdir())
 
 
+def test_a_stolen_old_key_cannot_sign_a_changed_bundle_for_an_auditor_who_has_the_new_one(
+    gate, refund, bundle_of, verify, command, tmp_path
+):
+    stolen, forged = keys.log_signer(), bundle_of(refund)
+    forged["people"] = dict.fromkeys(forged["people"], "someone-else")
+    command("rotate_keys")
+    listing = gate.api("host").get("/ledger/keys")
+    verify(sign_bundle(forged | {"handovers": listing.json()["handovers"]}, stolen), status=1)
+    # One that claims to be older than the rotation cannot be told from one that is, and the auditor hears so.
+    (path := tmp_path / "keys.json").write_bytes(listing.content)
+    assert "take the bundle afresh" in verify(sign_bundle(forged, stolen), "--handovers", path)
+    assert "take the bundle afresh" not in verify(bundle_of(refund), "--handovers", path)
+
+
 def test_a_handover_needs_both_keys_and_a_chain_that_reaches_the_trusted_one():
     ours, successor, thief = (Signer("log.example") for _ in range(3))
     note = sign_handover(old=ours, new=successor, size=5)
