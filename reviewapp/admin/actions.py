@@ -1,5 +1,6 @@
 """The queue, the review page, and the list of what is in quarantine."""
 
+import json
 from typing import Any
 
 from django.contrib import admin
@@ -132,4 +133,4 @@ def _gist(action: Action, record: Json) -> str:
         return news[0]["detail"]
     if action.escalation and rationale:
         return f"{wording.plain(wording.decider(action.decided_by))} says: {rationale}"
-    return record["checks"]["summary"]
+    return record["checks"]["summary"] or json.dumps(record["input"], ensure_ascii=False)[1:-1]

@@ -89,7 +89,7 @@ class Approve(Decision):
 
     def adapt(self) -> None:
         if self.review.action.escalation:
-            self.title, self.button = "Close it with no effect", "Approve"
+            self.title, self.button = "Close it with no effect", "Close it"
             self.fields["note"] = Note("How was it settled?")
 
 

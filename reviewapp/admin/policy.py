@@ -33,6 +33,7 @@ def policy(request: DeskRequest) -> HttpResponse:
     digest = versions[number]["payloads"]["policy"]
     stored, rules = payloads.read(digest), policies.by_digest(digest)
     earlier = payloads.read(versions[against]["payloads"]["policy"]) if against in versions else None
+    offered = [(name, rules.tools[name]) for name in rules.tools_of(None)]
     return site.render(
         request,
         "desk/policy.html",
@@ -43,7 +44,7 @@ def policy(request: DeskRequest) -> HttpResponse:
         differences=list(_differences(earlier, stored)) if earlier else [],
         files=sorted(stored["files"].items()),
         policy=rules,
-        tools=sorted(rules.tools.items(), key=lambda tool: (tool[1].risk == "read", tool[1].risk, tool[0])),
+        tools=sorted(offered, key=lambda tool: (tool[1].risk == "read", tool[1].risk, tool[0])),
         who_may=list(who_may(rules)),
     )
 
@@ -68,9 +69,9 @@ def _amounts(by_currency: dict[str, int]) -> str:
 
 
 def _differences(old: Json, new: Json) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Each file as it was written, then the rules in force, which also show what `extends` brought in."""
-    texts = {name: (old["files"].get(name, ""), new["files"].get(name, "")) for name in old["files"] | new["files"]}
-    texts["The rules in force"] = (_spelt(old["document"]), _spelt(new["document"]))
+    """The rules in force, with all that `extends` brought in, then each file as it was written."""
+    texts = {"The rules in force": (_spelt(old["document"]), _spelt(new["document"]))}
+    texts |= {name: (old["files"].get(name, ""), new["files"].get(name, "")) for name in old["files"] | new["files"]}
     for name, (before, after) in texts.items():
         lines = islice(
             unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=2), 3, None

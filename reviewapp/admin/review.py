@@ -125,6 +125,7 @@ class Review:
         reasons = [it for it in record.checks.reasons if it.code != "gap"]
         if record.verdict == Verdict.REFUSE:
             reasons = [it for it in reasons if not it.routine]
+        rule = self.policy.tools.get(record.tool)
         return {
             "gaps": [(wording.gap(it), it.name) for it in record.checks.gaps],
             "arguments": list(evidence.arguments(self.policy, self.trace, record)),
@@ -135,7 +136,10 @@ class Review:
             "told": evidence.messages(self.policy, self.trace),
             "receipts": list(evidence.receipts(self.policy, self.trace, record)),
             "earlier": self._earlier(record),
-            "irreversible": record.tool in self.policy.tools and self.policy.tools[record.tool].risk == "irreversible",
+            "irreversible": rule and rule.risk == "irreversible",
+            "purpose": rule.description if rule and not rule.builtin else "",  # a builtin's summary says it better
+            "summary_suffices": rule and rule.gate_only and record.checks.summary,
+            "after_refusal": any(it.code == "proposal_refused" for it in record.proposal.holds),
             "needed": approvals.approvals_needed(record),
             "obstacle": self._obstacle(record),
             "copy": tampering.copy_of(self.sealed),

@@ -1,14 +1,17 @@
 """Runs and cases: what was asked, read and done."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import F, QuerySet
 
+from cases.agent.consulting import ATTEMPTED
 from cases.facts import Part, as_currency
 from cases.models import Case
 from cases.runs import case_of
 from ledger import payloads, streams
+from ledger.models import Event
 from reviewapp.admin import evidence, queue, wording
 from reviewapp.admin.panels import panels
 from reviewapp.admin.scoped import ScopedAdmin, intact
@@ -43,11 +46,11 @@ class RunAdmin(ScopedAdmin):
     def prepare(self, request: DeskRequest, rows: list[Any]) -> None:
         cases = Case.objects.filter(runs__run__in={row.root_id for row in rows})
         names = dict(cases.values_list("runs__run", "case_id"))
-        for row in rows:
-            row.case_name = names.get(row.root_id)
+        for row, author in _with_authors(rows):
+            row.case_name, row.author = names.get(row.root_id), author
 
-    def by(self, run: Run) -> str:
-        return run.agent or "the gate"
+    def by(self, run: Any) -> str:
+        return run.author
 
     @admin.display(description="Case or ticket")
     def about(self, run: Any) -> str:
@@ -60,7 +63,7 @@ class RunAdmin(ScopedAdmin):
         history, policy = History(row), policies.current(request.actor.workspace)
         trace = history.trace()
         return {
-            "title": f"A run by {self.by(row)}",
+            "title": f"A run by {dict(_with_authors([row]))[row]}",
             "run": row,
             "case": case_of(row),
             "opening": opening_of(row),
@@ -122,7 +125,14 @@ class CaseAdmin(ScopedAdmin):
             "case": row,
             "facts": facts and sheet.html(facts),
             "actions": row.actions(),
-            "runs": row.runs.select_related("run").order_by("run"),
+            "runs": _with_authors([link.run for link in row.runs.select_related("run").order_by("run")]),
             "timeline": timeline(streams.events_of(row.id)),
             "panels": panels("case", request, row),
         }
+
+
+def _with_authors(runs: Sequence[Run]) -> list[tuple[Any, str]]:
+    """The built-in agent works in a run that the gate opened, beside the one in which the rules had their turn."""
+    attempts = Event.objects.filter(stream__in=[run.id for run in runs], kind=ATTEMPTED)
+    deciders = {event.stream: event.data["by"] for event in attempts}
+    return [(run, run.agent or wording.decider(deciders.get(run.id, "gate"))) for run in runs]

@@ -8,6 +8,7 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event
 from reviewapp.admin import wording
+from sealing.models import Action
 
 _SENTENCES = {
     "run.opened": "Run opened",
@@ -22,6 +23,8 @@ _SENTENCES = {
     "agent.attempted": "The agent worked on it",
     "agent.undrafted": "The agent drafted no reply",
 }
+# The checks' own verdicts. Their actor is whoever set the checks off, and did not give the verdict.
+_VERDICTS = ("action.waiting", "action.permitted", "action.refused")
 
 
 @dataclass
@@ -31,13 +34,14 @@ class Moment:
     who: str
     tone: str
     words: str  # a reviewer's note, or the gate's explanation
-    action: str
+    action: Action | None
 
 
 def timeline(events: Sequence[Event]) -> list[Moment]:
     people = (str(it) for event in events for it in (event.entry["actor"], event.subject, event.data.get("to")))
     names = wording.names(people)
     values = payloads.read_many(event.entry["payloads"].get(name) for event in events for name in ("note", "detail"))
+    actions = Action.objects.in_bulk({event.subject for event in events if event.subject.startswith("act_")})
     moments: list[Moment] = []
     reading = None
     for event in events:
@@ -49,10 +53,10 @@ def timeline(events: Sequence[Event]) -> list[Moment]:
         moment = Moment(
             at=datetime.fromisoformat(event.entry["at"]),
             what=_sentence(event, names),
-            who=names.get(event.entry["actor"], ""),
+            who="" if event.kind in _VERDICTS else names.get(event.entry["actor"], ""),
             tone=wording.STATES.get(event.kind.removeprefix("action."), ("", ""))[1],
             words=_words(event, values),
-            action=event.subject if event.subject.startswith("act_") else "",
+            action=actions.get(event.subject),
         )
         moments.append(moment)
         reading = moment if event.kind == "receipt" else None

@@ -11,6 +11,7 @@ from django.db.models import Count, FloatField, Q, QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
+from cases.escrow.states import Step
 from reviewapp.admin import wording
 from reviewapp.admin.scoped import intact
 from reviewapp.finance import NO_MOVEMENT
@@ -68,8 +69,10 @@ class MoneyChart:
 def trends(actor: Actor) -> dict[str, Any]:
     midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
     recent = actor.actions().filter(created_at__gte=midnight - timedelta(days=DAYS - 1))
-    payments = recent.exclude(tool__in=(*NO_MOVEMENT, "escrow_capture"))  # a capture is money coming in
-    ran = recent.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
+    payments = recent.exclude(tool__in=(*NO_MOVEMENT, Step.CAPTURE))  # a capture is money coming in
+    # Escrow's later steps carry out an approval: they neither ran alone nor were reviewed.
+    chosen = recent.exclude(tool__in=list(Step), reviewed_at=None)
+    ran = chosen.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
         all=Count("id"), alone=Count("id", filter=Q(reviewed_at=None))
     )
     latest = recent.order_by("-created_at")

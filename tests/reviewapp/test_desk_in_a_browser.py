@@ -53,6 +53,8 @@ def test_each_decision_can_be_made(live_gate, open_tab, width, scheme):
     acted = send(tab, gate.feed(samples.case("c-9")), "", "Amend", {"Action": "Refund", "Amount of": "9"})
     assert [Action.objects.get(id=it.superseded_by).amount_minor for it in (lowered, acted)] == [4050, 900]
     assert "Nobody approves what they proposed or amended" in tab.text()
+    closed = send(tab, gate.feed(samples.case("c-10")), "Close it", "Close it", {"How was it": "By telephone."})
+    assert closed.state == "permitted"
     attested = {"What does the provider show": "It happened", "How do you know": "Build 41 is live."}
     assert send(tab, quarantined(gate), "", "Attest", attested).state == "done"
     tab.check()

@@ -7,11 +7,13 @@ import time_machine
 from django.db import connection
 from django.utils import timezone
 
+from cases import demo
 from ledger import erasures, streams
 from ledger.models import Payload
 from reviewapp.admin.actions import ActionAdmin
 from tests.support import samples
 from tests.support.desk import PAYABLES, decide, logged_in, payable, text_of, url_of
+from tests.support.escrow import Escrow, file
 from tests.support.gate import lift_triggers
 
 QUEUE = "/admin/sealing/action/"
@@ -187,3 +189,46 @@ def test_the_policy_page_shows_what_changed_between_any_two_versions(gate, ana):
     assert "-tolerance_minor = 300+tolerance_minor = 400" in text_of(ana.get("/admin/policy/"))
     assert "-store.tolerance_minor = 200+store.tolerance_minor = 400" in text_of(ana.get("/admin/policy/?against=1"))
     assert ana.get("/admin/policy/?version=9").status_code == 404
+
+
+def test_the_policy_page_leads_with_the_rules_in_force_and_lists_only_what_an_agent_is_offered(gate, ana):
+    gate.load(PAYABLES)
+    text = text_of(ana.get("/admin/policy/"))
+    assert text.index('+tools.pay.risk = "irreversible"') < text.index("-[tools.refund]")
+    offered = text[text.index("What an agent may do") : text.index("As it was written")]
+    assert "refund_duplicate" in offered
+    assert "escrow" not in offered
+
+
+def test_a_timeline_does_not_pass_off_another_actions_fate_as_this_ones(gate, ana):
+    gate.load(PAYABLES + '[tools.note]\nrisk = "safe"')
+    run = gate.open_run()
+    gate.propose(run, "note", {})
+    text = text_of(ana.get(url_of(gate.propose(run, "deploy", {}))))
+    assert "Another action (Note): Permitted" in text
+    assert "Permitted by" not in text
+    assert "Deploy: Sealed, and held" in text_of(ana.get(f"/admin/sealing/run/{run.id}/change/"))
+
+
+def test_a_tool_with_no_summary_is_told_by_its_description_and_its_input(gate, ana):
+    gate.load(PAYABLES + 'description = "Put a build in front of customers."')
+    action = gate.propose(gate.open_run(), "deploy", {"build": "41"})
+    assert "Put a build in front of customers." in text_of(ana.get(url_of(action)))
+    assert '"build": "41"' in text_of(ana.get(QUEUE))
+
+
+def test_an_agents_run_and_what_followed_its_refusal_say_whose_they_are(gate, ana):
+    *_, case = demo.seed(demo.workspace_for("default"))
+    gate.work()
+    assert re.search("By the gate.*By a scripted agent", text_of(ana.get(f"/admin/cases/case/{case.id}/change/")))
+    assert "a scripted agent demo-1012" in text_of(ana.get("/admin/sealing/run/"))
+    text = text_of(ana.get(url_of(case.actions().get(state="waiting"))))
+    assert "Handed over after a refused proposal by a scripted agent" in text
+    assert "It gave no reason" not in text
+
+
+def test_home_counts_an_escrow_as_paid_once_and_as_approved(gate, ana):
+    assert Escrow(gate).funded().ask("proof", **file()) == "paid"
+    text = text_of(ana.get("/admin/"))
+    assert "USD 100.00 USD0.00 USD0.00 USD" in text
+    assert "(0 of 1)" in text

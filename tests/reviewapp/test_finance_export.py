@@ -13,6 +13,7 @@ from reviewapp.finance import as_text
 from sealing import effects
 from tests.support import samples
 from tests.support.desk import logged_in, text_of
+from tests.support.escrow import SPLIT, Escrow, file
 
 
 def pay(gate, case_id, note="", **changes):
@@ -37,6 +38,19 @@ def test_the_export_adds_up_to_the_banks_own_rows(live_gate):
     assert [Decimal(row["amount"]) for row in rows] == [100, 100, 10_000, 10]
     assert "refund_duplicate: 200.00 USD in 2" in totals
     assert "whether they were paid: 1." in totals
+
+
+def test_escrow_is_exported_as_the_bank_moved_it_without_holds_or_rulings(gate):
+    escrow = Escrow(gate)
+    escrow.funded().ask("cancel")
+    assert escrow.funded(**SPLIT).ask("proof", **file()) == "paid"
+    assert escrow.in_review().approve() == "paid"
+    rows, books = export()[0], escrow.books()
+    assert books["cancelled"] == [10_000]
+    assert sorted((it["tool"], int(it["amount_minor"])) for it in rows) == sorted(
+        [("escrow_capture", amount) for amount in books["captured"]]
+        + [("escrow_transfer", amount) for _, amount in books["paid"]]
+    )
 
 
 def test_the_page_exports_a_period_by_utc_day_with_text_kept_as_text(gate):
