@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from counterfoil.canonical import Json, admit
-from counterfoil.limits import MB
+from counterfoil.limits import MAX_POLICY_BYTES
 from sealing.checks import cedar_files
 from sealing.policy import Policy
 from sealing.refusals import Malformed, places
@@ -103,8 +103,8 @@ def _merged(base: Json, over: Json) -> Json:
 
 def _text(path: Path) -> str:
     try:
-        if path.stat().st_size > MB:
-            raise _invalid(f"{path}: larger than {MB:,} bytes")
+        if path.stat().st_size > MAX_POLICY_BYTES:
+            raise _invalid(f"{path}: larger than {MAX_POLICY_BYTES:,} bytes")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise _invalid(f"{path}: {error.strerror}") from None

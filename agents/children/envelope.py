@@ -13,7 +13,7 @@ from agents.children.terms import Terms, children_of
 from agents.replies.checker import check_reply
 from agents.replies.values import ClaimVerdict
 from counterfoil.canonical import Json, encode
-from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS
+from counterfoil.limits import MAX_CLAIM_CHARS, MAX_LISTED, MAX_NAME_CHARS
 from sealing.checks.values import Message, Receipt, Trace, Value
 from sealing.policy import Policy
 from sealing.states import OPEN
@@ -51,7 +51,7 @@ Reference = Annotated[ReceiptReference | ArtifactReference | ModelReference, Fie
 
 class ChildClaim(Closed):
     id: Name
-    text: Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+    text: Annotated[str, StringConstraints(min_length=1, max_length=MAX_CLAIM_CHARS)]
     evidence: Annotated[list[Name], Field(max_length=MAX_LISTED)] = []  # ids of references
 
 

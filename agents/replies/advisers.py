@@ -11,13 +11,10 @@ from agents.replies.values import Checked, Claim, ClaimType, ClaimVerdict, Rulin
 from agents.replies.wording import settings_of
 from counterfoil.canonical import Json, admit, encode
 from counterfoil.errors import InvalidJson
-from counterfoil.limits import MAX_LISTED
+from counterfoil.limits import MAX_CONTESTED, MAX_LISTED
 from sealing.checks.values import Trace
 from sealing.policy import Policy
 from sealing.refusals import Unavailable
-
-# More than any honest reply has. Each costs a call, and one that is not judged must not pass.
-MAX_CONTESTED = 10
 
 _EXTRACT = """List every factual claim in the reply, each as one short sentence in English, keeping its ids and amounts.
 Types: tool_derived (a fact on record, or an action said to be done), inference, absence (nothing found), opinion.

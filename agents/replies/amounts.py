@@ -12,10 +12,8 @@ from agents.replies.evidence import Figure, normal
 from agents.replies.mentions import UNIT, Amount, figure
 from agents.replies.reading import Line, Reading, concerns, stranger
 from agents.replies.values import ClaimVerdict, Finding, Topic
+from counterfoil.limits import MAX_SEARCHES
 from sealing.checks import paths
-
-# Each amount that needs a sum costs a search, so one reply gets only so many.
-MAX_SEARCHES = 200
 
 _SUMMING = re.compile(
     r"\b(?:(?:sub)?total|differ|refund|sum\b|sav(?:e|ing)|more\b|less\b|remain|balance|charg|extra|addition|combin|net\b"

@@ -30,11 +30,9 @@ from agents.replies.values import (
     worst,
 )
 from agents.replies.wording import settings_of
+from counterfoil.limits import MAX_SENTENCES
 from sealing.checks.values import Trace
 from sealing.policy import Policy
-
-# Many times the longest itemised reply. Each sentence is compared with others, so there must be an end to them.
-MAX_SENTENCES = 500
 
 _CHECKS = (
     check_statuses,
