@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from cases import intake
 from cases.runs import attach
-from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS
+from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS, MAX_URL_CHARS
 from reviewapp import shapes
 from reviewapp.api.endpoint import Body, Endpoint, Name, Text, answer
 from sealing import plans, proposals, receipts, runs, tokens
@@ -29,7 +29,7 @@ class NewRun(Body):
     case_id: Name | None = None
     subject: dict[str, Any] = {}
     ref: Annotated[str, StringConstraints(max_length=MAX_NAME_CHARS)] = ""
-    ref_url: Annotated[str, StringConstraints(max_length=2000, pattern=r"^(https?://\S+)?$")] = ""
+    ref_url: Annotated[str, StringConstraints(max_length=MAX_URL_CHARS, pattern=r"^(https?://\S+)?$")] = ""
     parent: Name | None = None
     plan: list[Step] | None = None
     agent: Name | None = None
