@@ -28,13 +28,23 @@ def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
             return cursor.execute(sql, values).fetchall()
     connection.close_if_health_check_failed()
     connection.ensure_connection()
+    connection.validate_no_broken_transaction()
+    if connection.queries_logged:
+        connection.queries_log.append({"sql": sql, "time": "0"})
     with connection.wrap_database_errors:
-        # Django's own cursors fill in values on the client, so they can never be prepared.
-        connection.connection.prepare_threshold = 1
-        binding = connection.Database.Cursor(connection.connection)
-        wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
-        wrap(binding).execute(sql, values)
-        return binding.fetchall() if binding.rownumber is not None else []
+        cursor = _cursor(connection.connection, sql).execute(sql, values, prepare=True)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def _cursor(raw: Any, sql: str) -> Any:
+    """One for each statement, so that it keeps its adapters. Django's own bind on the client, and cannot prepare."""
+    cursors = vars(raw).setdefault("counterfoil_cursors", {})
+    if sql not in cursors:
+        from psycopg import Cursor
+
+        raw.prepare_threshold = 0  # Django turns preparing off
+        cursors[sql] = Cursor(raw)
+    return cursors[sql]
 
 
 @dataclass(frozen=True)
