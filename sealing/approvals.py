@@ -29,7 +29,12 @@ def approve(*, action: Action, seal: str, actor: Actor, note: str = "") -> Actio
         before = approvers(action) if needed > 1 else []
         if str(actor) in before:
             raise Conflict("already_approved", "You have approved this; it waits for a second person.")
-        transitions.annotate(stream, action, "approval", actor=str(actor), data={"seal": seal}, payloads=_note(note))
+        if note:
+            transitions.annotate(
+                stream, action, "approval", actor=str(actor), data={"seal": seal}, payloads=_note(note)
+            )
+        else:  # no column changes, so the row needs no UPDATE
+            stream.append("approval", actor=str(actor), subject=action.id, data={"seal": seal})
         if len(before) + 1 < needed:
             return action
         if short := tallies.reserve(action.workspace, action.id, tallies.balances(record.checks.draws)):
