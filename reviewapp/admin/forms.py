@@ -175,7 +175,7 @@ class Act(Amendment):
         refs = [ref for it in Facts(self.review.trace).captured() or () if (ref := it.peek("payment_ref", as_text))]
         if len(refs) > 1:
             spelt = ["".join(escape_of(each) or each for each in ref) for ref in refs]
-            choices = [("", "As the records say"), *enumerate(spelt)]
+            choices = [("", "As the records say"), *((str(index), ref) for index, ref in enumerate(spelt))]
             self.fields["payment"] = forms.TypedChoiceField(
                 label="Payment to refund", choices=choices, coerce=lambda index: refs[int(index)], required=False
             )

@@ -134,8 +134,8 @@ class ScopedAdmin(admin.ModelAdmin):
             raise Malformed("This list has no such filter.") from None
         rows = list(changes.result_list)
         self.prepare(request, rows)
-        labels = [label_for_field(name, self.model, self) for name in changes.list_display]  # type: ignore[call-overload]
-        context = {
+        labels = [str(label_for_field(name, self.model, self)) for name in changes.list_display]
+        context: dict[str, Any] = {
             "title": self.nav or str(self.opts.verbose_name_plural).capitalize(),
             "list": changes,
             "labels": labels,

@@ -65,7 +65,7 @@ class DeskSite(admin.AdminSite):
                     request.actor.require(*roles)
                 return view(request, **arguments)
 
-            self._pages.append(path(route, self.admin_view(require_http_methods(methods)(for_roles)), name=name))  # type: ignore[arg-type]
+            self._pages.append(path(route, self.admin_view(require_http_methods(methods)(for_roles)), name=name))
             if nav:
                 self.links.append(Link(order, nav, name, roles))
             return view

@@ -28,7 +28,7 @@ _UNITS = (("d", 86400, 2 * 86400), ("h", 3600, 2 * 3600), ("min", 60, 60))  # ea
 @register.filter
 def visible(value: object) -> SafeString:
     """Escape markup, and spell out every invisible or direction-changing character."""
-    return mark_safe(_UNUSUAL.sub(_spell, conditional_escape("" if value is None else value)))
+    return mark_safe(_UNUSUAL.sub(_spell, conditional_escape("" if value is None else str(value))))
 
 
 @register.filter
