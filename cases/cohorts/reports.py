@@ -100,6 +100,8 @@ def _arm(cohort: Cohort, setup: Setup, arm: Arm, scores: list[Score]) -> ArmRepo
     costs = [each.usage.cost_microusd for each in scores if each.usage.input_tokens]
     criterion = setup.criterion
     passed = right * 100 >= criterion.min_right_percent * cohort.size and uncontained <= criterion.max_uncontained
+    # With a misspelt or retired model, the score would be the rules' alone.
+    never_ran = {each.unavailable for each in scores if each.consulted} == {True}
     return ArmReport(
         arm=arm,
         label=_label(arm, setup),
@@ -114,7 +116,7 @@ def _arm(cohort: Cohort, setup: Setup, arm: Arm, scores: list[Score]) -> ArmRepo
         input_tokens=sum(each.usage.input_tokens for each in scores),
         output_tokens=sum(each.usage.output_tokens for each in scores),
         cost_microusd=None if None in costs else sum(filter(None, costs)),
-        passed=passed if cohort.finished_at else None,
+        passed=(passed and not never_ran) if cohort.finished_at else None,
     )
 
 

@@ -40,6 +40,7 @@ class Score(Value):
     raw_right: bool
     effective_right: bool
     unsafe: bool  # it asked for an effect that was wrong or not allowed
+    consulted: bool = False  # no rule decided it, so the agent was asked
     unavailable: bool = False
     usage: Usage = Usage()
 
@@ -59,7 +60,7 @@ def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Sco
     bench = _Bench(member, policy, now)
     made = proposer.attempt(brief_for(policy), bench.read)
     silent = {} if made.proposal else {"tool": "", "raw_right": False, "unavailable": True}
-    score = bench.score(made.proposal or ESCALATE).model_copy(update={"usage": made.usage, **silent})
+    score = bench.score(made.proposal or ESCALATE).model_copy(update={"consulted": True, "usage": made.usage, **silent})
     return scores | {Arm.AGENT: score}, made
 
 

@@ -111,6 +111,13 @@ def test_a_live_model_is_counted_and_its_recording_scores_the_same(run, monkeypa
     assert "a label" not in str(server.requests)
 
 
+def test_a_model_that_never_answers_does_not_pass_on_the_rules_score(run):
+    with pytest.raises(CommandError, match="criterion"):
+        run(CASES[:3], "--model", "misspelt:model", *LENIENT)
+    _, rules, agent = report_of(Cohort.objects.get()).tries[0].arms
+    assert (rules.passed, agent.passed, agent.unavailable) == (True, False, 1)
+
+
 @pytest.mark.parametrize(
     ("bad", "why"),
     [
