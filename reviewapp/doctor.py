@@ -12,6 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from agents import llm
 from agents.replies.wording import settings_of
+from cases.escrow.section import escrow_of
 from cases.store import Store, rail_of, store_of
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
@@ -53,6 +54,7 @@ def examine() -> Iterator[Finding]:
         if policy.section(Store):
             yield _run(f"rail {workspace}", partial(_rail, workspace, policy))
         models |= {settings_of(policy).extractor or "", settings_of(policy).judge or ""}
+        models |= {name for names in escrow_of(policy).models.by_rung().values() for name in names}
     for name in sorted(models - {""}):
         yield _run(f"model {name}", partial(_model, name))
 

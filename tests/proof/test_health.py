@@ -104,6 +104,11 @@ def test_doctor_names_each_fault(gate, command, settings):
         command("doctor")
 
 
+def test_doctor_asks_escrows_models_too(gate):
+    gate.load('extends = "store"\n[escrow.models]\nfast = "nobody:retired"')
+    assert examined()["model nobody:retired"].status == "failed"
+
+
 def test_with_an_https_address_djangos_deployment_check_is_clean(installation):
     installation.env["COUNTERFOIL_URL"] = "https://gate.example.com"
     assert "no issues (0 silenced)" in installation.run("check", "--deploy", "--fail-level", "WARNING").stdout
