@@ -183,6 +183,14 @@ class ToolRule(Extensible):
         return self
 
     @model_validator(mode="after")
+    def _check_grounded(self) -> Self:
+        # An absent argument needs no grounding, so a path, which names no argument, would check nothing.
+        described = (self.arguments or {}).get("properties", {})
+        if path := next((name for name in self.grounded if set(name) & set("$.[") and name not in described), None):
+            raise ValueError(f"grounded: {path} is a path; name a whole argument, and every value in it is checked")
+        return self
+
+    @model_validator(mode="after")
     def _check_schema(self) -> Self:
         try:
             jsonschema.Draft202012Validator.check_schema(self.arguments or {})

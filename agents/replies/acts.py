@@ -67,7 +67,7 @@ HISTORIC = frozenset({"book", "charge", "pay", "change", "accept", "ship"})
 LIGHT = _act(
     "create issue process make submit initiate apply give grant request start do",
     "processed completed initiated submitted issued confirmed placed made applied sent created finalized finalised"
-    " arranged started approved granted filed executed done handled requested proposed raised",
+    " arranged started approved granted filed executed done handled requested proposed raised sorted",
 )
 _SYNONYMS = [
     {"baggage", "bag", "luggage", "suitcase"},

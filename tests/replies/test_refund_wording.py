@@ -19,6 +19,7 @@ from tests.support.gate import codes
         "We've given you your money back.",
         "You have received your refund.",
         "The refund has cleared.",
+        "I've sorted the refund.",
         "The $20.00 is now in your account.",
         "$20.00 has been deposited to your account.",
         "You should now see $20.00 back on your card.",
