@@ -10,6 +10,7 @@ from cases.sources import SLOTS, Sources
 from cases.store import store_of
 from counterfoil.canonical import Json
 from ledger import payloads
+from ledger.statements import Query
 from sealing.checks.values import Binding, Proposal, Trace, refuse
 from sealing.refusals import Unavailable
 from sealing.tools import Call, Tool, builtin
@@ -23,6 +24,7 @@ FIELDS = {
     "get_evidence": ("evidence",),
     "get_store_policy": ("store_policy",),
 }
+_FACTS_OF = Query(lambda root: Case.objects.filter(runs__run=root).values_list("facts"))
 
 
 @builtin("store.read")
@@ -75,7 +77,7 @@ class StoreRead(Tool):
 
 
 def stored_facts(root_id: str) -> dict[str, Json]:
-    digests = Case.objects.filter(runs__run=root_id).values_list("facts", flat=True)
-    if not digests or (facts := payloads.read(digests[0])) is None:
+    row = _FACTS_OF.first(root_id)
+    if row is None or (facts := payloads.read(row[0])) is None:
         raise Unavailable("the run has no case")
     return facts

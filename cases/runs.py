@@ -2,6 +2,7 @@
 
 from cases.models import Case, CaseRun
 from cases.reads import FIELDS
+from ledger.statements import Query
 from sealing import policies, proposals, receipts, runs
 from sealing.actors import Actor, Role, gate
 from sealing.checks.values import Decider, Proposal, Reason, Verdict, hold
@@ -11,6 +12,7 @@ from sealing.refusals import Conflict, Refused
 from sealing.states import State
 
 BY_THE_GATE = Decider(by="gate")
+_CASE_OF = Query(lambda root: Case.objects.filter(runs__run=root))
 
 
 def attach(*, run: Run, case: Case, actor: Actor) -> None:
@@ -29,7 +31,7 @@ def attach(*, run: Run, case: Case, actor: Actor) -> None:
 
 
 def case_of(run: Run) -> Case | None:
-    return Case.objects.filter(runs__run=run.root_id).first()
+    return _CASE_OF.first(run.root_id)
 
 
 def open_for(case: Case) -> Run:

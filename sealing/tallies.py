@@ -21,6 +21,8 @@ def balances(draws: Iterable[Draw]) -> list[Draw]:
 def exceeded(workspace: Workspace, draws: Iterable[Draw]) -> list[Reason]:
     """What would fail now. Advice only, so that nobody is asked to approve it: `reserve` decides."""
     keyed = {key_of(workspace, draw.key): draw for draw in draws}
+    if not keyed:
+        return []
     totals = dict(Tally.objects.filter(key__in=keyed).values_list("key", "total_minor"))
     return [
         draw.otherwise

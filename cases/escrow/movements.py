@@ -9,6 +9,7 @@ from cases.escrow.rails import holding_rail_of
 from cases.escrow.standing import Award, Standing
 from cases.escrow.states import UNFUNDED, Step
 from cases.escrow.steps import EscrowAction, Unbindable, listing, once
+from cases.refunds import payment_fence
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Deed, Draw, refuse
 from sealing.policy import Policy
@@ -83,7 +84,7 @@ class Capture(Movement):
     step = Step.CAPTURE
 
     def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
-        record, (_, hold, _) = standing.record, self.held(standing)
+        record, (_, hold, charge) = standing.record, self.held(standing)
         if record.returning or record.capture_before is None or now >= record.capture_before:
             raise Unbindable("not_held", "The hold is being cancelled, or has lapsed.")
         if record.proof_at is None or record.proof_by is None or record.proof_at > record.proof_by:
@@ -102,6 +103,7 @@ class Capture(Movement):
             summary=f"Capture {money}, to pay {listing(record, shares.items())}.",
             money=money,
             mandate=award.mandate.id,
+            fences=(payment_fence(charge),),  # so that a case's refund of the payees' money holds, and names this
         )
         return once(binding, f"{record.execution}:hold")
 

@@ -71,8 +71,8 @@ def once(binding: Binding, guard: str) -> Binding:
     """
     again = refuse("already_done", "This step, or one that rules it out, has been taken.")
     draw = Draw(key=guard, amount_minor=1, limit_minor=1, otherwise=again)
-    fields = {"input": binding.input | {"guard": guard}, "fences": (guard,), "draws": (*binding.draws, draw)}
-    return binding.model_copy(update=fields)
+    fields = {"fences": (*binding.fences, guard), "draws": (*binding.draws, draw)}
+    return binding.model_copy(update=fields | {"input": binding.input | {"guard": guard}})
 
 
 def listing(record: Record, shares: Iterable[tuple[str, int]]) -> str:

@@ -14,6 +14,7 @@ from ledger import keys
 from sealing import amendments, policies
 from tests.support.escrow import SPLIT, TERMS, Escrow, file
 from tests.support.gate import Gate, codes, refused
+from tests.support.stripe.shop import ALONE, case_for
 
 
 def test_no_agent_is_offered_a_movement_or_can_propose_one(escrow, gate):
@@ -45,6 +46,13 @@ def test_nobody_approves_their_own_funding_or_dispute(escrow, gate):
     escrow.ask("dispute", reason="It works.")
     with refused("self_approval"):
         escrow.approve(by="default-host")
+
+
+def test_a_case_never_refunds_the_payees_money_alone(on_stripe, gate):
+    on_stripe.funded().ask("proof", **file())
+    on_stripe.load(ALONE)
+    refund = gate.propose(gate.run_on(case_for(on_stripe.stripe.all("charge")[0])), "refund", {"amount_minor": 1000})
+    assert (refund.state, codes(refund)) == ("waiting", {"already_done"})
 
 
 def test_a_bundle_names_the_approval_that_each_movement_ran_under(escrow, gate):
