@@ -18,12 +18,14 @@ from agents.replay.transcripts import Unread, read_transcripts
 from agents.replies.splitting import MAX_SENTENCE_CHARS, sentences
 from cases.escrow import conditions
 from cases.files import read_cases
-from counterfoil import merkle
+from counterfoil import merkle, stories
 from counterfoil.attestations import InvalidAttestation, check_attestation, sign_attestation
+from counterfoil.bundles import Trust, check_bundle, sign_bundle
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.keyrings import check_handover, sign_handover
 from counterfoil.notes import Signer, Verifier, sign_checkpoint
 from counterfoil.witnessing import Declined, Witness, request_body
+from ledger import keys
 from sealing.checks import cedar_files
 from sealing.policy import Duration
 from sealing.policy_files import SHIPPED, read_policy
@@ -179,3 +181,20 @@ def test_a_witness_declines_a_damaged_request_or_cosigns_what_the_log_signed(fol
     for kept in folder.glob("*.checkpoint"):
         assert kept.read_text(encoding="utf-8").startswith(CHECKPOINT)
         kept.unlink()
+
+
+def test_a_bundle_of_any_shape_is_told_or_refused_even_if_the_log_signed_it(gate):
+    action = gate.approve(gate.feed(samples.duplicate()))
+    bundle = gate.api("auditor").get(f"/runs/{action.run_id}/bundle").json()
+    signer = keys.log_signer()
+    del bundle["signature"]
+
+    @given(altered(bundle))
+    def check(content):
+        with suppress(BrokenIntegrity):
+            evidence = check_bundle(sign_bundle(content, signer), Trust(signer.verifier))
+            assert content["events"] == bundle["events"]
+            assert next(stories.story(evidence)) == f"Run {action.run_id}"
+            assert list(stories.story(evidence)) and list(stories.unchecked(evidence))
+
+    check()

@@ -101,7 +101,7 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
     absent = list(bundle["payloads"].values())
     return Evidence(
         run=bundle["run"],
-        made_at=bundle["made_at"],
+        made_at=datetime.fromisoformat(bundle["made_at"]).isoformat(),
         keyring=keyring,
         signer=signer,
         checkpoint=checkpoint,
