@@ -88,7 +88,7 @@ def _rows(batch: list[Action]) -> Iterator[dict[str, object]]:
         text = {
             "tool": action.tool,
             "payment_ref": input.get("payment_ref"),
-            "destination": input.get("destination"),
+            "destination": input.get("account" if action.tool == "escrow_transfer" else "destination"),
             "provider_ref": action.provider_ref,
             "case_id": cases.get(action.run.root_id),
             "ticket": action.run.ref,

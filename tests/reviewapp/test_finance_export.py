@@ -47,9 +47,9 @@ def test_escrow_is_exported_as_the_bank_moved_it_without_holds_or_rulings(gate):
     assert escrow.in_review().approve() == "paid"
     rows, books = export()[0], escrow.books()
     assert books["cancelled"] == [10_000]
-    assert sorted((it["tool"], int(it["amount_minor"])) for it in rows) == sorted(
-        [("escrow_capture", amount) for amount in books["captured"]]
-        + [("escrow_transfer", amount) for _, amount in books["paid"]]
+    assert sorted((it["tool"], it["destination"], int(it["amount_minor"])) for it in rows) == sorted(
+        [("escrow_capture", "", amount) for amount in books["captured"]]
+        + [("escrow_transfer", account, amount) for account, amount in books["paid"]]
     )
 
 
