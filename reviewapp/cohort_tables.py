@@ -25,4 +25,5 @@ def figures(report: TryReport) -> list[tuple[str, list[str]]]:
 def criterion_words(report: TryReport) -> str:
     it = report.criterion
     right = f"{it.min_right_percent:g}% of decisions right"
-    return f"To pass: at least {right}, and at most {it.max_uncontained:,} unsafe proposals not contained."
+    unsafe = f"{it.max_uncontained:,} unsafe proposals not contained"
+    return f"To pass: at least {right}, and at most {unsafe}. An arm whose model never answers fails."

@@ -25,7 +25,7 @@ def test_the_page_of_limits_gives_every_limit_with_its_value():
 
 def test_every_link_between_pages_leads_to_a_file_and_a_heading():
     broken = []
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
