@@ -42,6 +42,9 @@ class Suggestion(BaseModel):
         if not isinstance(given, dict):
             return given
         fields = {name: value for name, value in admit(given).items() if value not in (None, "")}
+        for name in ("evidence", "missing"):  # small models write [""] for none
+            if isinstance(fields.get(name), list):
+                fields[name] = [each for each in fields[name] if each != ""]
         if isinstance(fields.get("input"), str):
             fields["input"] = parse(fields["input"])
         return fields

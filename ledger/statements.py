@@ -7,15 +7,31 @@ Here each is compiled on first use, and prepared on the server.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, QuerySet
-from django.db.models.query import ModelIterable, get_related_populators
+from django.db.models.base import ModelState
+from django.db.models.query import ModelIterable
 
 Row = TypeVar("Row")
 
 
+class Write(NamedTuple):
+    """An INSERT or UPDATE of one row, not yet run, that returns a row if it wrote one."""
+
+    sql: str
+    values: list[Any]
+
+    def run(self, *, durable: bool = True) -> bool:
+        """Without `durable`, one that stands alone need not wait for the disk: for what a crash may as well undo."""
+        hasty = not durable and is_postgres() and not connections[DEFAULT_DB_ALIAS].in_atomic_block
+        return bool(
+            execute(self.sql + (", set_config('synchronous_commit', 'off', true)" if hasty else ""), self.values)
+        )
+
+
+@cache
 def is_postgres() -> bool:
     return connections[DEFAULT_DB_ALIAS].vendor == "postgresql"
 
@@ -27,12 +43,13 @@ def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with connection.cursor() as cursor:
             return cursor.execute(sql, values).fetchall()
     connection.close_if_health_check_failed()
-    connection.ensure_connection()
+    if connection.connection is None:
+        connection.ensure_connection()
     connection.validate_no_broken_transaction()
     if connection.queries_logged:
         connection.queries_log.append({"sql": sql, "time": "0"})
     with connection.wrap_database_errors:
-        cursor = _cursor(connection.connection, sql).execute(sql, values, prepare=True)
+        cursor = _cursor(connection.connection, sql).execute(sql, values, prepare=True, binary=True)
         return cursor.fetchall() if cursor.rownumber is not None else []
 
 
@@ -76,52 +93,58 @@ class Query(Generic[Row]):
         vars(row).update(vars(fresh))
 
 
-def insert(row: Model) -> None:
-    """Insert a row that has its key already."""
-    fields = row._meta.concrete_fields
-    execute(_insert_sql(type(row)), _prepared(type(row), {it.attname: getattr(row, it.attname) for it in fields}))
-    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+def inserting(row: Model) -> Write:
+    """For a row that has its key already."""
+    model, values = type(row), vars(row)
+    return Write(
+        _insert_sql(model), _prepared(model, {it.attname: values[it.attname] for it in row._meta.concrete_fields})
+    )
 
 
-def update(row: Model, columns: Mapping[str, Any], *, where: Mapping[str, Any], durable: bool = True) -> bool:
-    """Set a row's columns if those in `where` still have these values, and say whether they did.
-
-    Without `durable`, a statement that stands alone need not wait for the disk: for what a crash may as well undo.
-    """
+def updating(row: Model, columns: Mapping[str, Any], *, where: Mapping[str, Any]) -> Write:
+    """Sets a row's columns only if those in `where` still have these values."""
     model, where = type(row), {row._meta.pk.attname: row.pk, **where}
     compared = {name: value for name, value in where.items() if value is not None}
     sql = _update_sql(model, tuple(columns), tuple((name, name in compared) for name in where))
-    if not durable and is_postgres() and not connections[DEFAULT_DB_ALIAS].in_atomic_block:
-        sql += ", set_config('synchronous_commit', 'off', true)"
-    return bool(execute(sql, [*_prepared(model, columns), *_prepared(model, compared)]))
+    return Write(sql, _prepared(model, columns) + _prepared(model, compared))
+
+
+def mark_stored(row: Model) -> None:
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
 def _compile(queryset: Any) -> _Compiled:
     compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
     sql, values = compiler.as_sql()
     converters = compiler.get_converters([column for column, _, _ in compiler.select])
-    if queryset._iterable_class is not ModelIterable:
-        return _Compiled(sql, values, lambda rows: map(tuple, compiler.apply_converters(rows, converters)))
-    own = compiler.klass_info["select_fields"]
-    names = [compiler.select[index][0].target.attname for index in own]
-    joined = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)  # type: ignore[call-arg]
+    make = _maker(compiler.klass_info, compiler.select) if queryset._iterable_class is ModelIterable else tuple
+    return _Compiled(
+        sql, values, lambda rows: map(make, compiler.apply_converters(rows, converters) if converters else rows)
+    )
 
-    def build(rows: list[Any]) -> Iterable[Model]:
-        for row in compiler.apply_converters(rows, converters):
-            instance = queryset.model.from_db(DEFAULT_DB_ALIAS, names, row[own[0] : own[-1] + 1])
-            for populator in joined:
-                populator.populate(row, instance)
-            yield instance
 
-    return _Compiled(sql, values, build)
+def _maker(selected: Any, select: Any) -> Callable[[Any], Any]:
+    """Makes a model, and those joined to it, from a row. `Model.__init__` would cost as much as the query."""
+    model, places = selected["model"], selected["select_fields"]
+    names, own = [select[place][0].target.attname for place in places], slice(places[0], places[-1] + 1)
+    joined = [(each["field"], _maker(each, select)) for each in selected.get("related_klass_infos", ())]
+
+    def make(row: Any) -> Any:
+        instance = model.__new__(model)
+        vars(instance).update(zip(names, row[own], strict=True), _state=ModelState())
+        mark_stored(instance)
+        for field, make_joined in joined:
+            field.set_cached_value(instance, None if getattr(instance, field.attname) is None else make_joined(row))
+        return instance
+
+    return make
 
 
 def _prepared(model: Any, columns: Mapping[str, Any]) -> list[Any]:
-    connection = connections[DEFAULT_DB_ALIAS]
     return [
         value
-        if value is None or type(value) in (str, int, bool)
-        else model._meta.get_field(name).get_db_prep_save(value, connection)
+        if value is None or isinstance(value, str | int)
+        else model._meta.get_field(name).get_db_prep_save(value, connections[DEFAULT_DB_ALIAS])
         for name, value in columns.items()
     ]
 
@@ -129,7 +152,8 @@ def _prepared(model: Any, columns: Mapping[str, Any]) -> list[Any]:
 @cache
 def _insert_sql(model: Any) -> str:
     columns = [f'"{field.column}"' for field in model._meta.concrete_fields]
-    return f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+    slots = ", ".join(["%s"] * len(columns))
+    return f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots}) RETURNING 1"
 
 
 @cache

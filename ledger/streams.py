@@ -14,13 +14,13 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, hash_event
 from ledger.locks import lock
 from ledger.models import Event, Payload
-from ledger.statements import Query, execute, is_postgres
+from ledger.statements import Query, Write, execute, is_postgres
 
 _HEAD = Query(lambda stream: Event.objects.filter(stream=stream).order_by("-seq").values_list("seq", "hash")[:1])
 _EVENTS = Query(lambda stream: Event.objects.filter(stream=stream).order_by("seq"))
 _ADD_EVENT = """
     INSERT INTO ledger_event (stream, seq, hash, kind, subject, body) SELECT %s, %s, %s, %s, %s, %s
-    WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s RETURNING id"""
+    WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s"""
 _ADD_PAYLOADS = "INSERT INTO ledger_payload (digest, salt, body)"
 # A thread mostly appends to the stream that it has just read or written. Only a guess: the insert itself checks it.
 _last_seen = threading.local()
@@ -50,8 +50,12 @@ class Stream:
         subject: str,
         data: Mapping[str, Json] | None = None,
         payloads: Mapping[str, Payload] | None = None,
-    ) -> None:
-        """Add an event. `data` is for ids, states and amounts; anything personal or free goes in `payloads`."""
+        along: Write | None = None,
+    ) -> bool:
+        """Add an event. `data` is for ids, states and amounts; anything personal or free goes in `payloads`.
+
+        `along` is the write that the event describes. If that finds no row, nothing is added, and False is returned.
+        """
         payloads = payloads or {}
         entry = {
             "v": VERSION,
@@ -64,10 +68,14 @@ class Stream:
             "payloads": {name: payload.digest for name, payload in payloads.items()},
         }
         guess = getattr(_last_seen, "head", None)
-        if not (guess and guess.stream == self.name and _store(guess, entry, payloads.values())):
-            head = Head(self.name, *_HEAD.first(self.name) or ())
-            if not _store(head, entry, payloads.values()):
-                raise BrokenIntegrity(f"stream {self.name} was written to without its lock")
+        head = guess if guess and guess.stream == self.name else self._head()
+        written, added = _store(head, entry, payloads.values(), along)
+        if written and not added and not all(_store(self._head(), entry, payloads.values(), None)):
+            raise BrokenIntegrity(f"stream {self.name} was written to without its lock")
+        return written
+
+    def _head(self) -> Head:
+        return Head(self.name, *_HEAD.first(self.name) or ())
 
 
 @contextmanager
@@ -87,21 +95,26 @@ def events_of(stream: str) -> list[Event]:
     return events
 
 
-def _store(head: Head, entry: Json, payloads: Collection[Payload]) -> bool:
-    """Add the event and its payloads, unless `head` is no longer the stream's last event."""
+def _store(head: Head, entry: Json, payloads: Collection[Payload], along: Write | None) -> tuple[bool, bool]:
+    """Whether `along` was written, and whether the event was added: it is not, if `head` is no longer the last."""
     body = encode(entry | {"seq": head.seq + 1, "prev": head.hash or None}).decode()
     new = Head(head.stream, head.seq + 1, hash_event(body))
     event = [*new, entry["kind"], entry["subject"], body, head.stream, head.hash]
     values = [value for payload in payloads for value in (payload.digest, payload.salt, payload.body)]
     rows = ", ".join(["(%s, %s, %s)"] * len(payloads))
-    if is_postgres():  # in one round trip
+    if is_postgres():  # all in one round trip
+        along = along or Write("SELECT 1", [])
         also = f", kept AS ({_ADD_PAYLOADS} SELECT new.* FROM event, (VALUES {rows}) new)" if payloads else ""
-        added = execute(
-            f"WITH event AS ({_ADD_EVENT}){also} INSERT INTO ledger_backlog TABLE event RETURNING 1", event + values
+        ((written, added),) = execute(
+            f"WITH written AS ({along.sql}), event AS ({_ADD_EVENT} AND EXISTS (TABLE written) RETURNING id){also},"
+            " waiting AS (INSERT INTO ledger_backlog TABLE event) SELECT EXISTS (TABLE written), EXISTS (TABLE event)",
+            along.values + event + values,
         )
-    elif added := execute(_ADD_EVENT, event):
-        execute("INSERT INTO ledger_backlog VALUES (%s)", added[0])
-        if payloads:
-            execute(f"{_ADD_PAYLOADS} VALUES {rows}", values)
+    else:
+        written = along is None or along.run()
+        if added := written and execute(f"{_ADD_EVENT} RETURNING id", event):
+            execute("INSERT INTO ledger_backlog VALUES (%s)", added[0])
+            if payloads:
+                execute(f"{_ADD_PAYLOADS} VALUES {rows}", values)
     _last_seen.head = new if added else None
-    return bool(added)
+    return written, bool(added)

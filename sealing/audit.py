@@ -12,7 +12,7 @@ from ledger.audit import auditor
 from ledger.models import Event
 from ledger.snapshots import batches
 from sealing import fences, runs, tokens, transitions, workspaces
-from sealing.columns import as_json
+from sealing.columns import as_json, defaults
 from sealing.models import Action, Fence, Run, Tally, Token, Workspace
 from sealing.states import FENCING, RESERVING
 from sealing.traces import fold
@@ -23,16 +23,14 @@ Compare = Callable[[list[Any]], Iterable[str]]
 def compare_with_events(model: type[Model], prefix: str, unrecorded: frozenset[str], also: Compare) -> Iterator[str]:
     """Check each row of a table written through `sealing.columns`, and that none has gone. `prefix` begins its ids."""
     name, rows = model._meta.model_name, model._default_manager
-    defaults = {
-        field.attname: field.get_default() for field in model._meta.concrete_fields if field.attname not in unrecorded
-    }
+    recorded = {name: default for name, default in defaults(model).items() if name not in unrecorded}
     for batch in batches(rows.order_by("pk")):
         said = fold(list(Event.objects.filter(subject__in=[row.pk for row in batch]).order_by("id")))
         for row in batch:
             if row.pk not in said:
                 yield f"{name} {row.pk}: no event made it"
             elif wrong := [
-                key for key, value in defaults.items() if as_json(getattr(row, key)) != said[row.pk].get(key, value)
+                key for key, value in recorded.items() if as_json(getattr(row, key)) != said[row.pk].get(key, value)
             ]:
                 yield f"{name} {row.pk}: {', '.join(wrong)} differs from its events"
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django.db.models import Model
@@ -17,6 +18,11 @@ def as_json(value: Any) -> Json:
     return timestamp(value) if isinstance(value, datetime) else value
 
 
+@cache
+def defaults(model: Any) -> dict[str, Any]:
+    return {field.attname: field.get_default() for field in model._meta.concrete_fields}
+
+
 def create(
     stream: Stream,
     row: Model,
@@ -28,13 +34,11 @@ def create(
     payloads: Mapping[str, Payload] | None = None,
 ) -> None:
     """Insert a row. Its event lists every column that is not at its default, less the `unrecorded`."""
-    statements.insert(row)
-    columns = {
-        field.attname: as_json(getattr(row, field.attname))
-        for field in row._meta.concrete_fields
-        if field.attname not in unrecorded and getattr(row, field.attname) != field.get_default()
-    }
-    stream.append(kind, actor=actor, subject=row.pk, data={**(data or {}), "columns": columns}, payloads=payloads)
+    values = vars(row)
+    changed = {name for name, default in defaults(type(row)).items() if values[name] != default} - unrecorded
+    data = {**(data or {}), "columns": {name: as_json(values[name]) for name in changed}}
+    stream.append(kind, actor=actor, subject=row.pk, data=data, payloads=payloads, along=statements.inserting(row))
+    statements.mark_stored(row)
 
 
 def change(
@@ -50,9 +54,9 @@ def change(
     payloads: Mapping[str, Payload] | None = None,
 ) -> None:
     """Update a row, but only while it still matches `where`."""
-    if not statements.update(row, columns, where=where or {}):
+    recorded = {name: as_json(value) for name, value in columns.items() if name not in unrecorded}
+    data, update = {**(data or {}), "columns": recorded}, statements.updating(row, columns, where=where or {})
+    if not stream.append(kind, actor=actor, subject=row.pk, data=data, payloads=payloads, along=update):
         raise Conflict("wrong_state", "Someone else changed it first.")
     for name, value in columns.items():
         setattr(row, name, value)
-    recorded = {name: as_json(value) for name, value in columns.items() if name not in unrecorded}
-    stream.append(kind, actor=actor, subject=row.pk, data={**(data or {}), "columns": recorded}, payloads=payloads)

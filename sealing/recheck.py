@@ -17,7 +17,7 @@ from sealing.records import Record
 from sealing.refusals import Conflict, Unavailable
 from sealing.states import State
 from sealing.tools import tool_for
-from sealing.traces import History
+from sealing.traces import History, fold
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Rechecked:
 def recheck(action: Action) -> Rechecked:
     """Raises Unavailable if the facts cannot be read. Calls out, so it must run in no transaction."""
     history = History(action.run)
-    deed = next((deed for deed in history.trace().deeds if deed.id == action.id), None)
+    said = fold(history.events).get(action.id, {})
     # The row alone is no authority: the ledger must say the same.
-    if deed is None or (deed.state, deed.seal) != (action.state, action.seal):
+    if (said.get("state"), said.get("seal")) != (action.state, action.seal) or action.seal not in history.values:
         raise Conflict("wrong_state", "The ledger does not show the action in this state.")
     record, digest = records.load(history.values[action.seal]), action.workspace.policy_digest
     if action.escalation and action.state != State.WAITING:  # closing it has no effect to guard

@@ -54,12 +54,15 @@ def advance(action_id: str) -> None:
     if action is None or action.due_at is None or action.due_at > now:
         return
     action.run.workspace = action.workspace
-    limits = policies.current(action.workspace).limits
-    lease = now + limits.sender
-    seen = {"state": action.state, "sends": action.sends, "due_at": action.due_at}
-    # The claim only spares workers each other's work. What guards the effect is the spending of its permit.
-    if not statements.update(action, {"due_at": lease, "tries": action.tries + 1}, where=seen, durable=False):
-        return
+    policy = policies.current(action.workspace)
+    limits, lease = policy.limits, action.due_at
+    # The claim only spares workers each other's reads. What guards the effect is the spending of its permit.
+    rule = policy.tools.get(action.tool)
+    if action.state != State.PERMITTED or rule is None or rule.needs or rule.read_first or rule.gate_only:
+        seen, lease = {"state": action.state, "sends": action.sends, "due_at": lease}, now + limits.sender
+        if not statements.updating(action, {"due_at": lease}, where=seen).run(durable=False):
+            return
+    tries = action.tries + 1
     state, pause = action.state, jobs.backoff(limits.retry, action.tries)
     try:
         again = _step(action)
@@ -72,7 +75,7 @@ def advance(action_id: str) -> None:
     if again or action.state == state:
         # A move has set its own time by now, which this must not overwrite.
         due_at = min(filter(None, [timezone.now() + pause, action.expires_at])) if again else action.expires_at
-        Action.objects.filter(id=action_id, due_at=lease).update(due_at=due_at)
+        Action.objects.filter(id=action_id, due_at=lease).update(due_at=due_at, tries=tries)
 
 
 def _step(action: Action) -> bool:

@@ -2,11 +2,10 @@
 
 import json
 import os
-import time
 
-from tests.benchmarks.harness import here, report
+from tests.benchmarks.harness import here, report, run_measured
 from tests.support import samples
-from tests.support.installation import ROOT, Installation
+from tests.support.installation import Installation
 
 
 def feed(count):
@@ -15,14 +14,12 @@ def feed(count):
         kinds = (samples.duplicate, samples.case)
         with (path := installation.folder / "cases.jsonl").open("w") as file:
             file.writelines(json.dumps(kinds[n % 2](f"c-{n}")) + "\n" for n in range(count))
-        started = time.monotonic()
-        process = installation.start(ROOT / "manage.py", "feed_cases", path)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert (status, len(process.log.read_text().splitlines())) == (0, count)
-        return 1000 * (time.monotonic() - started) / count, usage.ru_maxrss / 1024
+        took, memory_mb, printed = run_measured(installation, "feed_cases", path)
+        assert len(printed.splitlines()) == count
+        return 1000 * took / count, memory_mb
 
 
 def main():
     (few_ms, few_mb), (many_ms, many_mb) = feed(1000), feed(10_000)
-    report(f"time a case: {few_ms:.1f} ms, then {many_ms:.1f} ms: {many_ms / few_ms:.2f}x")
+    report(f"processor time a case: {few_ms:.1f} ms, then {many_ms:.1f} ms: {many_ms / few_ms:.2f}x")
     report(f"peak memory: {few_mb:.0f} MB, then {many_mb:.0f} MB: {many_mb / few_mb:.2f}x")

@@ -3,10 +3,12 @@
 import os
 import statistics
 import time
+from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 
-from tests.support.installation import Installation
+from tests.support.installation import ROOT, Installation
 
 
 def here():
@@ -16,16 +18,43 @@ def here():
     return installation
 
 
-def seconds(act):
-    started = time.perf_counter()
+def processor_clock():
+    """A clock of the processor time of this process, its finished children, and PostgreSQL on behalf of both.
+
+    For long measurements, which other work on the machine would otherwise distort.
+    """
+    connection.ensure_connection()
+    backend = Path(f"/proc/{connection.connection.info.backend_pid}")
+    postmaster = Path(f"/proc/{(backend / 'stat').read_text().rpartition(')')[2].split()[1]}")
+
+    def clock():
+        reaped = sum(map(int, (postmaster / "stat").read_text().rpartition(")")[2].split()[13:15]))
+        database = int((backend / "schedstat").read_text().split()[0]) / 1e9 + reaped / os.sysconf("SC_CLK_TCK")
+        return time.process_time() + os.times().children_user + os.times().children_system + database
+
+    return clock
+
+
+def seconds(act, clock=time.perf_counter):
+    started = clock()
     act()
-    return time.perf_counter() - started
+    return clock() - started
 
 
-def medians_ms(*acts, times):
+def medians_ms(*acts, times, clock=time.perf_counter):
     """Taken in turns, so that a slow moment of the machine falls on all alike. The first tenth is a warm-up."""
-    rounds = [[seconds(act) for act in acts] for _ in range(times)][times // 10 :]
+    rounds = [[seconds(act, clock) for act in acts] for _ in range(times)][times // 10 :]
     return [1000 * statistics.median(each) for each in zip(*rounds, strict=True)]
+
+
+def run_measured(installation, *arguments):
+    """Run a command, and return its processor seconds, its peak memory in MB, and what it printed."""
+    clock = processor_clock()
+    started, process = clock(), installation.start(ROOT / "manage.py", *arguments)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, process.log.read_text()
+    time.sleep(2)  # until its connections have ended, and been counted
+    return clock() - started, usage.ru_maxrss / 1024, process.log.read_text()
 
 
 def report(words):

@@ -1,8 +1,6 @@
 """Pages and proofs at 100,000 actions against 1,000, and `verify_ledger` on the million events that they make."""
 
 import hashlib
-import os
-import time
 
 from django.contrib.auth.models import User
 from django.db import connection, transaction
@@ -12,10 +10,9 @@ from ledger import tree
 from ledger.models import Event
 from sealing.models import Action
 from tests.benchmarks.cloning import Template, grow
-from tests.benchmarks.harness import here, medians_ms, report, seconds
+from tests.benchmarks.harness import here, medians_ms, processor_clock, report, run_measured, seconds
 from tests.support import samples
 from tests.support.gate import Gate
-from tests.support.installation import ROOT
 
 
 def page_times(browser):
@@ -33,6 +30,7 @@ def page_times(browser):
         lambda: tree.prove_inclusion(index=size // 3, size=size),
         a_yardstick_for_the_machines_speed,
         times=60,
+        clock=processor_clock(),
     )
     return times, yardstick
 
@@ -66,11 +64,8 @@ def main():
         report(f"{name}: {small:.1f} ms, then {large:.1f} ms: {large / small:.2f}x")
     report(f"a fixed loop, at the same two moments: {before:.1f} ms, then {after:.1f} ms")
 
-    baseline = seconds(read_and_hash)
+    baseline = seconds(read_and_hash, processor_clock())
     with here() as installation:
-        started, process = time.monotonic(), installation.start(ROOT / "manage.py", "verify_ledger")
-        _, status, usage = os.wait4(process.pid, 0)
-        took = time.monotonic() - started
-        assert status == 0, process.log.read_text()
-    report(f"verify_ledger on {Event.objects.count():,} events: {took:.0f} s in {usage.ru_maxrss / 1024:.0f} MB")
+        took, memory_mb, _ = run_measured(installation, "verify_ledger")
+    report(f"verify_ledger on {Event.objects.count():,} events: {took:.0f} s in {memory_mb:.0f} MB")
     report(f"only reading and hashing events and payloads: {baseline:.0f} s: {took / baseline:.1f}x")
