@@ -15,6 +15,7 @@ from sealing.traces import trace_of
 from tests.support import samples
 from tests.support.commands import command_rows
 from tests.support.gate import codes, gaps
+from tests.support.installation import ROOT
 from tests.support.openai_server import MODEL, READS, answers, calls, careful, results, says, serving
 
 REFUND = careful("refund", {"amount_minor": 2500})
@@ -168,6 +169,13 @@ def test_a_recording_plays_again_with_no_model(gate, model, run, settings):
     record = record_of(Action.objects.get(id=played["action"]["id"]))
     assert (record.input["amount_minor"], record.proposal.decider.version) == (2500, MODEL)
     assert record.proposal.evidence == tuple(each.id for each in record.receipts)
+
+
+def test_a_real_models_refund_of_an_order_that_was_paid_once_is_refused(gate, run):
+    recording = json.loads((ROOT / "fixtures/recordings/smollm2-damaged-item.jsonl").read_text())
+    (case,) = run("feed_cases", [samples.case(recording["case_id"])], "--play", [recording], "--json")
+    assert (case["decided_by"], case["action"]["tool"], case["action"]["gaps"]) == ("recorded", "escalate", [])
+    assert "not_a_duplicate" in codes(Action.objects.get(state="refused"))
 
 
 def test_a_script_goes_through_the_same_checks(gate, run):
