@@ -1,3 +1,4 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -6,6 +7,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ('sealing', '0001_initial'),
     ]
 
     operations = [
@@ -17,6 +19,7 @@ class Migration(migrations.Migration):
                 ('started_at', models.DateTimeField(db_index=True)),
                 ('answer', models.BinaryField(null=True)),
                 ('about', models.TextField(default='')),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='sealing.workspace')),
             ],
             options={
                 'default_permissions': (),
