@@ -17,7 +17,7 @@ from sealing.refusals import Malformed
 
 # Beyond this the exact number changes nothing, and counting it would slow the page.
 MAX_COUNTED = 999
-_TONES = {"expiring": "warn", "quarantined": "bad", "reversed": "bad"}
+_TONES = {"expiring": "warn", "stuck": "warn", "quarantined": "bad", "reversed": "bad"}
 
 
 class Switch(forms.Form):

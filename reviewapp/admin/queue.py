@@ -23,6 +23,8 @@ from sealing.states import State
 
 # Long enough to get to it after lunch.
 SOON = timedelta(hours=2)
+# A provider usually finishes in minutes, and a card refund that waits for funds in a day or two.
+TOO_LONG_PENDING = timedelta(days=3)
 VIEWS: dict[str, tuple[str, Callable[[], Q]]] = {
     "open": ("Needs a decision", lambda: Q(state=State.WAITING)),
     "waiting": ("Waiting for approval", lambda: Q(state=State.WAITING, escalation=False)),
@@ -30,13 +32,14 @@ VIEWS: dict[str, tuple[str, Callable[[], Q]]] = {
     "manual": ("Manual review", lambda: Q(state=State.WAITING, escalation=True)),
     "quarantined": ("Quarantined", lambda: Q(state=State.QUARANTINED)),
     "reversed": ("Reversed", lambda: Q(reversed=True)),
+    "stuck": ("Pending too long", lambda: Q(state=State.PENDING, updated_at__lte=timezone.now() - TOO_LONG_PENDING)),
     "moving": ("On its way", lambda: Q(state__in=(State.PERMITTED, State.DISPATCHING, State.PENDING))),
     "done": ("Done", lambda: Q(state=State.DONE)),
     "stopped": ("Refused or rejected", lambda: Q(state__in=(State.REFUSED, State.REJECTED))),
     "lapsed": ("Void, expired or failed", lambda: Q(state__in=(State.VOID, State.EXPIRED, State.FAILED))),
     "all": ("Everything", Q),
 }
-FOR_PEOPLE = ("waiting", "expiring", "manual", "quarantined", "reversed")
+FOR_PEOPLE = ("waiting", "expiring", "manual", "quarantined", "reversed", "stuck")
 
 
 def view_of(request: HttpRequest) -> str:

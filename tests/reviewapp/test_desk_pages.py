@@ -8,9 +8,12 @@ from django.db import connection
 from django.utils import timezone
 
 from cases import demo
+from cases.rails.sandbox import Sandbox
 from ledger import erasures, streams
 from ledger.models import Payload
 from reviewapp.admin.actions import ActionAdmin
+from sealing.states import State
+from sealing.tools import Outcome
 from tests.support import samples
 from tests.support.desk import PAYABLES, decide, logged_in, payable, text_of, url_of
 from tests.support.escrow import Escrow, file
@@ -143,6 +146,17 @@ def test_filters_narrow_the_queue_and_home_counts_the_same(gate, ana):
     assert "1 Waiting for approval 0 About to expire 1 Manual review" in text_of(ana.get("/admin/"))
     with time_machine.travel(timezone.now() + timedelta(hours=23)):
         assert listed(logged_in(gate, "auditor"), show="expiring") == [refund.id]
+
+
+def test_a_refund_that_stays_pending_comes_before_a_person(gate, monkeypatch):
+    monkeypatch.setattr(Sandbox, "refund", lambda rail, attempt: Outcome(State.PENDING))
+    refund = gate.approve(gate.feed(samples.duplicate()))
+    gate.work()
+    assert listed(logged_in(gate, "operator"), show="stuck") == []
+    with time_machine.travel(timezone.now() + timedelta(days=4)):
+        gate.work()
+        assert listed(auditor := logged_in(gate, "auditor"), show="stuck") == [refund.id]
+        assert "1 Pending too long" in text_of(auditor.get("/admin/"))
 
 
 @pytest.mark.parametrize("query", ["seal__startswith=a", "q=%00", "workspace__pepper__gt=8", "_to_field=seal"])
