@@ -13,7 +13,7 @@ from sealing import quarantine
 from sealing.checks.values import Value
 from sealing.models import Action, Workspace
 from sealing.money import Money
-from sealing.refusals import Conflict, Unavailable
+from sealing.refusals import Conflict
 from sealing.states import State
 from sealing.taking_in import take_in
 
@@ -121,7 +121,7 @@ class Comparison:
     def _ours(self, action: Action) -> Iterator[Finding]:
         """It may only have fallen on the other side of the period's edge, so ask for it by name."""
         before, answered = action.state, False
-        with suppress(Conflict, Unavailable):
+        with suppress(Conflict):  # a provider that is silent has not said that it lacks it
             answered = quarantine.look_up(action)
         if not answered or action.state != before:
             yield _finding("updated" if answered else "missing", action, None)

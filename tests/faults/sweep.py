@@ -1,6 +1,7 @@
 """Running faulted trials against real workers, and judging them by the simulator's books."""
 
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -98,7 +99,11 @@ class Sweep:
             nudges.send(nudges.ACTIONS, id)
 
     def differences(self):
-        return sum(len(reconcile(actor=gate.actor("operator")).findings) for gate in self.gates)
+        self.stripe.calm()  # a fault that never struck must not strike the reconciliation
+        findings = [each for gate in self.gates for each in reconcile(actor=gate.actor("operator")).findings]
+        for finding in findings:
+            print(f"{finding.code}: {finding}", file=sys.stderr)
+        return len(findings)
 
     def _supervise(self):
         """As systemd would. Now and then Celery's own process exits when Redis goes away."""

@@ -110,6 +110,10 @@ class Server:
             self._troubles.append(trouble := Trouble(matches, times, fault, **hooks))
         return trouble
 
+    def calm(self):
+        with self.lock:
+            self._troubles.clear()
+
     def forget(self):
         with self.lock:
             for kept in (self.objects, self.requests, self.events, self._keys, self._troubles):
