@@ -21,6 +21,7 @@ def sweep(*options):
 def test_through_every_fault_nothing_is_paid_twice_or_unapproved():
     figures = sweep("--trials", len(ANYWHERE | WITH_SERVICES))
     assert (figures["twice"], figures["unapproved"], figures["stuck"], figures["ledger_verifies"]) == (0, 0, 0, True)
+    assert figures["done"] >= 0.9 * figures["trials"]
     assert figures["restarts"].keys() >= {"PostgreSQL", "Redis"}
     # One fault can spoil another's aim, as when a killed worker takes a bystander with it.
     assert figures["struck"] >= 0.8 * figures["trials"]
