@@ -2,25 +2,30 @@
 
 from collections.abc import Iterator
 
+from pydantic_core import from_json
+
 from cases.intake import UNRECORDED
 from cases.models import Case, CaseRun
 from ledger import payloads
 from ledger.audit import auditor
+from ledger.audit.report import Scan
 from ledger.models import Event
-from ledger.snapshots import batches
+from ledger.statements import Query, listed
 from sealing.audit import compare_with_events
+
+_BOUND = Query(lambda runs: CaseRun.objects.filter(run__in=listed(runs)).values_list("run", "case"))
 
 
 @auditor
-def _cases() -> Iterator[str]:
-    yield from compare_with_events(Case, "case_", UNRECORDED, _names)
+def _cases(scan: Scan) -> Iterator[str]:
+    yield from compare_with_events(scan, Case, "case_", UNRECORDED, _names)
     bindings = 0
-    for batch in batches(Event.objects.filter(kind="run.case")):
+    for batch in scan("cases' runs", Event.objects.filter(kind="run.case").values_list("subject", "body")):
         bindings += len(batch)
-        bound = dict(CaseRun.objects.filter(run__in=[event.subject for event in batch]).values_list("run", "case"))
-        yield from (
-            f"run {it.subject}: bound to another case" for it in batch if bound.get(it.subject) != it.data["case"]
-        )
+        bound = dict(_BOUND.among([run for run, _ in batch]))
+        for run, body in batch:
+            if bound.get(run) != from_json(body)["data"]["case"]:
+                yield f"run {run}: bound to another case"
     if CaseRun.objects.count() > bindings:
         yield "runs: one is bound to a case by no event"
 

@@ -1,9 +1,9 @@
 """The ledger's tables. All but the backlog and the audits' results are append-only, and the audit checks them."""
 
-import json
 from functools import cached_property
 
 from django.db import models
+from pydantic_core import from_json
 
 from counterfoil.canonical import Json
 
@@ -24,7 +24,7 @@ class Event(models.Model):
 
     @cached_property
     def entry(self) -> Json:
-        return json.loads(self.body)
+        return from_json(self.body)
 
     @property
     def data(self) -> Json:

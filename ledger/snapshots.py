@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from ledger.payloads import BATCH
+from ledger.statements import BATCH
 
 Row = TypeVar("Row")
 

@@ -4,7 +4,8 @@ Building a query costs the ORM several times what running it costs the database,
 Here each is compiled on first use, and prepared on the server.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -12,9 +13,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, QuerySet
 from django.db.models.base import ModelState
+from django.db.models.expressions import RawSQL
 from django.db.models.query import ModelIterable
 
 Row = TypeVar("Row")
+# Rows read or written by one statement: far below either database's limit on variables.
+BATCH = 900
 
 
 class Write(NamedTuple):
@@ -49,7 +53,7 @@ def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
     if connection.queries_logged:
         connection.queries_log.append({"sql": sql, "time": "0"})
     with connection.wrap_database_errors:
-        cursor = _cursor(connection.connection, sql).execute(sql, values, prepare=True, binary=True)
+        cursor = _cursor(connection.connection, sql).execute(_numbered(sql), values, prepare=True, binary=True)
         return cursor.fetchall() if cursor.rownumber is not None else []
 
 
@@ -57,17 +61,24 @@ def _cursor(raw: Any, sql: str) -> Any:
     """One for each statement, so that it keeps its adapters. Django's own bind on the client, and cannot prepare."""
     cursors = vars(raw).setdefault("counterfoil_cursors", {})
     if sql not in cursors:
-        from psycopg import Cursor
+        from psycopg import RawCursor
 
         raw.prepare_threshold = 0  # Django turns preparing off
-        cursors[sql] = Cursor(raw)
+        cursors[sql] = RawCursor(raw)
     return cursors[sql]
+
+
+@cache
+def _numbered(sql: str) -> bytes:
+    """With PostgreSQL's own placeholders. The driver would rewrite a long statement at every call."""
+    return (sql % tuple(f"${number + 1}" for number in range(sql.count("%s")))).encode()
 
 
 @dataclass(frozen=True)
 class _Compiled:
     sql: str
-    values: Sequence[Any]
+    constants: Sequence[Any]
+    places: Sequence[int]  # of each parameter, among the caller's values followed by the constants
     build: Callable[[list[Any]], Iterable[Any]]
 
 
@@ -79,10 +90,14 @@ class Query(Generic[Row]):
         self._compiled: dict[int, _Compiled] = {}
 
     def all(self, *values: str) -> list[Row]:
-        slots = {f"<slot {index}>": value for index, value in enumerate(values)}
         if (compiled := self._compiled.get(len(values))) is None:
-            compiled = self._compiled[len(values)] = _compile(self._make(*slots))
-        return list(compiled.build(execute(compiled.sql, [slots.get(each, each) for each in compiled.values])))
+            compiled = self._compiled[len(values)] = _compile(self._make, len(values))
+        known = (*values, *compiled.constants)
+        return list(compiled.build(execute(compiled.sql, [known[place] for place in compiled.places])))
+
+    def among(self, keys: Collection[str]) -> list[Row]:
+        """For a query of the form `lambda keys: ….filter(key__in=listed(keys))`."""
+        return self.all(json.dumps(list(keys))) if keys else []
 
     def first(self, *values: str) -> Row | None:
         return next(iter(self.all(*values)), None)
@@ -91,6 +106,13 @@ class Query(Generic[Row]):
         """Read a row again by its key, with whatever the query joins to it."""
         (fresh,) = self.all(row.pk)
         vars(row).update(vars(fresh))
+
+
+def listed(keys: str) -> RawSQL:
+    """Any number of keys as one variable, so that one statement serves them all."""
+    # PostgreSQL plans for ten rows from `unnest` and a hundred from JSON, and for a hundred may read the whole table.
+    on_postgres = "SELECT unnest(ARRAY(SELECT json_array_elements_text(%s::json)))"
+    return RawSQL(on_postgres if is_postgres() else "SELECT value FROM json_each(%s)", [keys])
 
 
 def inserting(row: Model) -> Write:
@@ -113,13 +135,16 @@ def mark_stored(row: Model) -> None:
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
-def _compile(queryset: Any) -> _Compiled:
+def _compile(query: Callable[..., Any], count: int) -> _Compiled:
+    slots = {f"<slot {index}>": index for index in range(count)}
+    queryset = query(*slots)
     compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
     sql, values = compiler.as_sql()
+    places = [slots.get(value, count + index) for index, value in enumerate(values)]
     converters = compiler.get_converters([column for column, _, _ in compiler.select])
     make = _maker(compiler.klass_info, compiler.select) if queryset._iterable_class is ModelIterable else tuple
     return _Compiled(
-        sql, values, lambda rows: map(make, compiler.apply_converters(rows, converters) if converters else rows)
+        sql, values, places, lambda rows: map(make, compiler.apply_converters(rows, converters) if converters else rows)
     )
 
 

@@ -10,7 +10,7 @@ from counterfoil.notes import sign_checkpoint
 from ledger import keys, origins
 from ledger.locks import lock
 from ledger.models import Backlog, Checkpoint, Leaf
-from ledger.payloads import BATCH
+from ledger.statements import BATCH
 
 _HEX = 2 * merkle.HASH_BYTES
 

@@ -4,50 +4,65 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from django.db.models import Exists, F, Model, OuterRef, Q, Sum
+from pydantic_core import from_json
 
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from ledger import payloads
 from ledger.audit import auditor
+from ledger.audit.report import Scan
 from ledger.models import Event
-from ledger.snapshots import batches
+from ledger.statements import Query, listed
 from sealing import fences, runs, tokens, transitions, workspaces
 from sealing.columns import as_json, defaults
 from sealing.models import Action, Fence, Run, Tally, Token, Workspace
 from sealing.states import FENCING, RESERVING
-from sealing.traces import fold
 
 Compare = Callable[[list[Any]], Iterable[str]]
 
+_SAID = Query(lambda ids: Event.objects.filter(subject__in=listed(ids)).order_by("id").values_list("subject", "body"))
+_FENCES = Query(lambda ids: Fence.objects.filter(action__in=listed(ids)).values_list("action", "key"))
 
-def compare_with_events(model: type[Model], prefix: str, unrecorded: frozenset[str], also: Compare) -> Iterator[str]:
-    """Check each row of a table written through `sealing.columns`, and that none has gone. `prefix` begins its ids."""
+
+def compare_with_events(
+    scan: Scan, model: type[Model], prefix: str, unrecorded: frozenset[str] = frozenset(), also: Compare | None = None
+) -> Iterator[str]:
+    """Check each row of a table written through `sealing.columns`, and that none has gone. `prefix` begins its ids.
+
+    `also` is given each batch of rows, as named tuples.
+    """
     name, rows = model._meta.model_name, model._default_manager
-    recorded = {name: default for name, default in defaults(model).items() if name not in unrecorded}
-    for batch in batches(rows.order_by("pk")):
-        said = fold(list(Event.objects.filter(subject__in=[row.pk for row in batch]).order_by("id")))
+    columns: list[Any] = list(defaults(model))
+    recorded = {column: default for column, default in defaults(model).items() if column not in unrecorded}
+    for batch in scan(f"{name}s", rows.order_by("pk").values_list(*columns, named=True)):
+        said: dict[str, dict[str, Json]] = {}
+        for subject, body in _SAID.among([row.id for row in batch]):
+            if (changed := from_json(body)["data"].get("columns")) is not None:
+                said[subject] = said.get(subject, recorded) | changed
         for row in batch:
-            if row.pk not in said:
-                yield f"{name} {row.pk}: no event made it"
+            if (expected := said.get(row.id)) is None:
+                yield f"{name} {row.id}: no event made it"
             elif wrong := [
-                key for key, value in recorded.items() if as_json(getattr(row, key)) != said[row.pk].get(key, value)
+                key
+                for key, value in zip(columns, row, strict=True)
+                if key in recorded and value != expected[key] and as_json(value) != expected[key]
             ]:
-                yield f"{name} {row.pk}: {', '.join(wrong)} differs from its events"
+                yield f"{name} {row.id}: {', '.join(wrong)} differs from its events"
         try:
-            yield from also(batch)
+            yield from also(batch) if also else ()
         except BrokenIntegrity as error:
-            yield f"{name} {batch[0].pk} to {batch[-1].pk}: {error}"
+            yield f"{name} {batch[0].id} to {batch[-1].id}: {error}"
     subjects = Event.objects.filter(~Exists(rows.filter(pk=OuterRef("subject"))), subject__startswith=prefix)
     for subject in subjects.values_list("subject", flat=True).distinct():
         yield f"{name} {subject}: its row is gone"
 
 
 @auditor
-def _rows() -> Iterator[str]:
-    yield from compare_with_events(Workspace, "ws_", workspaces.UNRECORDED, lambda batch: ())
-    yield from compare_with_events(Token, "tok_", tokens.UNRECORDED, lambda batch: ())
-    yield from compare_with_events(Run, "run_", runs.UNRECORDED, _refs)
-    yield from compare_with_events(Action, "act_", transitions.SCHEDULE, _records)
+def _rows(scan: Scan) -> Iterator[str]:
+    yield from compare_with_events(scan, Workspace, "ws_", workspaces.UNRECORDED)
+    yield from compare_with_events(scan, Token, "tok_", tokens.UNRECORDED)
+    yield from compare_with_events(scan, Run, "run_", runs.UNRECORDED, _refs)
+    yield from compare_with_events(scan, Action, "act_", transitions.SCHEDULE, _records)
 
 
 def _refs(batch: list[Run]) -> Iterator[str]:
@@ -61,7 +76,7 @@ def _records(batch: list[Action]) -> Iterator[str]:
     stored = payloads.read_many(action.seal for action in batch)
     owners = Workspace.objects.in_bulk({action.workspace_id for action in batch})
     held: dict[str, list[str]] = {}
-    for action_id, key in Fence.objects.filter(action__in=batch).order_by("key").values_list("action", "key"):
+    for action_id, key in _FENCES.among([action.id for action in batch]):
         held.setdefault(action_id, []).append(key)
     for action in batch:
         record: Json = stored.get(action.seal)
@@ -81,7 +96,7 @@ def _records(batch: list[Action]) -> Iterator[str]:
 
 
 @auditor
-def _guards() -> Iterator[str]:
+def _guards(scan: Scan) -> Iterator[str]:
     should_be_shut = Q(action__state__in=FENCING)
     for fence in Fence.objects.filter(Q(should_be_shut, shut=False) | Q(~should_be_shut, shut=True)):
         yield f"action {fence.action_id}: its fence does not match its state"

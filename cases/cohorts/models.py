@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from django.db import models
 
 from ledger.audit import auditor
+from ledger.audit.report import Scan
 from ledger.models import Event
-from ledger.payloads import BATCH
+from ledger.statements import BATCH
 from sealing.audit import compare_with_events
 from sealing.erasure import Scope, eraser
 from sealing.models import Workspace
@@ -50,8 +51,8 @@ class Cohort(models.Model):
 
 
 @auditor
-def _cohorts() -> Iterator[str]:
-    return compare_with_events(Cohort, "coh_", frozenset(), lambda batch: ())
+def _cohorts(scan: Scan) -> Iterator[str]:
+    return compare_with_events(scan, Cohort, "coh_")
 
 
 @eraser

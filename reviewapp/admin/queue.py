@@ -12,7 +12,7 @@ from django.utils.http import urlencode
 
 from cases import intake
 from cases.models import CaseRun, CaseTerm
-from ledger.payloads import BATCH
+from ledger.statements import BATCH
 from reviewapp.admin import wording
 from reviewapp.admin.visitors import DeskRequest
 from sealing import policies

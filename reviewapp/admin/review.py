@@ -11,7 +11,7 @@ from cases.models import Case
 from cases.runs import case_of
 from ledger import payloads
 from ledger.models import Payload
-from ledger.payloads import BATCH
+from ledger.statements import BATCH
 from reviewapp.admin import evidence, tampering, wording
 from reviewapp.admin.timeline import Moment, timeline
 from sealing import approvals, fences, policies, records, transitions

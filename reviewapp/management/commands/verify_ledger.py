@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from contextlib import suppress
 from dataclasses import asdict
@@ -7,14 +8,18 @@ from typing import Any
 from django.core.management import CommandError
 from django.db import DatabaseError
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, TaskID
 
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.notes import Checkpoint, split_note
 from ledger import attestations, origins, triggers
 from ledger.audit import audit, remember
+from ledger.audit.report import Report
 from ledger.models import Event
 from reviewapp.management import base
+
+# A smaller ledger is checked before helpers would have started. More than three would only wait for its rows.
+HELPERS_FROM_EVENTS, MOST_HELPERS = 10_000, 3
 
 
 class Command(base.Command):
@@ -28,10 +33,7 @@ class Command(base.Command):
 
     def handle(self, *, checkpoint: Path | None, **_: Any) -> None:
         kept = read_checkpoint(checkpoint) if checkpoint else None
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Verifying", total=2 * Event.objects.count())
-            report = audit(kept=kept, progress=lambda steps: bar.advance(task, steps))
+        report = audit_with_bars(kept)
         with suppress(DatabaseError):  # an auditor may have a copy that is only readable
             remember(report)
         for finding in report.findings:
@@ -53,6 +55,20 @@ class Command(base.Command):
             self.say("Completeness was not checked: only --checkpoint, with one kept elsewhere, shows a cut tail.")
         if report.findings:
             raise CommandError("The ledger does not verify.")
+
+
+def audit_with_bars(kept: str | None) -> Report:
+    console, cores = Console(stderr=True), os.cpu_count() or 1
+    helpers = min(cores, MOST_HELPERS) if cores > 1 and Event.objects.count() >= HELPERS_FROM_EVENTS else 0
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        tasks: dict[str, TaskID] = {}
+
+        def show(table: str, done: int, total: int) -> None:
+            if table not in tasks:
+                tasks[table] = bars.add_task(f"Verifying {table}", total=total)
+            bars.update(tasks[table], completed=done)
+
+        return audit(kept=kept, progress=show if console.is_terminal else None, helpers=helpers)
 
 
 def read_checkpoint(path: Path) -> str:
