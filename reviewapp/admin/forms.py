@@ -2,6 +2,7 @@
 
 import json
 import re
+from abc import abstractmethod
 from typing import Any
 
 from django import forms
@@ -113,9 +114,9 @@ class Amendment(Decision):
         super().__init__(review, data)
         self.order_fields(self.field_order)
 
+    @abstractmethod  # held by mypy: a form has a metaclass of its own, so it cannot be an ABC
     def proposal(self) -> tuple[str, dict[str, Json]]:
         """The tool and the input."""
-        raise NotImplementedError
 
 
 class Lower(Amendment):
