@@ -19,6 +19,8 @@ from django.db.models.query import ModelIterable
 Row = TypeVar("Row")
 # Rows read or written by one statement: far below either database's limit on variables.
 BATCH = 900
+# In statements. Before so many, no table has grown enough to matter.
+_FIRST_REPLAN = 1024
 
 
 class Write(NamedTuple):
@@ -53,8 +55,16 @@ def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
     if connection.queries_logged:
         connection.queries_log.append({"sql": sql, "time": "0"})
     with connection.wrap_database_errors:
+        _replan_now_and_then(connection.connection)
         cursor = _cursor(connection.connection, sql).execute(_numbered(sql), values, prepare=True, binary=True)
         return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def _replan_now_and_then(raw: Any) -> None:
+    """A plan made for an empty table reads all of it, however it has grown. So plan anew each time the use doubles."""
+    count = vars(raw)["counterfoil_count"] = vars(raw).get("counterfoil_count", 0) + 1
+    if count >= _FIRST_REPLAN and count.bit_count() == 1:
+        raw.execute("DISCARD PLANS", prepare=False)
 
 
 def _cursor(raw: Any, sql: str) -> Any:

@@ -14,12 +14,12 @@ def feed(count):
         kinds = (samples.duplicate, samples.case)
         with (path := installation.folder / "cases.jsonl").open("w") as file:
             file.writelines(json.dumps(kinds[n % 2](f"c-{n}")) + "\n" for n in range(count))
-        took, memory_mb, printed = run_measured(installation, "feed_cases", path)
-        assert len(printed.splitlines()) == count
-        return 1000 * took / count, memory_mb
+        cost = run_measured(installation, "feed_cases", path)
+        assert len(cost.printed.splitlines()) == count
+        return 1000 * cost.seconds / count, 1000 * cost.processor_seconds / count, cost.peak_mb
 
 
 def main():
-    (few_ms, few_mb), (many_ms, many_mb) = feed(1000), feed(10_000)
-    report(f"processor time a case: {few_ms:.1f} ms, then {many_ms:.1f} ms: {many_ms / few_ms:.2f}x")
-    report(f"peak memory: {few_mb:.0f} MB, then {many_mb:.0f} MB: {many_mb / few_mb:.2f}x")
+    names = ("ms a case", "ms of processor time a case", "MB at the peak")
+    for name, few, many in zip(names, feed(1000), feed(10_000), strict=True):
+        report(f"{name}: {few:.1f}, then {many:.1f}: {many / few:.2f}x")

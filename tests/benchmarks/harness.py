@@ -3,7 +3,9 @@
 import os
 import statistics
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection
@@ -47,14 +49,31 @@ def medians_ms(*acts, times, clock=time.perf_counter):
     return [1000 * statistics.median(each) for each in zip(*rounds, strict=True)]
 
 
+def resident_mb(process):
+    """Of a process and its children."""
+    children = [it for file in Path(f"/proc/{process}/task").glob("*/children") for it in file.read_text().split()]
+    pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(map(resident_mb, children))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    peak_mb: float
+    printed: str
+
+
 def run_measured(installation, *arguments):
-    """Run a command, and return its processor seconds, its peak memory in MB, and what it printed."""
-    clock = processor_clock()
-    started, process = clock(), installation.start(ROOT / "manage.py", *arguments)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.log.read_text()
+    clock, peak_mb = processor_clock(), 0
+    used, started, process = clock(), time.perf_counter(), installation.start(ROOT / "manage.py", *arguments)
+    while process.poll() is None:
+        with suppress(OSError):  # it has just ended
+            peak_mb = max(peak_mb, resident_mb(process.pid))
+        time.sleep(0.1)
+    took = time.perf_counter() - started
+    assert process.returncode == 0, process.log.read_text()
     time.sleep(2)  # until its connections have ended, and been counted
-    return clock() - started, usage.ru_maxrss / 1024, process.log.read_text()
+    return Cost(took, clock() - used, peak_mb, process.log.read_text())
 
 
 def report(words):

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.test import Client
 
-from ledger import tree
+from ledger import keys, tree
 from ledger.models import Event
 from sealing.models import Action
 from tests.benchmarks.cloning import Template, grow
@@ -64,8 +64,19 @@ def main():
         report(f"{name}: {small:.1f} ms, then {large:.1f} ms: {large / small:.2f}x")
     report(f"a fixed loop, at the same two moments: {before:.1f} ms, then {after:.1f} ms")
 
-    baseline = seconds(read_and_hash, processor_clock())
+    verify()
+
+
+def verify():
+    before = seconds(read_and_hash)
     with here() as installation:
-        took, memory_mb, _ = run_measured(installation, "verify_ledger")
-    report(f"verify_ledger on {Event.objects.count():,} events: {took:.0f} s in {memory_mb:.0f} MB")
-    report(f"only reading and hashing events and payloads: {baseline:.0f} s: {took / baseline:.1f}x")
+        cost = run_measured(installation, "verify_ledger")
+    baseline = (before + seconds(read_and_hash)) / 2
+    report(f"verify_ledger on {Event.objects.count():,} events: {cost.seconds:.0f} s in {cost.peak_mb:.0f} MB")
+    report(f"only reading and hashing events and payloads: {baseline:.1f} s: {cost.seconds / baseline:.1f}x")
+    signer, receipts = keys.log_signer(), Event.objects.filter(kind="receipt").count()
+    signature = signer.key.sign(b"")
+    (each_ms,) = medians_ms(lambda: signer.verifier.check(b"", signature), times=5000)
+    report(
+        f"processor time: {cost.processor_seconds:.0f} s; {receipts:,} signatures: {receipts * each_ms / 1000:.0f} s"
+    )

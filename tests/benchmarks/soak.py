@@ -1,30 +1,21 @@
 """Ten minutes of 32 clients against PostgreSQL, Redis, the server and two Celery workers."""
 
 import itertools
-import os
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from ledger import tree
 from sealing.models import Action
 from sealing.states import OPEN, State
-from tests.benchmarks.harness import here, report
+from tests.benchmarks.harness import here, report, resident_mb
 from tests.support import samples
 from tests.support.gate import Gate
 from tests.support.services import eventually
 
 CLIENTS, SECONDS = 32, 600
 READS = ("get_order", "get_payments", "get_payer_history", "get_evidence", "get_store_policy")
-
-
-def resident_mb(process):
-    """Of a process and its children."""
-    children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
-    pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(map(resident_mb, children))
 
 
 def client(number, host, reviewer, deadline):

@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from cases.models import Case
 from counterfoil.errors import BrokenIntegrity
-from counterfoil.events import hash_event
-from ledger import tree
+from counterfoil.events import hash_event, sign_receipt
+from counterfoil.notes import Signer
+from ledger import payloads, streams, tree
 from ledger.audit import audit
 from ledger.models import Checkpoint, Event, Leaf, Payload
 from sealing.models import Action, Fence, Run, Tally
@@ -71,6 +72,28 @@ def test_an_event_that_is_rewritten_with_a_matching_hash_is_found(paid):
     body = last.body.replace('"actor":"gate"', '"actor":"user:1"')
     (finding,) = findings_after(lambda: Event.objects.filter(id=last.id).update(body=body, hash=hash_event(body)))
     assert f"event {last.id} " in finding
+
+
+@pytest.mark.parametrize("helpers", [0, 1])
+def test_a_receipt_added_without_the_key_is_found_though_the_sequencer_signed_over_it(paid, helpers, monkeypatch):
+    monkeypatch.setattr("ledger.snapshots.BATCH", 1)  # more batches than may wait for a helper
+    for name in ("a-first", "z-last"):
+        receipt = payloads.salted({"output": "made up"})
+        data = {"signature": sign_receipt(receipt.digest, Signer("stranger"))}
+        with streams.writing(name) as stream:
+            stream.append("receipt", actor="gate", subject="rcp_1", data=data, payloads={"receipt": receipt})
+    tree.sequence()
+    assert [finding.partition("(")[2] for finding in audit(helpers=helpers).findings] == [
+        "a-first #0): no trusted key signed the receipt",
+        "z-last #0): no trusted key signed the receipt",
+    ]
+
+
+def test_progress_is_told_of_each_table_to_its_last_row(paid):
+    last = {}
+    audit(progress=lambda table, done, total: last.update({table: (done, total)}))
+    assert last["events"] == last["leaves"] == (Event.objects.count(),) * 2
+    assert last["actions"] == last["cases"] == (1, 1)
 
 
 @pytest.mark.parametrize("model", [Payload, Event, Leaf, Checkpoint, Action, Fence])
