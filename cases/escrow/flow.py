@@ -144,7 +144,7 @@ def _return(stream: Stream, execution: Execution, standing: Standing) -> None:
         _attempt(stream, execution, standing, Step.CANCEL)
     elif standing.award is None:
         _seek_ruling(execution, standing)
-    elif standing.setback(Step.CANCEL) and execution.capture_before and timezone.now() >= execution.capture_before:
+    elif standing.setback(Step.CANCEL) and standing.has_lapsed(timezone.now()):
         _end(stream, execution, Stage.CANCELLED, "hold_lapsed", "The hold could not be cancelled, and its time is up.")
     else:
         _attempt(stream, execution, standing, Step.CANCEL)

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from cases.escrow import ladder
-from cases.escrow.states import BEFORE_A_PERSON, Stage, Step
+from cases.escrow.states import BEFORE_A_PERSON, CAPTURED_OUTSIDE, Stage, Step
 from cases.escrow.terms import Agreement
 from sealing.checks.values import Deed, Trace, Value
 from sealing.states import FRUITLESS, State
@@ -134,6 +134,13 @@ class Standing:
     def setback(self, step: Step) -> Deed | None:
         """An attempt at the step, in this hearing, that came to nothing. Only a person may order another."""
         return next(iter(self.deeds(step, *FRUITLESS, State.SUPERSEDED, now=True)), None)
+
+    def has_lapsed(self, now: datetime) -> bool:
+        """Whether the hold's time is up, and so the payer has the money back."""
+        answers = [deed.result for deed in self.deeds(Step.CANCEL, State.FAILED)]
+        if any(isinstance(answer, dict) and answer.get(CAPTURED_OUTSIDE) for answer in answers):
+            return False
+        return self.record.capture_before is not None and now >= self.record.capture_before
 
     def _transfers(self) -> list[Deed]:
         return self.deeds(Step.TRANSFER, State.DONE)

@@ -37,6 +37,9 @@ UNFUNDED = (Stage.CREATED, Stage.AWAITING_FUNDING)
 BEFORE_A_PERSON = (Stage.MANUAL_REVIEW, Stage.DISPUTED, Stage.PART_PAID)
 ENDED = (Stage.PAID, Stage.CANCELLED)
 
+# The key by which a failed cancel's result says that someone else took the money, so that it will never lapse.
+CAPTURED_OUTSIDE = "captured_outside"
+
 
 class Step(StrEnum):
     """Escrow's tools, as the policy must name them."""

@@ -146,3 +146,17 @@ def test_reconcile_finds_captures_and_transfers_from_outside_and_a_reversal_is_n
     assert (on_stripe.work(), on_stripe.shown()["why"]) == ("part_paid", "reversed")
     assert len(stripe.posts("/v1/transfers")) == 1
     assert on_stripe.approve() == "paid"
+
+
+def test_a_hold_that_was_captured_from_the_dashboard_stays_before_a_person_until_it_is_refunded(on_stripe, later):
+    stripe = on_stripe.funded().stripe
+    holds.capture(stripe, stripe.all("payment_intent")[0], 10_000)
+    later(days=8)
+    assert on_stripe.work() == "manual_review"
+    stripe.refund(stripe.all("charge")[0], 4000)
+    assert on_stripe.approve() == "manual_review"
+    assert "captured outside the gate" in on_stripe.shown()["detail"]
+    stripe.refund(stripe.all("charge")[0], 6000)
+    assert on_stripe.approve() == "cancelled"
+    assert on_stripe.books() == {"captured": [10_000], "refunded": [4000, 6000]}
+    assert findings(on_stripe) == ["outside"] * 3

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from cases.escrow.rails.base import HoldingRail, Listed
-from cases.escrow.states import Step
+from cases.escrow.states import CAPTURED_OUTSIDE, Step
 from cases.stripe import sending
 from cases.stripe.account import Account
 from cases.stripe.amounts import from_stripe, to_stripe
@@ -76,7 +76,7 @@ class Stripe(HoldingRail):
             found = account.get(f"{INTENTS}/{id}")
         else:
             return None
-        if found and step == Step.AUTHORIZE and isinstance(found.get("latest_charge"), str):
+        if found and step in (Step.AUTHORIZE, Step.CANCEL) and isinstance(found.get("latest_charge"), str):
             found["latest_charge"] = account.get(f"/v1/charges/{found['latest_charge']}")
             if found["latest_charge"] is None:
                 raise Unreadable("Stripe does not show the charge that its intent names")
@@ -148,9 +148,11 @@ def _capture_of(intent: dict[str, Json]) -> dict[str, Json]:
 
 
 def _cancelled(intent: dict[str, Json], attempt: Attempt) -> Outcome | None:
-    if intent["status"] == "succeeded":
-        return Outcome(State.FAILED, {"error": "The hold was captured outside the gate."}, intent["id"])
-    return _done(intent, intent["amount"], attempt) if intent["status"] == "canceled" else None
+    """All that is wanted is that the payer has the money, so a capture that was refunded in full will do."""
+    if intent["status"] == "succeeded" and not intent["latest_charge"]["refunded"]:
+        error = "The hold was captured outside the gate. Settle it at Stripe: only a refund of all of it ends this."
+        return Outcome(State.FAILED, {"error": error, CAPTURED_OUTSIDE: True}, intent["id"])
+    return _done(intent, intent["amount"], attempt) if intent["status"] in ("canceled", "succeeded") else None
 
 
 def _transferred(transfer: dict[str, Json], attempt: Attempt) -> Outcome:
