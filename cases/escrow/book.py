@@ -15,6 +15,7 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from sealing.checks.values import Binding
 from sealing.models import Action
+from sealing.restore import unreconciled
 from sealing.tools import Tool
 
 
@@ -26,6 +27,8 @@ class EscrowBook(Book):
         return isinstance(tool, Movement)
 
     def entries(self, since: datetime, until: datetime) -> Iterator[Entry]:
+        if not self._may_have_moved_money():
+            return  # a store's every payment is an intent, and its key may not be allowed to read transfers
         for it in holding_rail_of(self.policy).listed(self.workspace.slug, since, until):
             summary = f"An escrow's {it.step.removeprefix('escrow_')} of {it.money}."
             input = dict(it.money) | it.input | {"execution": it.guard.partition(":")[0]}
@@ -44,6 +47,14 @@ class EscrowBook(Book):
         draws = () if step == Step.CAPTURE else (out_of_the_capture(standing, input["amount_minor"]),)
         binding = entry.binding.model_copy(update={"input": input, "draws": (*entry.binding.draws, *draws)})
         return replace(entry, tool=step, binding=binding, run=execution.run)
+
+    def _may_have_moved_money(self) -> bool:
+        """A restore can lose a workspace's first execution whole, and leave only movements to take in."""
+        return (
+            Execution.objects.filter(workspace=self.workspace).exists()
+            or unreconciled(self.workspace) is not None
+            or Action.objects.filter(workspace=self.workspace, tool__in=self.tools).exists()
+        )
 
     def _execution_of(self, input: dict[str, Json]) -> Execution | None:
         """Of those that have not ended, and whose funding the ledger shows to have been sent."""

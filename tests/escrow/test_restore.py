@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import call_command
 
+from sealing.models import Action
 from tests.support.custody import forgotten
 from tests.support.escrow import SPLIT, file
 
@@ -46,3 +47,11 @@ def test_a_refund_that_was_lost_is_not_made_again(either):
     restore()
     assert either.work() == "paid"
     assert either.books() == {"captured": [10_000], "paid": [("acct_supplier", 7000)], "refunded": [3000]}
+
+
+def test_the_movements_of_a_stores_first_escrow_are_taken_in_though_the_backup_had_none(either):
+    with forgotten():
+        assert either.funded(**SPLIT).ask("proof", **file()) == "paid"
+    restore()
+    taken_in = Action.objects.filter(why="taken_in").values_list("tool", "amount_minor")
+    assert sorted(taken_in) == [("escrow_capture", 10_000), ("escrow_transfer", 3000), ("escrow_transfer", 7000)]

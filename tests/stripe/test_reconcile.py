@@ -184,3 +184,8 @@ def test_the_command_prints_a_row_for_each_difference_and_fails(shop):
     with time_machine.travel(timezone.now() + timedelta(days=3)):
         call_command("reconcile", "--since", f"{timezone.now() - timedelta(days=1):%Y-%m-%d}", stdout=printed)
     assert "Entries: 0." in printed.getvalue()
+
+
+def test_for_a_store_with_no_escrow_only_refunds_are_listed(shop):
+    assert found(shop.gate) == []
+    assert [request.path for request in shop.stripe.requests] == ["/v1/refunds"]
