@@ -15,7 +15,7 @@ from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, Trac
 from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
-from sealing.tools import Attempt, Outcome, Tool, builtin
+from sealing.tools import Attempt, Outcome, Tool, builtin, tool_for
 
 _ABOVE_BALANCE = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
 
@@ -49,7 +49,7 @@ class Refund(Tool):
 
     def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
         if self.rail.knows_payments:
-            trace = _counting_own_refunds(trace)
+            trace = _counting_own_refunds(trace, self.policy)
         facts = Facts(trace)
         try:
             payment, kept, amount = self._choose(proposal, facts, trace)
@@ -192,9 +192,10 @@ def _other_destination(facts: Facts, destination: str) -> Iterator[Reason]:
         yield hold("destination_differs", detail, stored or "")
 
 
-def _counting_own_refunds(trace: Trace) -> Trace:
+def _counting_own_refunds(trace: Trace, policy: Policy) -> Trace:
     """The payments as the provider will now show them, or the recheck would take this run's own refund for a change."""
-    paid = [deed for deed in trace.deeds if deed.state in (State.DONE, State.PENDING) and "payment_ref" in deed.input]
+    sent = [deed for deed in trace.deeds if deed.state in (State.DONE, State.PENDING) and deed.tool in policy.tools]
+    paid = [deed for deed in sent if isinstance(tool_for(policy, deed.tool), Refund)]
 
     def counted(receipt: Receipt) -> Receipt:
         if receipt.tool != "get_payments" or receipt.outcome != "ok" or receipt.reported:

@@ -161,3 +161,19 @@ def test_a_key_that_stripe_refuses_fails_the_refund_without_quoting_it(shop):
     shop.stripe.upon(Fault.UNAUTHORIZED)
     shop.gate.work()
     assert (fresh(action).state, "sk_test" in str(shown(shop, action))) == ("failed", False)
+
+
+@pytest.mark.parametrize("more", [{}, {"amount_minor": 500}])
+def test_another_tool_that_names_the_payment_is_not_counted_as_a_refund(shop, more):
+    shop.load('[tools.flag_payment]\nrisk = "safe"')
+    run, host = shop.gate.run_on(case_for(shop.charge)), shop.gate.api("host")
+    flag = {"tool": "flag_payment", "input": {"payment_ref": shop.charge["id"], **more}}
+    flagged = host.post(f"/runs/{run.id}/actions", flag).json()
+    host.post("/permits/redeem", flag | {"permit": flagged["permit"]})
+    report = {"permit": flagged["permit"], "outcome": "done", "evidence": {"flagged": True}}
+    assert host.post(f"/actions/{flagged['id']}/report", report).json()["state"] == "done"
+    refund = shop.gate.propose(run, "refund", {"amount_minor": 1000})
+    assert codes(refund) == {"needs_approval"}
+    shop.gate.approve(refund)
+    shop.gate.work()
+    assert shop.stripe.paid() == [1000]
