@@ -71,7 +71,9 @@ def hand_to_a_person(case: Case, reason: Reason, *, tool: str = "escalate") -> A
     """Escalate in a new run, so that the person sees the facts as they are now."""
     run = open_for(case)
     read_all(run)
-    return escalate(run, reason, tool=tool)
+    action = escalate(run, reason, tool=tool)
+    # `escalate` is the only such tool that a policy must have to take cases.
+    return escalate(run, reason) if action.state == State.REFUSED and tool != "escalate" else action
 
 
 def takes_cases(actor: Actor) -> bool:

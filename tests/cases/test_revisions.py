@@ -94,3 +94,12 @@ def test_approving_an_escalation_needs_a_note_and_closes_it_with_no_effect(gate)
     gate.approve(action, note="Replaced the lid.")
     gate.work()
     assert (fresh(action).state, gate.paid(), len(history())) == ("done", [], 1)
+
+
+def test_a_case_that_is_sent_back_for_evidence_escalates_where_the_policy_forbids_holding_it(gate):
+    gate.load('extends = "store"\nforbidden = ["hold_for_evidence"]')
+    action = gate.feed(samples.duplicate())
+    gate.api("reviewer").post(f"/actions/{action.id}/ask", {"seal": action.seal, "note": "The bank statement."})
+    gate.work()
+    assert history()[-1] == ("escalate", "waiting")
+    assert "evidence_requested" in codes(Case.objects.get().actions().last())
