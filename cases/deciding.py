@@ -56,19 +56,26 @@ def consult(standing: str) -> None:
     if _standing(case) != standing:
         attend.enqueue(case.id)
         return
-    proposer, run, made = proposer_for(case, case.revision), None, None
-    if proposer is not None:
+    if proposer := proposer_for(case, case.revision):
         consult.extend(standing, bounds_of(policies.current(case.workspace)).timeout)
         run, made = consulting.attempt(case, proposer)
+        answer = made.proposal or hold("model_unavailable", made.failure)
+    else:
+        run, answer = (
+            runs.open_for(case),
+            hold("no_rule", "No rule decides this case, and the worker has no model set."),
+        )
+    if not isinstance(answer, Proposal):
+        runs.read_all(run)  # so that the person sees the case; and before the lock, since a read may call out
     with streams.writing(case.id):  # the lock that a revision takes
         case.refresh_from_db()
         if _standing(case) != standing:
             attend.enqueue(case.id)
             return
-        if run and made:
-            consulting.conclude(run, made)
+        if isinstance(answer, Proposal):
+            runs.submit(run, answer)
         else:
-            runs.hand_to_a_person(case, hold("no_rule", "No rule decides this case, and the worker has no model set."))
+            runs.escalate(run, answer)
         Case.objects.filter(id=case.id).update(decided_revision=case.revision)
 
 

@@ -13,8 +13,8 @@ from ledger import payloads, streams
 from ledger.models import Event
 from sealing import policies, receipts
 from sealing.actors import GATE, gate
-from sealing.checks.values import Receipt, hold
-from sealing.models import Action, Run
+from sealing.checks.values import Receipt
+from sealing.models import Run
 
 ATTEMPTED = "agent.attempted"
 REPLIED = "agent.replied"
@@ -38,14 +38,6 @@ def attempt(case: Case, proposer: Proposer) -> tuple[Run, Attempt]:
         recording = payloads.salted(recording_of(made).model_dump(mode="json", exclude_defaults=True))
         stream.append(ATTEMPTED, actor=GATE, subject=run.id, data=data, payloads={"recording": recording})
     return run, made
-
-
-def conclude(run: Run, made: Attempt) -> Action:
-    """Seal what the agent proposed, or hand the case to a person with why there is nothing."""
-    if made.proposal is not None:
-        return runs.submit(run, made.proposal)
-    runs.read_all(run)  # so that the person sees the case
-    return runs.escalate(run, hold("model_unavailable", made.failure))
 
 
 def recordings(case: Case) -> Iterator[Json]:

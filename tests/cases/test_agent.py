@@ -9,6 +9,7 @@ from django.db import connection
 
 from cases import deciding
 from cases.models import Case
+from cases.reads import StoreRead
 from sealing.models import Action
 from sealing.records import record_of
 from sealing.traces import trace_of
@@ -199,3 +200,18 @@ def test_a_host_cannot_bring_a_script_nor_reuse_one_by_revising_its_case(gate, r
         gate.api("host").post("/cases", posted)
         gate.work()
         assert gate.api("host").get(f"/cases/{case_id}").json()["action"]["tool"] == "escalate"
+
+
+def test_the_reads_for_a_person_whom_the_model_failed_hold_no_transaction_open(live_gate, settings, monkeypatch):
+    settings.COUNTERFOIL_MODEL, read, in_a_transaction = MODEL, StoreRead.read, []
+
+    def watched(tool, call):
+        in_a_transaction.append(connection.in_atomic_block)
+        return read(tool, call)
+
+    monkeypatch.setattr(StoreRead, "read", watched)
+    with serving(lambda request: 404, monkeypatch):
+        (action,) = decide(live_gate)
+    assert "model_unavailable" in codes(action)
+    assert [each.tool for each in record_of(action).receipts] == list(READS)
+    assert set(in_a_transaction) == {False}
