@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db import IntegrityError, transaction
 
+from ledger.statements import Query, listed
 from sealing import policies
 from sealing.checks.values import Reason, hold, refuse
 from sealing.models import Action, Fence, Workspace
@@ -15,6 +16,11 @@ _HISTORY = {
     State.REJECTED: ("rejected_before", "was rejected"),
     State.FAILED: ("failed_before", "failed"),
 }
+_EVER_HELD = Query(
+    lambda keys: Action.objects.filter(id__in=Fence.objects.filter(key__in=listed(keys)).values("action")).order_by(
+        "id"
+    )
+)
 
 
 def keys(workspace: Workspace, names: Iterable[str]) -> list[str]:
@@ -44,15 +50,12 @@ def history(wanted: list[str]) -> list[Reason]:
 
     Sound only once they are shut.
     """
-    if not wanted:
-        return []
-    earlier = Action.objects.filter(fences__key__in=wanted, state__in=_HISTORY).distinct().order_by("id")
     return [
         hold(
             code, f"An earlier {action.tool}{f' of {action.money}' if action.money else ''} on this {words}.", action.id
         )
-        for action in earlier
-        if action.state != State.FAILED or _needs_a_person_to_retry(action)
+        for action in _EVER_HELD.among(wanted)
+        if action.state in _HISTORY and (action.state != State.FAILED or _needs_a_person_to_retry(action))
         for code, words in [_HISTORY[State(action.state)]]
     ]
 

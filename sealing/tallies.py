@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import F
 
+from ledger.statements import Query, listed
 from sealing.checks.values import Draw, Reason, Verdict
 from sealing.models import Action, Reservation, Tally, Workspace
+
+_TOTALS = Query(lambda keys: Tally.objects.filter(key__in=listed(keys)).values_list("key", "total_minor"))
 
 
 def key_of(workspace: Workspace, name: str) -> str:
@@ -21,9 +24,7 @@ def balances(draws: Iterable[Draw]) -> list[Draw]:
 def exceeded(workspace: Workspace, draws: Iterable[Draw]) -> list[Reason]:
     """What would fail now. Advice only, so that nobody is asked to approve it: `reserve` decides."""
     keyed = {key_of(workspace, draw.key): draw for draw in draws}
-    if not keyed:
-        return []
-    totals = dict(Tally.objects.filter(key__in=keyed).values_list("key", "total_minor"))
+    totals = dict(_TOTALS.among(keyed))
     return [
         draw.otherwise
         for key, draw in keyed.items()
