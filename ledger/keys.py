@@ -70,7 +70,6 @@ def _listed(name: str) -> tuple[str, ...]:
 
 
 def _first_log_key() -> str:
-
     if Checkpoint.objects.exists():
         raise BrokenIntegrity(f"this ledger was signed by a key that is not in {folder()}; put the keys back")
     return Signer(settings.COUNTERFOIL_ORIGIN or f"counterfoil.invalid/{secrets.token_hex(8)}").export()

@@ -90,7 +90,7 @@ def _fate(action: Action, record: Record) -> str:
 def _judge(candidate: Policy, record: Record, trace: Trace, spent: Counter[str]) -> Judgement:
     """Fences and balances stand as they stood. Budgets are the candidate's own, spent in the order of the past."""
     checks = judge(policy=candidate, trace=trace, proposal=record.proposal, now=record.sealed_at)
-    checks = checks.but(reason for reason in from_other_actions(record) if reason.code != "over_budget")
+    checks = checks.but(reason for reason in from_other_actions(record, trace) if reason.code != "over_budget")
     budgets = [draw for draw in checks.draws if draw not in tallies.balances(checks.draws)]
     checks = checks.but(draw.otherwise for draw in budgets if spent[draw.key] + draw.amount_minor > draw.limit_minor)
     if checks.verdict == Verdict.CLEAR:

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from sealing import policies, records
+from sealing import fences, policies, records
 from sealing.checks.judge import judge
 from sealing.checks.values import Judgement, Reason, Trace, Value, Verdict, verdict_of
 from sealing.models import Action
@@ -12,7 +12,7 @@ from sealing.refusals import Conflict
 from sealing.traces import History
 
 # What sealing adds from other actions, which no run's evidence shows. A draw's own reason is of this kind too.
-_FROM_OTHER_ACTIONS = {"fenced", "already_done", "rejected_before", "run_quarantined"}
+_FROM_OTHER_ACTIONS = {"fenced", "run_quarantined", *fences.HISTORY_CODES}
 
 
 class Explanation(Value):
@@ -32,7 +32,7 @@ def explain(action: Action) -> Explanation:
     record, trace = evidence_of(action, History(action.run))
     policy = policies.by_digest(record.policy.digest)
     checks = judge(policy=policy, trace=trace, proposal=record.proposal, now=record.sealed_at)
-    carried = from_other_actions(record)
+    carried = from_other_actions(record, trace)
     was = record.checks.model_dump(mode="json") | {"reasons": _codes(record.checks.reasons)}
     now = checks.model_dump(mode="json") | {"reasons": _codes((*checks.reasons, *carried))}
     differences = tuple(name for name in Judgement.model_fields if was[name] != now[name])
@@ -63,11 +63,17 @@ def evidence_of(action: Action, history: History) -> tuple[Record, Trace]:
     return record, trace
 
 
-def from_other_actions(record: Record) -> tuple[Reason, ...]:
-    """The sealed reasons that came from fences, balances, budgets and earlier rejections. They are added last."""
+def from_other_actions(record: Record, trace: Trace) -> tuple[Reason, ...]:
+    """The sealed reasons that came from fences, balances, budgets, related runs and rejections. They are added last."""
     drawn = [draw.otherwise for draw in record.checks.draws]
-    last = takewhile(lambda it: it.code in _FROM_OTHER_ACTIONS or it in drawn, reversed(record.checks.reasons))
-    return tuple(last)[::-1]
+    own_repeats = {record.proposal.repeat_of, *(deed.id for deed in trace.deeds)}
+
+    def is_added(reason: Reason) -> bool:
+        if reason.code == "repeat":
+            return reason.about not in own_repeats
+        return reason.code in _FROM_OTHER_ACTIONS or reason in drawn
+
+    return tuple(takewhile(is_added, reversed(record.checks.reasons)))[::-1]
 
 
 def _codes(reasons: tuple[Reason, ...]) -> set[tuple[str, str, str]]:

@@ -16,6 +16,7 @@ _HISTORY = {
     State.REJECTED: ("rejected_before", "was rejected"),
     State.FAILED: ("failed_before", "failed"),
 }
+HISTORY_CODES = frozenset(code for code, _ in _HISTORY.values())
 _EVER_HELD = Query(
     lambda keys: Action.objects.filter(id__in=Fence.objects.filter(key__in=listed(keys)).values("action")).order_by(
         "id"

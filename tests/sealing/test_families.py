@@ -3,6 +3,7 @@
 import pytest
 
 from sealing import runs
+from sealing.explaining import explain
 from sealing.refusals import Unavailable
 from tests.benchmarks.lifecycles import POLICY, Nothing
 from tests.support.gate import codes, fresh, refused
@@ -27,6 +28,7 @@ def test_a_child_that_was_opened_beforehand_is_confidential_once_its_parent_is(g
 def test_what_the_parent_did_alone_waits_for_a_person_when_its_child_asks_again(gate, family):
     first, again = (gate.propose(run, "act", {"to": "x"}) for run in family)
     assert (first.state, again.state, codes(again)) == ("permitted", "waiting", {"repeat"})
+    assert (explain(again).agrees, [reason.about for reason in explain(again).carried]) == (True, [first.id])
 
 
 def test_a_quarantine_stops_the_whole_family(gate, family, monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from cases import erasure
 from cases.models import Case
+from sealing.explaining import explain
 from tests.support import samples
 from tests.support.gate import codes, fresh
 from tests.support.stripe.shop import ALONE
@@ -17,6 +18,7 @@ def test_a_refund_that_the_bank_sent_back_is_not_tried_again_alone_by_another_ru
     shop.gate.work()
     again = shop.propose(case_id="c-2")
     assert (again.state, codes(again)) == ("waiting", {"failed_before"})
+    assert (explain(again).agrees, explain(again).verdict) == (True, "hold")
     shop.gate.approve(again)
     shop.gate.work()
     assert shop.stripe.paid() == [1000]
