@@ -64,8 +64,8 @@ def bind_by_rule(rule: ToolRule, proposal: Proposal, trace: Trace) -> Binding:
             money = Money(amount_minor=input[rule.money.amount], currency=currency)
         else:
             reasons.append(refuse("invalid_amount", "Give a positive integer of minor units, and its ISO currency."))
-        if rule.money.customer in input:
-            customer = as_text(input[rule.money.customer or ""])
+        if rule.money.customer and input.get(rule.money.customer) not in (None, ""):
+            customer = as_text(input[rule.money.customer])
     return Binding(
         input=input, reasons=tuple(reasons), fences=(fence,) if rule.fence else (), money=money, customer=customer
     )

@@ -1,5 +1,7 @@
 """Other ways to write a value, which must not take it past a check."""
 
+import pytest
+
 from sealing.amendments import amend
 from tests.support.gate import codes
 
@@ -63,3 +65,10 @@ def test_an_amendment_into_what_was_already_done_is_shown_as_a_repeat(gate):
     api.post(f"/actions/{first.id}/report", {"permit": permit, "outcome": "done", "evidence": {"id": 1}})
     second = gate.propose(run, "send", {"to": "bob"})
     assert "repeat" in codes(amend(action=second, seal=second.seal, input={"to": "ann"}, actor=gate.actor("reviewer")))
+
+
+@pytest.mark.parametrize("nobody", [{}, {"customer": None}, {"customer": ""}])
+def test_a_blank_customer_has_no_budget_of_its_own(gate, nobody):
+    gate.load(PAYOUT)
+    action = gate.propose(gate.open_run(), "credit", {"amount_minor": 100, "currency": "USD", **nobody})
+    assert (action.state, codes(action)) == ("waiting", {"over_budget"})
