@@ -7,6 +7,7 @@ from itertools import product
 from agents.adapters.endpoints import Http
 from cases import rules
 from cases.facts import Facts, Part, as_currency, as_minor, as_price, as_text, as_time
+from cases.rails import KnowsPayments
 from cases.reads import NO_INPUT
 from cases.store import rail_of, store_of
 from counterfoil.canonical import Json
@@ -32,6 +33,7 @@ class Refund(Tool):
     def __init__(self, name: str, policy: Policy) -> None:
         super().__init__(name, policy)
         self.store, self.rail = store_of(policy), rail_of(policy)
+        self.knows_payments = isinstance(self.rail, KnowsPayments)
         self.timeout, self.resend_within = self.rail.timeout, self.rail.resend_within
 
     def check_rule(self) -> None:
@@ -48,7 +50,7 @@ class Refund(Tool):
         return NO_INPUT | {"properties": {"amount_minor": amount}, "required": ["amount_minor"]}
 
     def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
-        if self.rail.knows_payments:
+        if self.knows_payments:
             trace = _counting_own_refunds(trace, self.policy)
         facts = Facts(trace)
         try:
@@ -108,7 +110,7 @@ class Refund(Tool):
         refunded = payment.need("refunded_minor", as_minor)
         currency = facts.case.need("currency", as_currency)
         # Such a rail sends it back the way it came, whatever anyone has stored.
-        holder, name = (payment, "destination") if self.rail.knows_payments else (facts.case, "refund_destination")
+        holder, name = (payment, "destination") if self.knows_payments else (facts.case, "refund_destination")
         destination = holder.need(name, as_text)
         if not is_positive_integer(amount):
             raise _Unbindable("invalid_amount", "amount_minor must be a positive integer.")
@@ -120,7 +122,7 @@ class Refund(Tool):
         if objection := self.rail.objection_to(money):
             raise _Unbindable("invalid_amount", objection)
         # A posted figure may be stale, so the balance remembers it. The provider's is read again before each refund.
-        floor = 0 if self.rail.knows_payments else refunded or 0
+        floor = 0 if self.knows_payments else refunded or 0
         draws = [balance_draw(ref, amount, paid_minor=paid, floor_minor=floor)]
         if kept is not None:
             # A draw of nothing against a limit of nothing: of one pair, only one is ever the duplicate.

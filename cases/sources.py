@@ -6,6 +6,7 @@ from agents.adapters import http, urls
 from agents.adapters.endpoints import Http
 from cases.facts import Part, as_text
 from cases.order_system import Fields
+from cases.rails import KnowsPayments
 from cases.store import rail_of
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_LIVE_PAYMENTS
@@ -25,10 +26,10 @@ class Sources:
 
     def facts_for(self, name: str) -> dict[str, Json]:
         facts = self._with_order_system(self.policy.tools[name])
-        if not self.rail.knows_payments:
+        if not isinstance(self.rail, KnowsPayments):
             return facts
         if name == "get_payments":
-            return facts | self._from_the_rail(facts)
+            return facts | self._from_the_rail(self.rail, facts)
         if name == "get_order" and not facts.get("currency") and (currency := self._agreed("currency")):
             return facts | {"currency": currency}
         return facts
@@ -55,20 +56,20 @@ class Sources:
 
     def _agreed(self, name: str) -> str | None:
         """What the rail says of the posted payments, where they all say the same."""
-        return _only(self._posted_payments, name) if self.rail.knows_payments else None
+        return _only(self._posted_payments, name)
 
     @cached_property
     def _posted_payments(self) -> list[dict[str, Json]]:
-        return self._from_the_rail(self.stored)["payments"]
+        return self._from_the_rail(self.rail, self.stored)["payments"] if isinstance(self.rail, KnowsPayments) else []
 
-    def _from_the_rail(self, facts: dict[str, Json]) -> dict[str, Json]:
+    def _from_the_rail(self, rail: KnowsPayments, facts: dict[str, Json]) -> dict[str, Json]:
         listed = {_text(each, "payment_ref") or "": each for each in _payments(facts)}
         named = _text(facts, "payment_ref")
-        if not (named or listed) and self.rail.is_payment_ref(facts["case_id"]):
+        if not (named or listed) and rail.is_payment_ref(facts["case_id"]):
             named = facts["case_id"]
         if len(refs := dict.fromkeys([*listed, *([named] if named else [])])) > MAX_LIVE_PAYMENTS:
             raise Unreadable(f"the case names more than {MAX_LIVE_PAYMENTS} payments")
-        live = {ref: self.rail.read_payment(self.workspace, ref) for ref in refs}
+        live = {ref: rail.read_payment(self.workspace, ref) for ref in refs}
         for ref, payment in live.items():
             payment["payer"] = payment.get("payer") or _text(listed.get(ref), "payer")
         payments = list({payment["payment_ref"]: payment for payment in live.values()}.values())

@@ -1,5 +1,6 @@
 """What escrow's actions share: each is bound from the execution's record and receipts, never from its proposal."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import ClassVar
@@ -32,14 +33,14 @@ class Unbindable(Exception):
         self.reason = refuse(code, detail)
 
 
-class EscrowAction(EscrowTool):
+class EscrowAction(EscrowTool, ABC):
     def __init__(self, name: str, policy: Policy) -> None:
         super().__init__(name, policy)
         self.rail, self.rail_name = rail_of(policy), store_of(policy).rail
 
+    @abstractmethod
     def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
         """Raises Unbindable."""
-        raise NotImplementedError
 
     def bind(self, proposal: Proposal, trace: Trace, now: datetime) -> Binding:
         receipt = trace.latest(Step.RECORD)

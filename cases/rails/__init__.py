@@ -1,9 +1,9 @@
 """Rails: the providers through which money moves."""
 
-from cases.rails.base import Rail
+from cases.rails.base import KnowsPayments, Rail
 from cases.rails.sandbox import Sandbox
 from cases.rails.stripe import Stripe
 
 BY_NAME: dict[str, type[Rail]] = {"sandbox": Sandbox, "stripe": Stripe}
 
-__all__ = ["BY_NAME", "Rail"]
+__all__ = ["BY_NAME", "KnowsPayments", "Rail"]

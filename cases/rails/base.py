@@ -25,8 +25,6 @@ class ListedRefund:
 class Rail(ABC):
     timeout = timedelta(seconds=10)
     resend_within: timedelta | None = None
-    # Whether the provider, rather than the case, says what was paid and where a refund will go.
-    knows_payments = False
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -43,14 +41,6 @@ class Rail(ABC):
         """Why the provider cannot move exactly this amount, if it cannot."""
         return None
 
-    def is_payment_ref(self, text: str) -> bool:
-        """Whether this is surely the provider's name for a payment."""
-        return False
-
-    def read_payment(self, workspace: str, ref: str) -> dict[str, Json]:
-        """A payment as it stands now, under a case's names. Raises Unavailable."""
-        raise NotImplementedError
-
     def refund_request(self, action_id: str, input: dict[str, Json]) -> Json:
         return input
 
@@ -63,3 +53,15 @@ class Rail(ABC):
     @abstractmethod
     def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterable[ListedRefund]:
         """Every refund of the period, whoever made it. Raises Unavailable."""
+
+
+class KnowsPayments(Rail):
+    """A rail on which the provider, rather than the case, says what was paid and where a refund will go."""
+
+    @abstractmethod
+    def is_payment_ref(self, text: str) -> bool:
+        """Whether this is surely the provider's name for a payment."""
+
+    @abstractmethod
+    def read_payment(self, workspace: str, ref: str) -> dict[str, Json]:
+        """A payment as it stands now, under a case's names. Raises Unavailable."""

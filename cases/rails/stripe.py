@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from cases.rails.base import ListedRefund, Rail
+from cases.rails.base import KnowsPayments, ListedRefund
 from cases.stripe import charges, sending
 from cases.stripe.account import Account
 from cases.stripe.amounts import Inexpressible, from_stripe, to_stripe
@@ -19,9 +19,8 @@ from sealing.tools import Attempt, Outcome
 _ENDED = {"succeeded": State.DONE, "failed": State.FAILED, "canceled": State.FAILED}
 
 
-class Stripe(Rail):
+class Stripe(KnowsPayments):
     resend_within = RESEND_WITHIN
-    knows_payments = True
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)

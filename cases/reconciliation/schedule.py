@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from cases import runs
+from cases.rails import KnowsPayments
 from cases.reconciliation.reports import Report, compare, keep, reports
 from cases.store import rail_of, store_of
 from sealing import policies
@@ -23,7 +24,7 @@ SHOWN = 20
 def _enqueue_those_due(_: str) -> None:
     for workspace in Workspace.objects.all():
         policy = policies.current(workspace)
-        if rail_of(policy).knows_payments and not reconcile_soon.is_pending(workspace.id):
+        if isinstance(rail_of(policy), KnowsPayments) and not reconcile_soon.is_pending(workspace.id):
             last = _last(workspace)
             if last is None or last.until + store_of(policy).reconcile_every <= timezone.now():
                 reconcile_soon.enqueue(workspace.id)

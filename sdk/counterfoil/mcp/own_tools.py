@@ -3,6 +3,7 @@
 None approves, rejects, amends or resolves, and the tokens that MCP accepts could not.
 """
 
+from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
@@ -20,7 +21,7 @@ GRACE_SECONDS = 4
 OWN: dict[str, type["OwnTool"]] = {}
 
 
-class OwnTool(BaseModel):
+class OwnTool(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", strict=True)
     tool_name: ClassVar[str]
     reads_only: ClassVar[bool] = False
@@ -41,8 +42,8 @@ class OwnTool(BaseModel):
             first = error.errors()[0]
             raise Refused(400, "malformed", f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
-    async def call(self, run: AsyncRun) -> types.CallToolResult:
-        raise NotImplementedError
+    @abstractmethod
+    async def call(self, run: AsyncRun) -> types.CallToolResult: ...
 
 
 @cache
