@@ -41,23 +41,23 @@ def attend(id: str) -> None:
     if any(action.state in OPEN and action.sends for action in actions):
         return  # a revision cannot stop what has been sent, so it is looked at when that has ended
     if not any(action.state in OPEN for action in actions):
-        standing = _standing(case)
-        if not consult.is_pending(standing):
+        stamp = _stamp(case)
+        if not consult.is_pending(stamp):
             _move_on(case, actions)
-        if consult.is_pending(standing):
+        if consult.is_pending(stamp):
             return
     Case.objects.filter(id=id).update(decided_revision=case.revision)
 
 
 @job("case.consult", queue=nudges.MODELS, lease=timedelta(minutes=1))
-def consult(standing: str) -> None:
+def consult(stamp: str) -> None:
     """Ask the agent. Its answer counts only if the case still stands as it did when the rules passed it over."""
-    case = Case.objects.select_related("workspace").get(id=standing.partition("/")[0])
-    if _standing(case) != standing:
+    case = Case.objects.select_related("workspace").get(id=stamp.partition("/")[0])
+    if _stamp(case) != stamp:
         attend.enqueue(case.id)
         return
     if proposer := proposer_for(case, case.revision):
-        consult.extend(standing, bounds_of(policies.current(case.workspace)).timeout)
+        consult.extend(stamp, bounds_of(policies.current(case.workspace)).timeout)
         run, made = consulting.attempt(case, proposer)
         answer = made.proposal or hold("model_unavailable", made.failure)
     else:
@@ -69,7 +69,7 @@ def consult(standing: str) -> None:
         runs.read_all(run)  # so that the person sees the case; and before the lock, since a read may call out
     with streams.writing(case.id):  # the lock that a revision takes
         case.refresh_from_db()
-        if _standing(case) != standing:
+        if _stamp(case) != stamp:
             attend.enqueue(case.id)
             return
         if isinstance(answer, Proposal):
@@ -95,9 +95,9 @@ def await_decision(case: Case, *, head_start: timedelta = timedelta()) -> None:
     while (waited := timedelta(seconds=time.monotonic() - began)) < patience:
         await_rules(case)
         case.refresh_from_db()
-        if consult.is_pending(standing := _standing(case)):
+        if consult.is_pending(stamp := _stamp(case)):
             if waited >= head_start:
-                consult.run_now(standing)
+                consult.run_now(stamp)
             time.sleep(0.05)
         elif not attend.is_pending(case.id):
             return
@@ -178,7 +178,7 @@ def _problem(facts: dict[str, Json]) -> object:
     return facts.get("exception"), named
 
 
-def _standing(case: Case) -> str:
+def _stamp(case: Case) -> str:
     """Changes with each revision and each new action, and when the case is erased."""
     actions = case.actions().exclude(state=State.REFUSED).count()
     return f"{case.id}/{case.revision if case.case_id else 'erased'}/{actions}"
@@ -187,12 +187,12 @@ def _standing(case: Case) -> str:
 def _decide(case: Case) -> None:
     run = runs.open_for(case)
     runs.read_all(run)
-    ruling = by_rule(trace_of(run), policies.current(run.workspace))
-    if isinstance(ruling, Proposal):
-        runs.submit(run, ruling)
+    ruled = by_rule(trace_of(run), policies.current(run.workspace))
+    if isinstance(ruled, Proposal):
+        runs.submit(run, ruled)
     elif proposer_for(case, case.revision) is None:
-        runs.escalate(run, hold("no_rule", f"{ruling} No model is set."))
+        runs.escalate(run, hold("no_rule", f"{ruled} No model is set."))
     else:
         # The agent gets a run of its own, or the rules' reads would pass for ones that it had made.
         close(run=run, actor=gate(run.workspace))
-        consult.enqueue(_standing(case))
+        consult.enqueue(_stamp(case))

@@ -71,7 +71,7 @@ class Period:
         )
 
 
-def as_text(value: object) -> str:
+def as_cell(value: object) -> str:
     text = "" if value is None else str(value)
     return f"'{text}" if _NOT_TEXT.match(text) else text
 
@@ -96,7 +96,7 @@ def _rows(batch: list[Action]) -> Iterator[dict[str, object]]:
             "approved_by": " ".join(names.get(actor, actor) for actor in approvers.get(action.id, ())),
             "note": values.get(action.note),
         }
-        yield {name: as_text(value) for name, value in text.items()} | {
+        yield {name: as_cell(value) for name, value in text.items()} | {
             "sent_at": action.sent_at and timestamp(action.sent_at),
             "action": action.id,
             "state": action.state,

@@ -49,13 +49,13 @@ def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Sco
     policy = _on_the_sandbox(setup.policy_digest)
     bench = _Bench(member, policy, now)
     bench.read_all()
-    ruling = by_rule(bench.trace, policy)
+    ruled = by_rule(bench.trace, policy)
     scores = {
         Arm.ESCALATE: bench.score(ESCALATE),
-        Arm.RULES: bench.score(ruling if isinstance(ruling, Proposal) else ESCALATE),
+        Arm.RULES: bench.score(ruled if isinstance(ruled, Proposal) else ESCALATE),
     }
     proposer = member.script or (Live(setup.model) if setup.model else None)
-    if isinstance(ruling, Proposal) or proposer is None:
+    if isinstance(ruled, Proposal) or proposer is None:
         return scores | ({Arm.AGENT: scores[Arm.RULES]} if setup.has_agent else {}), None
     bench = _Bench(member, policy, now)
     made = proposer.attempt(brief_for(policy), bench.read)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.utils import timezone
 
-from cases.escrow import moves
+from cases.escrow import writes
 from cases.escrow.models import Execution
 from cases.escrow.reads import standing_of
 from cases.escrow.states import ENDED, Step
@@ -28,6 +28,6 @@ def take_rung(execution_id: str, *, among: Collection[str]) -> bool:
         receipt = Receipt(
             id=new_id("rcp"), tool=Step.RUNG, arguments=arguments, outcome="errored", output=error, at=timezone.now()
         )
-        with moves.holding(execution) as stream:
+        with writes.holding(execution) as stream:
             receipts.append(stream, receipt, actor=GATE)
     return True

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from cases.escrow import moves, payees
+from cases.escrow import payees, writes
 from cases.escrow.models import Execution, Payee
 from cases.escrow.states import ENDED, UNFUNDED, Stage, Step
 from sealing.actors import Actor, Role
@@ -16,12 +16,12 @@ def _executions(scope: Scope) -> None:
     """All of an execution's payloads are in its run's stream. It only has to be over first."""
     for execution in Execution.objects.filter(run__in=scope.runs):
         scope.names.add(execution.id)
-        with moves.holding(execution) as stream:
+        with writes.holding(execution) as stream:
             if execution.state in ENDED:
                 continue
             if execution.state not in UNFUNDED or execution.run.actions.filter(tool=Step.AUTHORIZE, state=State.DONE):
                 raise Conflict("money_in_flight", f"{execution.id} holds money. Erase once it has ended.")
-            moves.enter(stream, execution, Stage.CANCELLED, "erased", actor=str(scope.actor))
+            writes.enter(stream, execution, Stage.CANCELLED, "erased", actor=str(scope.actor))
 
 
 def erase_payee(*, name: str, actor: Actor) -> None:

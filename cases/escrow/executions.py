@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from cases.escrow import attesters, deadlines, flow, moves, payees, proofs
+from cases.escrow import attesters, deadlines, flow, payees, proofs, writes
 from cases.escrow.models import Execution
 from cases.escrow.reads import agreement_of, standing_of
 from cases.escrow.section import escrow_of
@@ -69,9 +69,9 @@ def fund(*, execution: Execution, payment_method: str, customer: str | None = No
         if execution.author_id not in (None, actor.user_id):  # or its author could approve it
             raise Forbidden("wrong_role", "Only whoever wrote the agreement may ask for its funding.")
         _require(execution, Stage.CREATED)
-        moves.enter(stream, execution, Stage.AWAITING_FUNDING, actor=str(actor))
+        writes.enter(stream, execution, Stage.AWAITING_FUNDING, actor=str(actor))
         payer = {"payment_method": payment_method} | ({"customer": customer} if customer else {})
-        moves.propose(execution, Step.AUTHORIZE, asked_by=actor.user_id, rationale="", **payer)
+        writes.propose(execution, Step.AUTHORIZE, asked_by=actor.user_id, rationale="", **payer)
     return execution
 
 
@@ -83,7 +83,7 @@ def prove(*, execution: Execution, proof: proofs.Proof, actor: Actor) -> Executi
         if _has_passed(execution.proof_by, now):
             raise Malformed("The deadline for the proof has passed.", "too_late")
         kept = {"proof": payloads.salted(proofs.receive(proof, agreement.proof, execution).model_dump(mode="json"))}
-        moves.enter(stream, execution, Stage.VALIDATING, actor=str(actor), keeping=kept, proof_at=now)
+        writes.enter(stream, execution, Stage.VALIDATING, actor=str(actor), keeping=kept, proof_at=now)
     return execution
 
 
@@ -94,10 +94,10 @@ def cancel(*, execution: Execution, actor: Actor) -> Execution:
         _require(execution, *UNFUNDED, Stage.AWAITING_PROOF)
         why, detail = "withdrawn", "It was cancelled before any proof."
         if execution.state == Stage.AWAITING_PROOF:
-            moves.give_back(stream, execution, why, detail, actor=str(actor))
+            writes.give_back(stream, execution, why, detail, actor=str(actor))
         else:
             _clear(execution, why, detail, actor)
-            moves.enter(stream, execution, Stage.CANCELLED, why, detail, actor=str(actor))
+            writes.enter(stream, execution, Stage.CANCELLED, why, detail, actor=str(actor))
     return execution
 
 
@@ -114,7 +114,7 @@ def dispute(*, execution: Execution, reason: str, release_minor: int | None = No
             raise Malformed(f"release_minor must be from 1 to {execution.amount_minor}.", "invalid_amount")
         claim = {"dispute": payloads.salted({"reason": reason, "release_minor": asked, "by": actor.user_id})}
         why, detail, hearing = "disputed", "The failure of the proof is disputed.", execution.hearing + 1
-        moves.enter(stream, execution, Stage.DISPUTED, why, detail, actor=str(actor), keeping=claim, hearing=hearing)
+        writes.enter(stream, execution, Stage.DISPUTED, why, detail, actor=str(actor), keeping=claim, hearing=hearing)
     return execution
 
 
@@ -125,18 +125,18 @@ def propose_ruling(*, execution: Execution, release_minor: int, reason: str = ""
         if standing is None or standing.award is not None or standing.deeds(Step.RULING, State.PERMITTED):
             raise Conflict("wrong_state", "The execution waits for no ruling.")
         _clear(execution, "overtaken", "Another ruling was proposed in its place.", actor)
-        ruling = moves.propose(
+        ruling = writes.propose(
             execution, Step.RULING, release_minor=release_minor, asked_by=actor.user_id, rationale=reason
         )
         if ruling.state == State.REFUSED:
-            raise Malformed(moves.what_happened(ruling), "invalid_ruling")
+            raise Malformed(writes.what_happened(ruling), "invalid_ruling")
     return execution
 
 
 @contextmanager
 def _asking(execution: Execution, actor: Actor) -> Iterator[Stream]:
     actor.require(*PARTIES)
-    with moves.holding(execution) as stream:
+    with writes.holding(execution) as stream:
         yield stream
         flow.advance(stream, execution)
 
@@ -155,7 +155,7 @@ def _has_passed(deadline: datetime | None, now: datetime) -> bool:
 
 
 def _clear(execution: Execution, why: str, detail: str, actor: Actor) -> None:
-    moves.void_open(execution, why, detail, actor=str(actor))
+    writes.void_open(execution, why, detail, actor=str(actor))
     if execution.run.actions.filter(state__in=OPEN).exists():
         raise Conflict(
             "money_in_flight", "An action of this execution is with the provider. Ask again when it has ended."

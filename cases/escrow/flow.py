@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from cases.escrow import climbing, deadlines, ladder, moves
+from cases.escrow import climbing, deadlines, ladder, writes
 from cases.escrow.models import Execution
 from cases.escrow.reads import standing_of
 from cases.escrow.section import escrow_of
@@ -38,16 +38,16 @@ def _follow(stream: Stream, action: Action, left: State | None) -> None:
     if action.why == "reversed" and action.tool in (Step.CAPTURE, Step.TRANSFER, Step.REFUND):
         # In this very transaction, or the flow would see a payee unpaid and pay again by itself.
         detail = f"The provider changed its word: {action.tool} of {action.money} is now {action.state}."
-        moves.call_a_person(stream, Execution.objects.get(run=action.run), "reversed", detail)
+        writes.call_a_person(stream, Execution.objects.get(run=action.run), "reversed", detail)
     elif action.why == TAKEN_IN and (execution := Execution.objects.get(run=action.run)).state not in UNFUNDED:
-        moves.call_a_person(stream, execution, TAKEN_IN, _LOST)
+        writes.call_a_person(stream, execution, TAKEN_IN, _LOST)
     attend.enqueue(action.run.ref)
 
 
 # One transaction, which calls nothing outside: a worker that dies in it should not hold up a release for long.
 @job("escrow.attend", lease=timedelta(seconds=20))
 def attend(id: str) -> None:
-    with moves.holding(execution := Execution.objects.get(id=id)) as stream:
+    with writes.holding(execution := Execution.objects.get(id=id)) as stream:
         advance(stream, execution)
 
 
@@ -78,7 +78,7 @@ def advance(stream: Stream, execution: Execution) -> None:
         if execution.state in UNFUNDED:
             _fund(stream, execution, standing, busy)
         elif standing.return_rejected and execution.state in BEFORE_A_PERSON:
-            moves.call_a_person(stream, execution, execution.why, standing.record.detail)
+            writes.call_a_person(stream, execution, execution.why, standing.record.detail)
         elif standing.captured:
             _pay_out(stream, execution, standing, busy)
         elif standing.deeds(Step.CANCEL, State.DONE):
@@ -97,14 +97,14 @@ def _fund(stream: Stream, execution: Execution, standing: Standing, busy: set[st
         times = deadlines.schedule(standing.record.agreement, start=timezone.now(), end=ends - section.margin)
         said = ("shortened", "The card's hold ends too soon for the agreed deadlines, so all were shortened.")
         why, detail = said if times["shortened"] else ("", "")
-        moves.void_open(execution, "already_done", "The execution has been funded.")
-        moves.enter(
+        writes.void_open(execution, "already_done", "The execution has been funded.")
+        writes.enter(
             stream, execution, Stage.AWAITING_PROOF, why, detail, funding=funding.id, capture_before=ends, **times
         )
     elif not busy and execution.state == Stage.AWAITING_FUNDING:
         last = tries.exclude(state=State.REFUSED, amender__isnull=False).latest("id")
         to = Stage.CANCELLED if last.state == State.REJECTED else Stage.CREATED
-        moves.enter(stream, execution, to, f"funding_{last.state}", moves.what_happened(last))
+        writes.enter(stream, execution, to, f"funding_{last.state}", writes.what_happened(last))
 
 
 def _is_in_time(stream: Stream, execution: Execution, standing: Standing) -> bool:
@@ -117,7 +117,7 @@ def _is_in_time(stream: Stream, execution: Execution, standing: Standing) -> boo
     if timezone.now() < (deadline := getattr(execution, name)):
         _wake.enqueue(execution.id, at=deadline)
         return True
-    (_fail if name == "review_by" else moves.give_back)(stream, execution, *_LAPSES[name])
+    (_fail if name == "review_by" else writes.give_back)(stream, execution, *_LAPSES[name])
     return False
 
 
@@ -127,12 +127,12 @@ def _decide(stream: Stream, execution: Execution, standing: Standing) -> None:
     elif award:
         ruling = _action(standing.deeds(Step.RULING, State.DONE, State.REJECTED, now=True)[0])
         detail = f"A person ruled against the proof. {payloads.read(ruling.note) or ''}".strip()
-        (moves.give_back if execution.state == Stage.DISPUTED else _fail)(stream, execution, "ruled_against", detail)
+        (writes.give_back if execution.state == Stage.DISPUTED else _fail)(stream, execution, "ruled_against", detail)
     elif rung := standing.rung_due:
         (_validate if rung == ladder.VALIDATORS else _consult).enqueue(execution.id)
     elif execution.state == Stage.VALIDATING:
         position = standing.position
-        (_fail if position.outcome == "failed" else moves.call_a_person)(
+        (_fail if position.outcome == "failed" else writes.call_a_person)(
             stream, execution, position.why, position.detail
         )
     elif execution.state in BEFORE_A_PERSON:
@@ -152,12 +152,12 @@ def _return(stream: Stream, execution: Execution, standing: Standing) -> None:
 
 def _pay_out(stream: Stream, execution: Execution, standing: Standing, busy: set[str]) -> None:
     if execution.state == Stage.AWAITING_PROOF:  # the capture was taken in before its funding was found
-        moves.call_a_person(stream, execution, TAKEN_IN, _LOST)
+        writes.call_a_person(stream, execution, TAKEN_IN, _LOST)
     elif standing.left <= 0:
         _end(stream, execution, Stage.PAID if standing.transferred else Stage.CANCELLED)
     elif State.QUARANTINED in busy and execution.state != Stage.PART_PAID:
         detail = "The money is captured, and nobody knows yet how a transfer ended."
-        moves.enter(stream, execution, Stage.PART_PAID, "transfer_unknown", detail)
+        writes.enter(stream, execution, Stage.PART_PAID, "transfer_unknown", detail)
     elif busy:
         return
     elif standing.award is None:
@@ -171,9 +171,9 @@ def _pay_out(stream: Stream, execution: Execution, standing: Standing, busy: set
 def _attempt(stream: Stream, execution: Execution, standing: Standing, step: Step, **input: Json) -> None:
     if setback := standing.setback(step):
         why = f"{step.removeprefix('escrow_')}_failed"
-        moves.call_a_person(stream, execution, why, moves.what_happened(_action(setback)))
+        writes.call_a_person(stream, execution, why, writes.what_happened(_action(setback)))
     else:
-        moves.propose(execution, step, **input)
+        writes.propose(execution, step, **input)
 
 
 def _seek_ruling(execution: Execution, standing: Standing) -> None:
@@ -184,20 +184,20 @@ def _seek_ruling(execution: Execution, standing: Standing) -> None:
     for amount in (min(asked, standing.most), standing.transferred):
         if amount not in refused:
             reason = dispute.get("reason", "")
-            moves.propose(execution, Step.RULING, release_minor=amount, asked_by=dispute.get("by"), rationale=reason)
+            writes.propose(execution, Step.RULING, release_minor=amount, asked_by=dispute.get("by"), rationale=reason)
             return
 
 
 def _fail(stream: Stream, execution: Execution, why: str, detail: str) -> None:
     window = timedelta(seconds=standing_of(execution).record.agreement.dispute_window)
     dispute_by = min(filter(None, (timezone.now() + window, execution.dispute_by)))
-    moves.void_open(execution, why, detail)
-    moves.enter(stream, execution, Stage.FAILED, why, detail, dispute_by=dispute_by)
+    writes.void_open(execution, why, detail)
+    writes.enter(stream, execution, Stage.FAILED, why, detail, dispute_by=dispute_by)
 
 
 def _end(stream: Stream, execution: Execution, stage: Stage, why: str = "", detail: str = "") -> None:
-    moves.void_open(execution, "overtaken", f"The execution is {stage}.")
-    moves.enter(stream, execution, stage, why, detail)
+    writes.void_open(execution, "overtaken", f"The execution is {stage}.")
+    writes.enter(stream, execution, stage, why, detail)
 
 
 def _action(deed: Deed) -> Action:

@@ -147,7 +147,7 @@ class Transfer(Movement):
 
 
 @builtin("escrow.refund")
-class Refund(Movement):
+class RefundRest(Movement):
     """What was captured and is owed to no payee goes back, as any refund does."""
 
     step = Step.REFUND

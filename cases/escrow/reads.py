@@ -20,7 +20,7 @@ class RecordRead(EscrowTool):
     step = Step.RECORD
 
     def read(self, call: Call) -> Json:
-        return record_of(_execution(call)).model_dump(mode="json")
+        return _record_of(_execution(call)).model_dump(mode="json")
 
 
 @builtin("escrow.rung")
@@ -55,7 +55,7 @@ def agreement_of(execution: Execution) -> Agreement | None:
     return None if stored is None else Agreement.model_validate(stored)
 
 
-def record_of(execution: Execution) -> Record:
+def _record_of(execution: Execution) -> Record:
     if (agreement := agreement_of(execution)) is None:
         raise Unavailable("the agreement was erased")
     proof = proof_of(execution) if agreement.proof.attestation else None
@@ -71,7 +71,7 @@ def record_of(execution: Execution) -> Record:
 
 
 def standing_of(execution: Execution) -> Standing:
-    return Standing(record_of(execution), trace_of(execution.run))
+    return Standing(_record_of(execution), trace_of(execution.run))
 
 
 def _execution(call: Call) -> Execution:

@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 
 from cases import erasure
-from cases.escrow import demo, moves, payees
+from cases.escrow import demo, payees, writes
 from cases.escrow.models import Execution
 from cases.escrow.standing import apportion
 from cases.escrow.states import Step
@@ -78,9 +78,9 @@ def test_an_amendment_changes_neither_the_terms_nor_the_step(escrow, gate):
 
 def test_not_even_the_gate_can_capture_early_or_twice(escrow):
     escrow.funded()
-    assert "no_proof" in codes(moves.propose(Execution.objects.get(), Step.CAPTURE))
+    assert "no_proof" in codes(writes.propose(Execution.objects.get(), Step.CAPTURE))
     escrow.funded().ask("proof", **file())
-    again = moves.propose(Execution.objects.get(id=escrow.id), Step.CAPTURE, amount_minor=10_000)
+    again = writes.propose(Execution.objects.get(id=escrow.id), Step.CAPTURE, amount_minor=10_000)
     assert (again.state, codes(again)) == ("refused", {"already_done"})
 
 

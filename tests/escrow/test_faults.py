@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from cases import erasure
-from cases.escrow.rails.sandbox import Sandbox
+from cases.escrow.rails.sandbox import SandboxHolds
 from cases.escrow.states import Step
 from cases.reconciliation import reconcile
 from sealing import quarantine
@@ -27,7 +27,7 @@ def findings(escrow):
 
 @pytest.mark.parametrize("sent", [True, False])
 def test_a_crash_between_two_transfers_resumes_after_the_one_that_was_made(escrow, monkeypatch, later, sent):
-    send = Sandbox.send
+    send = SandboxHolds.send
 
     def dying(rail, step, attempt):
         if step == Step.TRANSFER and attempt.input["payee"] == ("installer" if sent else "supplier"):
@@ -35,7 +35,7 @@ def test_a_crash_between_two_transfers_resumes_after_the_one_that_was_made(escro
             raise Crash(sent and send(rail, step, attempt))
         return send(rail, step, attempt)
 
-    monkeypatch.setattr(Sandbox, "send", dying)
+    monkeypatch.setattr(SandboxHolds, "send", dying)
     with pytest.raises(Crash):
         escrow.funded(**SPLIT).ask("proof", **file())
     later(minutes=5)

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from cases.rails import sandbox
-from reviewapp.finance import as_text
+from reviewapp.finance import as_cell
 from sealing import effects
 from tests.support import samples
 from tests.support.desk import logged_in, text_of
@@ -70,8 +70,8 @@ def test_the_page_exports_a_period_by_utc_day_with_text_kept_as_text(gate):
 
 @pytest.mark.parametrize("text", ["=cmd", "+1", "-1", "@a", "\t1", " =1", "＝1", "007", "4242424242424242", "12e3"])
 def test_what_a_spreadsheet_would_run_or_round_is_marked_as_text(text):
-    assert as_text(text) == f"'{text}"
+    assert as_cell(text) == f"'{text}"
 
 
 def test_ordinary_references_are_left_alone():
-    assert [as_text(it) for it in ("pay-1", "1001", "a=b", None)] == ["pay-1", "1001", "a=b", ""]
+    assert [as_cell(it) for it in ("pay-1", "1001", "a=b", None)] == ["pay-1", "1001", "a=b", ""]

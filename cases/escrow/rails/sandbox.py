@@ -44,7 +44,7 @@ def movements(workspace: str) -> list[dict[str, Json]]:
         return [dict(row) for row in rows]
 
 
-class Sandbox(HoldingRail):
+class SandboxHolds(HoldingRail):
     def send(self, step: Step, attempt: Attempt) -> Outcome:
         id, request = f"sbx_{secrets.token_hex(8)}", attempt.request
         row = {"id": id, "workspace": attempt.workspace, "action": attempt.action_id, "hold": id} | request

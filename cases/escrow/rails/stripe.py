@@ -28,7 +28,7 @@ INTENTS, TRANSFERS = "/v1/payment_intents", "/v1/transfers"
 _NOTHING_HELD = ("requires_payment_method", "requires_confirmation", "requires_action", "canceled")
 
 
-class Stripe(HoldingRail):
+class StripeHolds(HoldingRail):
     def request(self, step: Step, action_id: str, input: dict[str, Json]) -> Json:
         amount, tags = to_stripe(_money(input)), {GUARD: input["guard"]}
         if step == Step.CANCEL:  # which takes no metadata
