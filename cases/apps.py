@@ -6,4 +6,4 @@ class CasesConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing registers their models, tools, policy sections, jobs and auditors.
-        from cases import agent, audit, cohorts, erasure, escrow, orders, reconciliation, refunds, returning, stripe  # noqa: F401
+        from cases import agent, audit, cohorts, escrow, orders, reconciliation, refunds, retention, returning  # noqa: F401

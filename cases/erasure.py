@@ -1,43 +1,27 @@
-"""Erasing a case, a customer or a run, on request or once the policy's retention period has passed."""
+"""Erasing a case, a customer or a run."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from itertools import chain
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 
 from cases import intake
 from cases.cohorts.models import FROZEN_CASE, Cohort
 from cases.models import Case, CaseRun
 from counterfoil.canonical import encode
-from ledger import erasures, payloads
+from ledger import payloads
 from ledger.locks import lock
 from ledger.models import Event, Payload
 from ledger.snapshots import batches
-from sealing import erasure, policies
-from sealing.actors import Actor, Role, gate
+from sealing import erasure
+from sealing.actors import Actor, Role
 from sealing.erasure import Scope
-from sealing.jobs import job
-from sealing.models import Action, Run, Token, Workspace
-from sealing.policy import Duration, Policy, Section
-from sealing.refusals import Conflict, NotFound
-from sealing.states import OPEN
-
-logger = logging.getLogger(__name__)
+from sealing.models import Action, Run, Workspace
+from sealing.refusals import NotFound
 
 # The keys of a run's subject that name its customer. Any other could hold an order's number that looks the same.
 CUSTOMER_KEYS = ("customer", "customer_id", "payer")
-
-
-@Policy.register
-class Retention(Section):
-    key = "retention"
-
-    erase_after: Duration
 
 
 @dataclass(frozen=True)
@@ -56,7 +40,7 @@ class Selection:
 
 
 def of_case(case_id: str, actor: Actor) -> Selection:
-    key = actor.workspace.fingerprint(["case", case_id.strip()])
+    key = intake.case_key(actor.workspace, case_id.strip())
     frozen = Event.objects.filter(subject=key, kind=FROZEN_CASE).values_list("subject", flat=True)
     return _found("case", Selection.of(cases=Q(key=key), roots=set(), keys=frozen))
 
@@ -100,20 +84,6 @@ def mentions(name: str, workspace: Workspace) -> list[str]:
     return sorted({it.stream for it in events.iterator() if not holders.isdisjoint(it.entry["payloads"].values())})
 
 
-@job("erasure.retention", every=timedelta(days=1), lease=timedelta(hours=6))
-def apply_retention(_: str) -> None:
-    erased = 0
-    for workspace in Workspace.objects.all():
-        if retention := policies.current(workspace).section(Retention):
-            for selection in _expired(workspace, timezone.now() - retention.erase_after):
-                try:
-                    erased += erase(selection, actor=gate(workspace), why="retention").payloads
-                except Conflict as refusal:
-                    logger.warning("retention passed over a case or run: %s", refusal.code)
-    if erased:
-        erasures.scrub()
-
-
 def _found(what: str, selection: Selection) -> Selection:
     if not (selection.keys or selection.roots):
         raise NotFound(what)
@@ -135,21 +105,3 @@ def _runs_about(customer: str, workspace: Workspace) -> Iterator[str]:
             subject = openings.get(opening, {}).get("subject", {})
             if any(str(subject[key]) == customer for key in CUSTOMER_KEYS if key in subject):
                 yield id
-
-
-def _expired(workspace: Workspace, cutoff: datetime) -> Iterator[Selection]:
-    """Whatever still has its data, has nothing open, and has had no event since the cutoff."""
-    old = Q(workspace=workspace, created_at__lt=cutoff)
-    standing = Token.objects.filter(role=Role.AGENT, revoked_at=None, run__isnull=False).values("run")
-    loose = Run.objects.filter(old, parent=None, case_run=None, opening__in=Payload.objects.values("digest"))
-    cases = list(Case.objects.filter(old).exclude(case_id="").values_list("id", flat=True))
-    roots = list(loose.exclude(id__in=standing).values_list("id", flat=True))
-    for selection in chain(
-        (Selection.of(cases=Q(id=id), roots=set()) for id in cases),
-        (Selection.of(cases=Q(), roots={id}) for id in roots),
-    ):
-        family = Run.objects.filter(root__in=selection.roots).values_list("id", flat=True)
-        last = Event.objects.filter(stream__in=[*family, *(case.id for case in selection.cases)]).latest("id")
-        still_open = Action.objects.filter(run__root__in=selection.roots, state__in=OPEN).exists()
-        if datetime.fromisoformat(last.entry["at"]) < cutoff and not still_open:
-            yield selection

@@ -6,8 +6,8 @@ from agents.adapters import http, urls
 from agents.adapters.endpoints import Http
 from cases import rules
 from cases.facts import Facts, as_currency, as_price
+from cases.fences import order_fence, order_id
 from cases.reads import NO_INPUT
-from cases.refunds import order_fence, order_id
 from cases.store import store_of
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Proposal, Reason, Trace, hold, refuse

@@ -7,9 +7,11 @@ from itertools import product
 from agents.adapters.endpoints import Http
 from cases import rules
 from cases.facts import Facts, Part, as_currency, as_minor, as_price, as_text, as_time
+from cases.fences import ABOVE_BALANCE, balance_draw, order_fence, payment_fence
 from cases.rails import KnowsPayments
 from cases.reads import NO_INPUT
 from cases.store import rail_of, store_of
+from cases.unbindable import Unbindable
 from counterfoil.canonical import Json
 from sealing.checks.binding import is_positive_integer
 from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, Trace, ask, hold, refuse
@@ -17,13 +19,6 @@ from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
 from sealing.tools import Attempt, Outcome, Tool, builtin, tool_for
-
-_ABOVE_BALANCE = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
-
-
-class _Unbindable(Exception):
-    def __init__(self, code: str, detail: str) -> None:
-        self.reason = refuse(code, detail)
 
 
 @builtin("store.refund")
@@ -56,7 +51,7 @@ class Refund(Tool):
         try:
             payment, kept, amount = self._choose(proposal, facts, trace)
             binding = self._bound(facts, payment, kept, amount, now)
-        except _Unbindable as stop:
+        except Unbindable as stop:
             binding = Binding(input=proposal.input, reasons=(stop.reason,))
         return binding.model_copy(
             update={
@@ -92,7 +87,7 @@ class Refund(Tool):
         if len(candidates) != 1:
             if len(candidates) > 1:
                 facts.case.lacks("payment_ref", "absent")
-            raise _Unbindable("no_payment", "The records do not single out one captured payment.")
+            raise Unbindable("no_payment", "The records do not single out one captured payment.")
         return candidates[0], None, proposal.input.get("amount_minor")
 
     def _overreach(self, proposal: Proposal, binding: Binding) -> Iterator[Reason]:
@@ -113,14 +108,14 @@ class Refund(Tool):
         holder, name = (payment, "destination") if self.knows_payments else (facts.case, "refund_destination")
         destination = holder.need(name, as_text)
         if not is_positive_integer(amount):
-            raise _Unbindable("invalid_amount", "amount_minor must be a positive integer.")
+            raise Unbindable("invalid_amount", "amount_minor must be a positive integer.")
         if not (ref and paid and currency and destination):
-            raise _Unbindable("incomplete_records", "The records do not say what to refund, or where to.")
+            raise Unbindable("incomplete_records", "The records do not say what to refund, or where to.")
         if rules.is_foreign(payment, currency):
-            raise _Unbindable("incomplete_records", "The payment is not in the case's currency.")
+            raise Unbindable("incomplete_records", "The payment is not in the case's currency.")
         money = Money(amount_minor=amount, currency=currency)
         if objection := self.rail.objection_to(money):
-            raise _Unbindable("invalid_amount", objection)
+            raise Unbindable("invalid_amount", objection)
         # A posted figure may be stale, so the balance remembers it. The provider's is read again before each refund.
         floor = 0 if self.knows_payments else refunded or 0
         draws = [balance_draw(ref, amount, paid_minor=paid, floor_minor=floor)]
@@ -136,7 +131,7 @@ class Refund(Tool):
         return Binding(
             input={"payment_ref": ref, **dict(money), "destination": destination},
             summary=f"Refund {money} of payment {ref} to {destination}.",
-            reasons=(_ABOVE_BALANCE,) if amount + (refunded or 0) > paid else tuple(holds),
+            reasons=(ABOVE_BALANCE,) if amount + (refunded or 0) > paid else tuple(holds),
             fences=(*(draw.key for draw in draws), *order_fence(facts)),
             money=money,
             customer=payment.peek("payer", as_text),
@@ -159,33 +154,9 @@ class RefundDuplicate(Refund):
     def _choose(self, proposal: Proposal, facts: Facts, trace: Trace) -> tuple[Part, Part | None, Json]:
         finding = rules.duplicate(facts, self.store)
         if finding.refund is None:
-            raise _Unbindable("not_a_duplicate", finding.why)
+            raise Unbindable("not_a_duplicate", finding.why)
         whole = finding.refund.need("amount_minor", as_price)
         return finding.refund, finding.keep, proposal.input.get("amount_minor", whole) if proposal.amends else whole
-
-
-def balance_draw(ref: str, amount_minor: int, *, paid_minor: int, floor_minor: int = 0) -> Draw:
-    return Draw(
-        key=payment_fence(ref),
-        amount_minor=amount_minor,
-        limit_minor=paid_minor,
-        floor_minor=floor_minor,
-        otherwise=_ABOVE_BALANCE,
-    )
-
-
-def payment_fence(ref: str) -> str:
-    """Names both a payment's fence and its balance."""
-    return f"payment:{ref}"
-
-
-def order_id(facts: Facts) -> str | None:
-    order = facts.case.raw.get("order")
-    return Part("", order, []).peek("id", as_text) if isinstance(order, dict) else None
-
-
-def order_fence(facts: Facts) -> tuple[str, ...]:
-    return (f"order:{id}",) if (id := order_id(facts)) else ()
 
 
 def _other_destination(facts: Facts, destination: str) -> Iterator[Reason]:

@@ -95,7 +95,7 @@ def freeze(
             Stream(cohort.stream_of(index)).append(
                 FROZEN_CASE,
                 actor=str(actor),
-                subject=workspace.fingerprint(["case", member["facts"]["case_id"]]),
+                subject=intake.case_key(workspace, member["facts"]["case_id"]),
                 payloads={"member": payloads.salted(member)},
             )
     return cohort, True

@@ -8,10 +8,12 @@ from cases.escrow.ladder import TITLES
 from cases.escrow.rails import holding_rail_of
 from cases.escrow.standing import Award, Standing
 from cases.escrow.states import UNFUNDED, Step
-from cases.escrow.steps import EscrowAction, Unbindable, listing, once
-from cases.refunds import payment_fence
+from cases.escrow.steps import EscrowAction, listing, once
+from cases.fences import payment_fence
+from cases.unbindable import Unbindable
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Deed, Draw, refuse
+from sealing.money import Money
 from sealing.policy import Policy
 from sealing.tools import Attempt, Outcome, builtin
 
@@ -58,7 +60,7 @@ class Authorize(Movement):
 
     def bound(self, given: dict[str, Json], standing: Standing, now: datetime) -> Binding:
         record, agreement = standing.record, standing.record.agreement
-        payer = {name: given[name] for name in ("payment_method", "customer") if name in given}
+        payer: dict[str, Json] = {name: given[name] for name in ("payment_method", "customer") if name in given}
         if record.state not in UNFUNDED:
             raise Unbindable("wrong_state", f"The execution is {record.state}.")
         if "payment_method" not in payer or not all(map(_is_token, payer.values())):
@@ -68,12 +70,12 @@ class Authorize(Movement):
         judges = [f"the {part} validator" for part in agreement.proof.parts()]
         judges += [TITLES[rung].lower() for rung in agreement.rungs]
         terms = {"agreement": agreement.model_dump(mode="json", exclude_none=True), "accounts": record.accounts}
-        binding = Binding(
-            input={**dict(agreement.money), **payer, **terms, "rail": self.rail_name},
+        binding = _moving(
+            agreement.money,
+            {**payer, **terms, "rail": self.rail_name},
             summary=f"Hold {agreement.money} on {payer['payment_method']}. With no further approval, pay"
             f" {listing(record, shares.items())} if a proof comes within {in_words(spans(agreement)[0])}"
             f" and passes: {', '.join(judges)}.",
-            money=agreement.money,
             customer=payer.get("customer"),
         )
         return once(binding, f"{record.execution}:funding")
@@ -98,10 +100,10 @@ class Capture(Movement):
         verdicts = {
             rung: {"verdict": it.verdict.value, "receipt": it.receipt} for rung, it in standing.findings.items()
         }
-        binding = Binding(
-            input={**dict(money), "hold": hold, "proof": record.proof, "verdicts": verdicts},
+        binding = _moving(
+            money,
+            {"hold": hold, "proof": record.proof, "verdicts": verdicts},
             summary=f"Capture {money}, to pay {listing(record, shares.items())}.",
-            money=money,
             mandate=award.mandate.id,
             fences=(payment_fence(charge),),  # so that a case's refund of the payees' money holds, and names this
         )
@@ -116,10 +118,10 @@ class Cancel(Movement):
         record, (funding, hold, _) = standing.record, self.held(standing)
         if not record.returning:
             raise Unbindable("wrong_state", "The payee can still earn the money.")
-        binding = Binding(
-            input={**dict(record.agreement.money), "hold": hold},
+        binding = _moving(
+            record.agreement.money,
+            {"hold": hold},
             summary=f"Cancel the hold of {record.agreement.money}, so that the payer keeps it.",
-            money=record.agreement.money,
             mandate=funding.id,
         )
         return once(binding, f"{record.execution}:hold")
@@ -136,10 +138,10 @@ class Transfer(Movement):
             raise Unbindable("not_owed", "Nothing that was captured is owed to this payee.")
         _require_approved_accounts(standing, award, payee)
         money, place = record.agreement.of(amount), [share.payee for share in record.agreement.payees].index(payee)
-        binding = Binding(
-            input={**dict(money), "payee": payee, "account": record.accounts[payee], "hold": hold, "charge": charge},
+        binding = _moving(
+            money,
+            {"payee": payee, "account": record.accounts[payee], "hold": hold, "charge": charge},
             summary=f"Transfer {listing(record, [(payee, amount)])}.",
-            money=money,
             mandate=award.mandate.id,
             draws=(out_of_the_capture(standing, amount),),
         )
@@ -157,10 +159,10 @@ class RefundRest(Movement):
         if standing.award is None or standing.owed() or standing.left <= 0:
             raise Unbindable("not_owed", "Nothing that was captured is owed to the payer.")
         money, card = record.agreement.of(standing.left), funding.input["payment_method"]
-        return Binding(
-            input={**dict(money), "payment_ref": charge, "destination": card},
+        return _moving(
+            money,
+            {"payment_ref": charge, "destination": card},
             summary=f"Refund {money} of payment {charge} to {card}.",
-            money=money,
             mandate=standing.award.mandate.id,
             fences=(f"{record.execution}:refund:{record.hearing}",),
             draws=(out_of_the_capture(standing, standing.left),),
@@ -175,6 +177,11 @@ class RefundRest(Movement):
 
     def look_up(self, attempt: Attempt) -> Outcome | None:
         return self.rail.find_refund(attempt)
+
+
+def _moving(money: Money, input: dict[str, Json], **rest: Json) -> Binding:
+    """So that the amount which is sent is the one that limits and fences see."""
+    return Binding(input=dict(money) | input, money=money, **rest)
 
 
 def _is_token(value: Json) -> bool:

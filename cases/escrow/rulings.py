@@ -6,7 +6,8 @@ from datetime import datetime
 from cases.escrow.ladder import Verdict
 from cases.escrow.standing import Standing
 from cases.escrow.states import BEFORE_A_PERSON, Stage, Step
-from cases.escrow.steps import EscrowAction, Unbindable, listing
+from cases.escrow.steps import EscrowAction, listing
+from cases.unbindable import Unbindable
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Gap, Reason, hold
 from sealing.states import State

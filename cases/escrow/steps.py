@@ -8,6 +8,7 @@ from typing import ClassVar
 from cases.escrow.standing import Record, Standing
 from cases.escrow.states import Step
 from cases.store import rail_of, store_of
+from cases.unbindable import Unbindable
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Draw, Proposal, Reason, Trace, refuse
 from sealing.policy import Policy
@@ -26,11 +27,6 @@ class EscrowTool(Tool):
             raise ValueError(f'{place}: needs risk = "{risk}" and gate_only = true')
         if self.rule.alone or self.rule.escalation:
             raise ValueError(f"{place}: escrow moves money only on a person's approval of the funding or a ruling")
-
-
-class Unbindable(Exception):
-    def __init__(self, code: str, detail: str) -> None:
-        self.reason = refuse(code, detail)
 
 
 class EscrowAction(EscrowTool, ABC):

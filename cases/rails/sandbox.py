@@ -1,20 +1,15 @@
-"""A bank for trying things out: a SQLite file of its own, outside our transactions, so it can pay while we crash.
+"""Refunds at the sandbox bank, for trying things out.
 
 It deduplicates nothing. Asked twice it pays twice, which makes its rows an honest count of effects.
 """
 
-import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import datetime
 
-from django.conf import settings
-from django.utils import timezone
-
+from cases.rails.bank import BankTable, row_for
 from cases.rails.base import ListedRefund, Rail
 from counterfoil.canonical import Json
-from ledger.streams import timestamp
 from sealing.money import Money
 from sealing.refusals import Unavailable
 from sealing.states import State
@@ -28,21 +23,11 @@ CREATE TABLE IF NOT EXISTS payments (
 );
 CREATE INDEX IF NOT EXISTS payments_action ON payments (action);
 """
-
-
-@contextmanager
-def bank() -> Iterator[sqlite3.Connection]:
-    path = settings.COUNTERFOIL_HOME / "sandbox-bank.sqlite3"
-    with closing(sqlite3.connect(path, timeout=Rail.timeout.total_seconds())) as connection, connection:
-        connection.row_factory = sqlite3.Row
-        connection.executescript(_SCHEMA)
-        yield connection
+_TABLE = BankTable("payments", _SCHEMA)
 
 
 def payments(workspace: str) -> list[dict[str, Json]]:
-    with bank() as connection:
-        rows = connection.execute("SELECT * FROM payments WHERE workspace = ? ORDER BY rowid", [workspace])
-        return [dict(row) for row in rows]
+    return _TABLE.rows(workspace)
 
 
 class Sandbox(Rail):
@@ -51,15 +36,14 @@ class Sandbox(Rail):
 
     def probe(self, workspace: str) -> None:
         try:
-            with bank() as connection:
+            with _TABLE.opened() as connection:
                 connection.execute("SELECT 1 FROM payments LIMIT 1")
         except sqlite3.Error as error:
             raise Unavailable(f"the sandbox bank cannot be read: {error}") from None
 
     def refund(self, attempt: Attempt) -> Outcome:
-        row = {"id": f"sbx_{secrets.token_hex(8)}", "workspace": attempt.workspace, "action": attempt.action_id}
-        row |= attempt.request | {"at": timestamp(timezone.now())}
-        with bank() as connection:
+        row = row_for(attempt)
+        with _TABLE.opened() as connection:
             connection.execute(
                 "INSERT INTO payments"
                 " VALUES (:id, :workspace, :action, :payment_ref, :amount_minor, :currency, :destination, :at)",
@@ -68,7 +52,7 @@ class Sandbox(Rail):
         return _paid(row)
 
     def find_refund(self, attempt: Attempt) -> Outcome | None:
-        with bank() as connection:
+        with _TABLE.opened() as connection:
             column, value = ("id", attempt.provider_ref) if attempt.provider_ref else ("action", attempt.action_id)
             row = connection.execute(f"SELECT * FROM payments WHERE {column} = ?", [value]).fetchone()
         return row and _paid(dict(row))
@@ -76,7 +60,7 @@ class Sandbox(Rail):
     def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterator[ListedRefund]:
         for row in payments(workspace):
             if since <= (at := datetime.fromisoformat(row["at"])) <= until:
-                money = Money(amount_minor=row["amount_minor"], currency=row["currency"])
+                money = Money.model_validate(row)
                 yield ListedRefund(row["action"], row["payment_ref"], money, _paid(row), at)
 
 

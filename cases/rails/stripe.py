@@ -1,13 +1,14 @@
 """Refunds through Stripe: always of a charge, always with an amount, and with no parameter that redirects money."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 
 from cases.rails.base import KnowsPayments, ListedRefund
 from cases.stripe import charges, sending
 from cases.stripe.account import Account
 from cases.stripe.amounts import Inexpressible, from_stripe, to_stripe
 from cases.stripe.settings import RESEND_WITHIN, settings_of
+from cases.stripe.times import period, time_of
 from counterfoil.canonical import Json
 from sealing.money import Money
 from sealing.policy import Policy
@@ -48,7 +49,8 @@ class Stripe(KnowsPayments):
         return charges.read_payment(Account(self.policy, workspace), ref, order_metadata=self.settings.order_metadata)
 
     def refund_request(self, action_id: str, input: dict[str, Json]) -> Json:
-        return sending.request("/v1/refunds", action_id, charge=input["payment_ref"], amount=to_stripe(_money(input)))
+        amount = to_stripe(Money.model_validate(input))
+        return sending.request("/v1/refunds", action_id, charge=input["payment_ref"], amount=amount)
 
     def refund(self, attempt: Attempt) -> Outcome:
         return sending.send(self.policy, attempt, outcome_of)
@@ -60,20 +62,20 @@ class Stripe(KnowsPayments):
             return outcome_of(refund) if refund else None
         listed = account.each("/v1/refunds", charge=attempt.input["payment_ref"])
         ours = [refund for refund in listed if sending.action_of(refund) == attempt.action_id]
-        if any(from_stripe(refund["amount"], refund["currency"]) != _money(attempt.input) for refund in ours):
+        sealed = Money.model_validate(attempt.input)
+        if any(from_stripe(refund["amount"], refund["currency"]) != sealed for refund in ours):
             raise Unreadable("a refund at Stripe names this action, but has another amount")
         # Should there be several, it is the one which moved money that counts.
         return min(map(outcome_of, ours), key=lambda outcome: outcome.state == State.FAILED, default=None)
 
     def list_refunds(self, workspace: str, since: datetime, until: datetime) -> Iterator[ListedRefund]:
-        period = {"gte": int(since.timestamp()), "lte": int(until.timestamp())}
-        for refund in Account(self.policy, workspace).each("/v1/refunds", created=period):
+        for refund in Account(self.policy, workspace).each("/v1/refunds", created=period(since, until)):
             yield ListedRefund(
                 action_id=sending.action_of(refund),
                 payment_ref=refund["charge"] or "",
                 money=from_stripe(refund["amount"], refund["currency"]),
                 outcome=outcome_of(refund),
-                at=datetime.fromtimestamp(refund["created"], UTC),
+                at=time_of(refund["created"]),
             )
 
 
@@ -85,7 +87,3 @@ def outcome_of(refund: dict[str, Json]) -> Outcome:
         **{name: refund[name] for name in ("status", "pending_reason", "failure_reason") if refund.get(name)},
     }
     return Outcome(_ENDED.get(refund.get("status") or "", State.PENDING), result, provider_ref=refund["id"])
-
-
-def _money(input: dict[str, Json]) -> Money:
-    return Money(amount_minor=input["amount_minor"], currency=input["currency"])

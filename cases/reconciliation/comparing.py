@@ -66,7 +66,8 @@ class Comparison:
         for id, tool, seal in list(paid.values_list("id", "tool", "seal")):
             # An erased action cannot be asked for by name, so only a list that should hold it can lack it.
             if id not in self._matched and (tool not in unlisted or payloads.read(seal) is not None):
-                yield from self._ours(self._actions().get(id=id))
+                # It may only have fallen on the other side of the period's edge.
+                yield from _ask(self._actions().get(id=id), None, otherwise="missing")
 
     def _theirs(self, entry: Entry) -> Iterator[Finding]:
         ref = entry.outcome.provider_ref
@@ -88,14 +89,9 @@ class Comparison:
         self._matched.add(action.id)
         if action.money != entry.binding.money:
             yield _finding("amount_differs", action, entry)
-        elif (before := action.state) != entry.outcome.state:
-            try:
-                # The list may be minutes old by now, so it is a prompt to ask, as a webhook is.
-                answered = quarantine.look_up(action)
-            except Conflict:  # its record was erased
-                answered = False
-            if not answered or action.state != before:
-                yield _finding("updated" if answered else "state_differs", action, entry)
+        elif action.state != entry.outcome.state:
+            # The list may be minutes old by now, so it is a prompt to ask, as a webhook is.
+            yield from _ask(action, entry, otherwise="state_differs")
 
     def _unknown(self, entry: Entry, named: Action | None) -> Iterator[Finding]:
         if entry.outcome.state == State.FAILED:
@@ -118,16 +114,17 @@ class Comparison:
         self._matched.add(action.id)
         yield _finding("paid_twice", named, entry) if twice else _finding("taken_in", action, entry)
 
-    def _ours(self, action: Action) -> Iterator[Finding]:
-        """It may only have fallen on the other side of the period's edge, so ask for it by name."""
-        before, answered = action.state, False
-        with suppress(Conflict):  # a provider that is silent has not said that it lacks it
-            answered = quarantine.look_up(action)
-        if not answered or action.state != before:
-            yield _finding("updated" if answered else "missing", action, None)
-
     def _actions(self) -> QuerySet[Action]:
         return Action.objects.filter(workspace=self.workspace).select_related("run", "workspace").order_by("id")
+
+
+def _ask(action: Action, entry: Entry | None, *, otherwise: Code) -> Iterator[Finding]:
+    """Look it up by name. Raises Unavailable, since a provider that is silent has not said that it lacks it."""
+    before, answered = action.state, False
+    with suppress(Conflict):  # its record was erased
+        answered = quarantine.look_up(action)
+    if not answered or action.state != before:
+        yield _finding("updated" if answered else otherwise, action, entry)
 
 
 def _finding(code: Code, action: Action | None, entry: Entry | None) -> Finding:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from cases.fences import balance_draw
 from cases.reconciliation.books import Book, Entry, book
-from cases.refunds import Refund, balance_draw
+from cases.refunds import Refund
 from cases.store import rail_of
 from sealing.checks.values import Binding
 from sealing.tools import Tool

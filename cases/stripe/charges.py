@@ -1,10 +1,10 @@
 """Stripe's charges, as a case's payments."""
 
 import re
-from datetime import UTC, datetime
 
 from cases.stripe.account import Account
 from cases.stripe.amounts import from_stripe
+from cases.stripe.times import time_of
 from counterfoil.canonical import Json
 from sealing.refusals import Unavailable, Unreadable
 
@@ -51,7 +51,7 @@ def _payment(thing: dict[str, Json], status: str, amount: int, refunded: int) ->
         **dict(from_stripe(amount, thing["currency"])),
         "refunded_minor": from_stripe(refunded, thing["currency"]).amount_minor,
         "status": status,
-        "received_at": datetime.fromtimestamp(thing["created"], UTC).isoformat(),
+        "received_at": time_of(thing["created"]).isoformat(),
     }
 
 

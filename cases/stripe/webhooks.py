@@ -3,8 +3,8 @@
 import json
 import logging
 
+from cases.fences import payment_fence
 from cases.reconciliation.schedule import reconcile_soon
-from cases.refunds import payment_fence
 from cases.stripe.sending import action_of
 from cases.stripe.settings import settings_of
 from counterfoil.canonical import Json, admit

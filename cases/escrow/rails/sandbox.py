@@ -3,17 +3,12 @@
 It has one test value, as a provider's sandbox does: it declines a payment method or an account that ends in `declined`.
 """
 
-import secrets
-import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
-
-from django.utils import timezone
 
 from cases.escrow.rails.base import HoldingRail, Listed
 from cases.escrow.states import Step
-from cases.rails import sandbox
+from cases.rails.bank import BankTable, row_for
 from counterfoil.canonical import Json
 from ledger.streams import timestamp
 from sealing.money import Money
@@ -29,28 +24,19 @@ CREATE TABLE IF NOT EXISTS escrow (
 CREATE INDEX IF NOT EXISTS escrow_action ON escrow (action);
 CREATE INDEX IF NOT EXISTS escrow_hold ON escrow (hold);
 """
-
-
-@contextmanager
-def _bank() -> Iterator[sqlite3.Connection]:
-    with sandbox.bank() as connection:
-        connection.executescript(_SCHEMA)
-        yield connection
+_TABLE = BankTable("escrow", _SCHEMA)
 
 
 def movements(workspace: str) -> list[dict[str, Json]]:
-    with _bank() as connection:
-        rows = connection.execute("SELECT * FROM escrow WHERE workspace = ? ORDER BY rowid", [workspace])
-        return [dict(row) for row in rows]
+    return _TABLE.rows(workspace)
 
 
 class SandboxHolds(HoldingRail):
     def send(self, step: Step, attempt: Attempt) -> Outcome:
-        id, request = f"sbx_{secrets.token_hex(8)}", attempt.request
-        row = {"id": id, "workspace": attempt.workspace, "action": attempt.action_id, "hold": id} | request
-        row |= {"kind": step.removeprefix("escrow_"), "at": timestamp(timezone.now())}
-        row["account"] = request.get("account") or request.get("payment_method", "")
-        with _bank() as connection:
+        row = row_for(attempt) | {"kind": step.removeprefix("escrow_")}
+        row.setdefault("hold", row["id"])  # an authorization is its own hold
+        row.setdefault("account", row.get("payment_method", ""))
+        with _TABLE.opened() as connection:
             same_hold = "SELECT kind, at FROM escrow WHERE hold = :hold AND workspace = :workspace"
             if objection := _objection(row, dict(map(tuple, connection.execute(same_hold, row)))):
                 return Outcome(State.FAILED, {"error": objection})
@@ -62,7 +48,7 @@ class SandboxHolds(HoldingRail):
         return _made(row)
 
     def find(self, step: Step, attempt: Attempt) -> Outcome | None:
-        with _bank() as connection:
+        with _TABLE.opened() as connection:
             named = [attempt.action_id, attempt.provider_ref]
             row = connection.execute("SELECT * FROM escrow WHERE action = ? OR id = ?", named).fetchone()
         return row and _made(dict(row))
@@ -70,7 +56,7 @@ class SandboxHolds(HoldingRail):
     def listed(self, workspace: str, since: datetime, until: datetime) -> Iterator[Listed]:
         for row in movements(workspace):
             if row["kind"] in ("capture", "transfer") and since <= (at := datetime.fromisoformat(row["at"])) <= until:
-                money = Money(amount_minor=row["amount_minor"], currency=row["currency"])
+                money = Money.model_validate(row)
                 step, input = Step(f"escrow_{row['kind']}"), {"hold": row["hold"], "account": row["account"]}
                 yield Listed(step, row["action"], row["guard"], _made(row), money, at, input)
 

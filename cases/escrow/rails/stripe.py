@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from cases.escrow.rails.base import HoldingRail, Listed
@@ -10,6 +10,7 @@ from cases.escrow.states import CAPTURED_OUTSIDE, Step
 from cases.stripe import sending
 from cases.stripe.account import Account
 from cases.stripe.amounts import from_stripe, to_stripe
+from cases.stripe.times import period, time_of
 from counterfoil.canonical import Json
 from ledger.streams import timestamp
 from sealing.money import Money
@@ -30,7 +31,7 @@ _NOTHING_HELD = ("requires_payment_method", "requires_confirmation", "requires_a
 
 class StripeHolds(HoldingRail):
     def request(self, step: Step, action_id: str, input: dict[str, Json]) -> Json:
-        amount, tags = to_stripe(_money(input)), {GUARD: input["guard"]}
+        amount, tags = to_stripe(Money.model_validate(input)), {GUARD: input["guard"]}
         if step == Step.CANCEL:  # which takes no metadata
             return {"path": f"{INTENTS}/{input['hold']}/cancel", "params": {}}
         if step == Step.CAPTURE:
@@ -84,12 +85,12 @@ class StripeHolds(HoldingRail):
 
     def listed(self, workspace: str, since: datetime, until: datetime) -> Iterator[Listed]:
         account = Account(self.policy, workspace)
-        for intent in account.each(INTENTS, created=_period(since - LONGEST_HOLD, until)):
+        for intent in account.each(INTENTS, created=period(since - LONGEST_HOLD, until)):
             if _tag(intent, FUNDING) and intent["status"] == "succeeded":
                 yield _listed(
                     Step.CAPTURE, _capture_of(intent), intent["amount_received"], State.DONE, hold=intent["id"]
                 )
-        for transfer in account.each(TRANSFERS, created=_period(since, until)):
+        for transfer in account.each(TRANSFERS, created=period(since, until)):
             # An account may make transfers that have nothing to do with escrow.
             if (transfer.get("transfer_group") or "").startswith("exe_"):
                 kept = transfer["amount"] - transfer.get("amount_reversed", 0)
@@ -101,7 +102,7 @@ def _listed(step: Step, thing: dict[str, Json], amount: int, state: State, **inp
     money, named = from_stripe(amount, thing["currency"]), sending.action_of(thing)
     outcome = Outcome(state, {"id": thing["id"], **dict(money)}, thing["id"])
     action_id = "" if named == _tag(thing, FUNDING) else named  # a capture from the dashboard leaves the funding's name
-    return Listed(step, action_id, _tag(thing, GUARD), outcome, money, _time(thing["created"]), input)
+    return Listed(step, action_id, _tag(thing, GUARD), outcome, money, time_of(thing["created"]), input)
 
 
 def _tag(thing: dict[str, Json], key: str) -> str:
@@ -128,7 +129,7 @@ def _authorized(intent: dict[str, Json], attempt: Attempt) -> Outcome:
         state = State.FAILED if intent["status"] in _NOTHING_HELD else State.PENDING
         return Outcome(state, {"error": f"The payment is {intent['status']}."}, intent["id"])
     ends = ((charge.get("payment_method_details") or {}).get("card") or {}).get("capture_before")
-    more = {"charge": charge["id"]} | ({"capture_before": timestamp(_time(ends))} if ends else {})
+    more = {"charge": charge["id"]} | ({"capture_before": timestamp(time_of(ends))} if ends else {})
     return _done(intent, intent["amount"], attempt, **more)
 
 
@@ -167,18 +168,6 @@ _READERS = {Step.AUTHORIZE: _authorized, Step.CAPTURE: _captured, Step.CANCEL: _
 
 
 def _done(thing: dict[str, Json], amount: int, attempt: Attempt, **more: Json) -> Outcome:
-    if (money := from_stripe(amount, thing["currency"])) != _money(attempt.input):
+    if (money := from_stripe(amount, thing["currency"])) != Money.model_validate(attempt.input):
         raise Unreadable("an object at Stripe names this action, but has another amount")
     return Outcome(State.DONE, {"id": thing["id"], **dict(money), **more}, provider_ref=thing["id"])
-
-
-def _money(input: dict[str, Json]) -> Money:
-    return Money(amount_minor=input["amount_minor"], currency=input["currency"])
-
-
-def _time(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def _period(since: datetime, until: datetime) -> dict[str, int]:
-    return {"gte": int(since.timestamp()), "lte": int(until.timestamp())}
