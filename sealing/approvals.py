@@ -11,6 +11,7 @@ from ledger.streams import Stream
 from sealing import policies, tallies, transitions
 from sealing.actors import Actor
 from sealing.checks.budgets import TWO_PEOPLE
+from sealing.checks.judge import is_unchecked
 from sealing.models import Action
 from sealing.policy import Review
 from sealing.records import Record, record_of
@@ -82,6 +83,8 @@ def require_reviewer(action: Action, actor: Actor) -> None:
 
 
 def require_may_approve(action: Action, record: Record, review: Review, actor: Actor) -> None:
+    if is_unchecked(record.checks) and not action.escalation:
+        raise Conflict("check_error", "No check could run on this input, so it cannot be sent. Reject or amend it.")
     own_lowering = review.self_lowering and actor.user_id == action.amender_id and _only_lowers(action, record, actor)
     if actor.user_id == action.proposer_id or (actor.user_id == action.amender_id and not own_lowering):
         raise Forbidden("self_approval", "Nobody approves what they proposed or amended.")

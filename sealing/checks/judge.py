@@ -91,6 +91,11 @@ def could_not_run(name: str, error: Exception) -> Reason:
     return hold("check_error", f"The {name} check could not run ({type(error).__name__}).", name)
 
 
+def is_unchecked(checks: Judgement) -> bool:
+    """Whether binding broke. The input is then the agent's own, with no amount, fence or balance drawn from it."""
+    return any((reason.code, reason.about) == ("check_error", "binding") for reason in checks.reasons)
+
+
 def _is_mandated(it: Submission) -> bool:
     """Whether it only carries out what a person approved. Budgets and second approvers had their say then."""
     approved = (deed.id for deed in it.trace.deeds if deed.reviewed and deed.state == State.DONE)
@@ -122,7 +127,7 @@ def _reads_made(it: Submission) -> Iterator[Reason]:
 @check
 def _conditions(it: Submission) -> Iterable[Reason]:
     outputs = {name: receipt.output for name, receipt in it.evidence.receipts.items()}
-    return conditions.check_conditions(
+    reasons = conditions.check_conditions(
         it.policy,
         it.proposal.tool,
         input=it.binding.input,
@@ -131,6 +136,8 @@ def _conditions(it: Submission) -> Iterable[Reason]:
         trace=it.trace,
         now=it.now,
     )
+    # A condition must not refuse the way to a person, or the case would vanish.
+    return (hold(each.code, each.detail, each.about) for each in reasons) if it.rule.escalation else reasons
 
 
 @check

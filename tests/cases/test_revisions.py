@@ -103,3 +103,10 @@ def test_a_case_that_is_sent_back_for_evidence_escalates_where_the_policy_forbid
     gate.work()
     assert history()[-1] == ("escalate", "waiting")
     assert "evidence_requested" in codes(Case.objects.get().actions().last())
+
+
+def test_a_condition_that_forbids_everything_still_lets_a_case_reach_a_person(gate):
+    gate.load('extends = "store"', stop="forbid(principal, action, resource);")
+    gate.feed(samples.duplicate())
+    gate.work()
+    assert history()[-1] == ("escalate", "waiting")

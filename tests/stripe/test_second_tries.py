@@ -4,10 +4,11 @@ import pytest
 
 from cases import erasure
 from cases.models import Case
+from cases.refunds import Refund
 from sealing.explaining import explain
 from tests.support import samples
-from tests.support.gate import codes, fresh
-from tests.support.stripe.shop import ALONE
+from tests.support.gate import codes, fresh, refused
+from tests.support.stripe.shop import ALONE, case_for
 
 
 def test_a_refund_that_the_bank_sent_back_is_not_tried_again_alone_by_another_run(shop):
@@ -68,3 +69,13 @@ def test_erasing_a_customer_finds_a_case_whose_payer_only_stripe_named(shop):
     operator = shop.gate.actor("operator")
     erasure.erase(erasure.of_customer("cus_1", operator), actor=operator)
     assert (Case.objects.get().case_id, erasure.mentions("cus_1", operator.workspace)) == ("", [])
+
+
+def test_an_input_that_could_not_be_bound_is_held_and_cannot_be_approved(shop, monkeypatch):
+    strangers, run = shop.stripe.charge(), shop.gate.run_on(case_for(shop.charge))
+    monkeypatch.setattr(Refund, "bind", lambda *_: 1 / 0)
+    action = shop.gate.propose(run, "refund", {"amount_minor": 1000, "currency": "USD", "payment_ref": strangers["id"]})
+    with refused("check_error"):
+        shop.gate.approve(action)
+    shop.gate.work()
+    assert (fresh(action).state, shop.stripe.posts()) == ("waiting", [])
