@@ -31,7 +31,8 @@ def gather(rule: ToolRule, input: dict[str, Json], trace: Trace, now: datetime) 
             evidence.facts[name + path[1:]] = found[0] if len(found) == 1 else found
         for argument, path in need.equals.items():
             if not _is_among(input.get(argument), paths.select(path, receipt.output)):
-                evidence.reasons.append(hold("not_equal", f"{argument} is not {name}'s {path}.", argument))
+                detail = f"The {paths.in_words(argument)} does not match the {paths.in_words(name)} record."
+                evidence.reasons.append(hold("not_equal", detail, argument))
     return evidence
 
 

@@ -38,3 +38,8 @@ def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
 
 def spell(location: Location) -> str:
     return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+
+
+def in_words(name: str) -> str:
+    """A name from a policy as it reads in a sentence: `bank_account` as bank account, `amount_minor` as amount."""
+    return name.removesuffix("_minor").replace("_", " ")

@@ -28,6 +28,7 @@ class _Text:
     """One thing that the run saw."""
 
     origin: str
+    place: str  # the origin, in a reviewer's words
     location: paths.Location | None
     text: str
     trusted: bool
@@ -48,8 +49,9 @@ def ground(policy: Policy, rule: ToolRule, input: dict[str, Json], trace: Trace)
         ]
         sources += shown
         if not vouching:
-            where = f"only {found[0][1]} ({shown[0].origin} {shown[0].path}".strip() + ")" if found else ""
-            reasons.append(hold("ungrounded", f"The value of {name} stands {where or 'nowhere in the run'}.", name))
+            where = f"only in {found[0][0].place}, {found[0][1]}" if found else "nowhere in what the agent saw"
+            detail = f"No trusted source gives the {paths.in_words(name)}. It appears {where}."
+            reasons.append(hold("ungrounded", detail, name))
     return sources, reasons
 
 
@@ -87,25 +89,27 @@ def made_up(policy: Policy, input: dict[str, Json], trace: Trace) -> set[str]:
 def _doubt(seen: _Text, value: str, trace: Trace) -> str:
     """Why this text does not vouch for a value that stands in it. Empty if it does."""
     if not seen.trusted:
-        return "in untrusted text"
+        return "as untrusted text"
     if seen.is_output and value in trace.written_elsewhere:
-        return "where an agent may have put it, having written it with no person looking"
-    return "in a read that was asked for it" if seen.asked & words.marks_of_value(value) else ""
+        return "where an agent may have put it with no person looking"
+    return "which may just repeat what the agent asked" if seen.asked & words.marks_of_value(value) else ""
 
 
 def _seen(policy: Policy, trace: Trace) -> Iterator[_Text]:
     for location, leaf in paths.leaves(trace.subject):
-        yield _Text("subject", location, as_text(leaf), trusted=True)
+        yield _Text("subject", "the run's subject", location, as_text(leaf), trusted=True)
     for index, message in enumerate(trace.messages):
-        yield _Text(f"message:{index}", None, message.text, trusted=policy.trust_task and message.from_host)
+        place = "a message" if index else "the task"
+        yield _Text(f"message:{index}", place, None, message.text, trusted=policy.trust_task and message.from_host)
     outputs = [(it.id, it.tool, it.output, it.answered, _marks(it.arguments)) for it in trace.receipts]
     for deed in trace.deeds:
         # A plan's read is also a receipt, which says what it was asked.
         if deed.tool not in policy.tools or policy.tools[deed.tool].risk != "read":
             outputs.append((deed.id, deed.tool, deed.result, deed.state == State.DONE, frozenset()))
     for origin, tool, output, answered, asked in outputs:
+        place = f'the answer to "{paths.in_words(tool)}"'
         for location, leaf, trusted in fields(policy.tools.get(tool), output):
-            yield _Text(origin, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
+            yield _Text(origin, place, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
 
 
 def _marks(arguments: dict[str, Json]) -> frozenset[str]:

@@ -116,6 +116,10 @@ def test_an_injected_account_holds_and_the_reviewer_sees_where_it_came_from(gate
     action = pay(gate, having_read(gate, "v1"), bank_account="XX-9")
     assert (action.state, codes(action)) == ("waiting", {"ungrounded", "not_equal"})
     assert [(it.path, it.trusted) for it in record_of(action).checks.sources] == [("$.note", False)]
+    assert [it.detail for it in record_of(action).checks.reasons] == [
+        "The bank account does not match the vendor record.",
+        'No trusted source gives the bank account. It appears only in the answer to "get vendor", as untrusted text.',
+    ]
 
 
 def test_another_vendors_record_does_not_count(gate, erp):
