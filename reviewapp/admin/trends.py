@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from statistics import median_low
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import Count, FloatField, Q, QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Left
 from django.utils import timezone
@@ -25,6 +26,8 @@ DAYS = 30
 # Gaps and reasons are in sealed records, which are read one by one, so those charts take the latest so many.
 SAMPLE = 300
 COMMONEST = 6
+# The sums read every action of the period. Past so many, each process keeps them for a while.
+MANY, KEPT = 10_000, timedelta(minutes=5)
 KINDS = {
     "paid": (State.DONE, State.PENDING),
     "held": (State.WAITING, State.PERMITTED, *IN_DOUBT),
@@ -69,14 +72,28 @@ class MoneyChart:
 def trends(actor: Actor) -> dict[str, Any]:
     midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
     recent = actor.actions().filter(created_at__gte=midnight - timedelta(days=DAYS - 1))
+    latest = recent.order_by("-created_at")
+    # Someone with no role sees only the runs that were assigned to them, and not the workspace's sums.
+    sums = _kept_sums(recent, key=f"sums:{actor.workspace.id}:{midnight.date()}") if actor.roles else _sums(recent)
+    return {"sample": SAMPLE, **sums, **_waits(latest), **_causes(latest)}
+
+
+def _kept_sums(recent: QuerySet[Action], *, key: str) -> dict[str, Any]:
+    if (sums := cache.get(key)) is None:
+        sums = _sums(recent)
+        if recent[: MANY + 1].count() > MANY:
+            cache.set(key, sums | {"summed_at": timezone.now()}, KEPT.total_seconds())
+    return sums
+
+
+def _sums(recent: QuerySet[Action]) -> dict[str, Any]:
     payments = recent.exclude(tool__in=(*NO_MOVEMENT, Step.CAPTURE))  # a capture is money coming in
     # Escrow's later steps carry out an approval: they neither ran alone nor were reviewed.
     chosen = recent.exclude(tool__in=list(Step), reviewed_at=None)
     ran = chosen.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
         all=Count("id"), alone=Count("id", filter=Q(reviewed_at=None))
     )
-    latest = recent.order_by("-created_at")
-    return {"money": _money(payments), "ran": ran, "sample": SAMPLE, **_waits(latest), **_causes(latest)}
+    return {"money": _money(payments), "ran": ran}
 
 
 def _money(actions: QuerySet[Action]) -> list[MoneyChart]:

@@ -11,13 +11,14 @@ from cases import demo
 from cases.rails.sandbox import Sandbox
 from ledger import erasures, streams
 from ledger.models import Payload
+from reviewapp.admin import trends
 from reviewapp.admin.actions import ActionAdmin
 from sealing.states import State
 from sealing.tools import Outcome
 from tests.support import samples
 from tests.support.desk import PAYABLES, decide, logged_in, payable, text_of, url_of
 from tests.support.escrow import Escrow, file
-from tests.support.gate import lift_triggers
+from tests.support.gate import Gate, lift_triggers
 
 QUEUE = "/admin/sealing/action/"
 HIDDEN = "\u200b\u202e\u00ad\x1b\U000e0100"
@@ -195,6 +196,19 @@ def test_home_charts_the_last_thirty_days(gate):
     assert f"{timezone.now().day} {timezone.now():%b}: 100.00 USD paid" in text
     for part in ("100.00 USD0.50 USD7.00 USD", "(1 of 2)", "Under 5 minutes2", "Photo was declared missing1"):
         assert part in text
+
+
+def test_a_busy_workspaces_sums_are_kept_for_a_while_and_its_counts_never(gate, ana, monkeypatch):
+    monkeypatch.setattr(trends, "MANY", 1)
+    for count, held in enumerate(("100.00", "200.00", "200.00"), 1):
+        gate.feed(samples.duplicate(f"c-{count}"))
+        text = text_of(ana.get("/admin/"))
+        assert f"{count} Waiting for approval" in text
+        assert f"0.00 USD{held} USD0.00 USD" in text
+    assert "added up" in text
+    assert "No money has been proposed" in text_of(logged_in(Gate("other"), "auditor").get("/admin/"))
+    with time_machine.travel(timezone.now() + trends.KEPT):
+        assert "0.00 USD300.00 USD0.00 USD" in text_of(ana.get("/admin/"))
 
 
 def test_the_policy_page_shows_what_changed_between_any_two_versions(gate, ana):
