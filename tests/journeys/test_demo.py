@@ -13,6 +13,7 @@ def test_the_demo_prints_a_login_and_one_approval_is_one_sandbox_payment(install
     installation.serve("demo")
     assert re.search(r"^login: \S+\npassword: \S+$", installation.server.log.read_text(), re.MULTILINE)
     reviewer = installation.client(installation.token("ana", "reviewer"))
+    assert reviewer.get("/ledger/audit").json()["last_full_audit"]["ok"]
     action = reviewer.get("/cases/demo-1001").json()["action"]
     reviewer.post(f"/actions/{action['id']}/approve", json={"seal": action["seal"]})
     eventually(lambda: reviewer.get(f"/actions/{action['id']}").json()["state"] == "done")

@@ -7,6 +7,7 @@ from django.core.management import call_command
 
 from cases import demo
 from cases.escrow import demo as escrow_demo
+from ledger import audit, tree
 from reviewapp.management import base
 from sealing import roles
 from sealing.actors import PEOPLE, gate
@@ -30,6 +31,9 @@ class Command(base.Command):
             f"Workspace {place.slug} has {len(cases)} invented cases and an escrow agreement, on the sandbox bank."
         )
         self._make_login(place)
+        if audit.last_result() is None:  # or Home would show no verified checkpoint until tomorrow's audit
+            tree.sequence()
+            audit.remember(audit.audit())
         call_command("serve", port=port, stdout=self.stdout)
 
     def _make_login(self, workspace: Workspace) -> None:
