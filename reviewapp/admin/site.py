@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from django.contrib import admin
+from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -27,7 +28,7 @@ CONTENT_SECURITY_POLICY = (
 )
 # For a login that has no workspace yet, or has not given its second factor.
 _LOBBY = {"logout", "second_factor"}
-_TITLES = {400: "That could not be read", 403: "You may not do that", 404: "There is no such page"}
+_TITLES = {400: "That could not be read", 403: "You may not do that", 404: "That was not found"}
 
 
 @dataclass(frozen=True, order=True)
@@ -38,7 +39,12 @@ class Link:
     roles: Sequence[Role]  # empty for anyone at the desk, even if only runs were assigned to them
 
 
+class LoginForm(AdminAuthenticationForm):
+    error_messages = {**AdminAuthenticationForm.error_messages, "invalid_login": "The username or password is wrong."}
+
+
 class DeskSite(admin.AdminSite):
+    login_form = LoginForm
     site_header = site_title = "Counterfoil"
     site_url = None
     enable_nav_sidebar = False

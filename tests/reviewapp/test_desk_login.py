@@ -5,7 +5,7 @@ from django.utils import timezone
 from django_otp.oath import totp
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
-from tests.support.desk import PASSWORD, logged_in, login
+from tests.support.desk import PASSWORD, logged_in, login, text_of
 
 SECOND_FACTOR = "/admin/second-factor/"
 
@@ -32,6 +32,20 @@ def test_five_wrong_passwords_lock_the_login_for_a_while(gate, client):
     assert b"Wait 15 min" in log_in(client, user).content
     with time_machine.travel(timezone.now().timestamp() + 16 * 60):
         assert log_in(client, user).status_code == 302
+
+
+def test_the_errors_that_django_answers_itself_say_what_to_do_next(gate, monkeypatch):
+    monkeypatch.setattr("reviewapp.admin.home.trends", lambda actor: 1 / 0)
+    client = Client(enforce_csrf_checks=True, raise_request_exception=False)
+    client.force_login(login(gate, "reviewer"))
+    for answer, status, advice in (
+        (client.get("/admin/", headers={"Host": "elsewhere.example"}), 400, "COUNTERFOIL_URL"),
+        (client.post("/admin/freeze/"), 403, "Nothing was done."),
+        (client.get("/nowhere"), 404, "Check the address."),
+        (client.get("/admin/"), 500, "see how it stands"),
+    ):
+        assert answer.status_code == status
+        assert advice in text_of(answer)
 
 
 def test_a_workspace_that_demands_a_second_factor_shows_nothing_until_one_is_enrolled(gate):
