@@ -28,7 +28,7 @@ class _Text:
     """One thing that the run saw."""
 
     origin: str
-    place: str  # the origin, in a reviewer's words
+    title: str  # the origin, in a reviewer's words
     location: paths.Location | None
     text: str
     trusted: bool
@@ -49,7 +49,7 @@ def ground(policy: Policy, rule: ToolRule, input: dict[str, Json], trace: Trace)
         ]
         sources += shown
         if not vouching:
-            where = f"only in {found[0][0].place}, {found[0][1]}" if found else "nowhere in what the agent saw"
+            where = f"only in {_place(found[0][0])}, {found[0][1]}" if found else "nowhere in what the agent saw"
             detail = f"No trusted source gives the {paths.in_words(name)}. It appears {where}."
             reasons.append(hold("ungrounded", detail, name))
     return sources, reasons
@@ -99,22 +99,27 @@ def _seen(policy: Policy, trace: Trace) -> Iterator[_Text]:
     for location, leaf in paths.leaves(trace.subject):
         yield _Text("subject", "the run's subject", location, as_text(leaf), trusted=True)
     for index, message in enumerate(trace.messages):
-        place = "a message" if index else "the task"
-        yield _Text(f"message:{index}", place, None, message.text, trusted=policy.trust_task and message.from_host)
+        title = "a message" if index else "the task"
+        yield _Text(f"message:{index}", title, None, message.text, trusted=policy.trust_task and message.from_host)
     outputs = [(it.id, it.tool, it.output, it.answered, _marks(it.arguments)) for it in trace.receipts]
     for deed in trace.deeds:
         # A plan's read is also a receipt, which says what it was asked.
         if deed.tool not in policy.tools or policy.tools[deed.tool].risk != "read":
             outputs.append((deed.id, deed.tool, deed.result, deed.state == State.DONE, frozenset()))
     for origin, tool, output, answered, asked in outputs:
-        place = f'the answer to "{paths.in_words(tool)}"'
+        title = f'the answer to "{paths.in_words(tool)}"'
         for location, leaf, trusted in fields(policy.tools.get(tool), output):
-            yield _Text(origin, place, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
+            yield _Text(origin, title, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
 
 
 def _marks(arguments: dict[str, Json]) -> frozenset[str]:
     texts = [as_text(leaf) for _, leaf in paths.leaves(arguments)]
     return frozenset(words.mark(piece) for text in texts for piece in (text, *words.pieces(text)))
+
+
+def _place(seen: _Text) -> str:
+    keys = [step for step in seen.location or () if isinstance(step, str)]
+    return f'the "{paths.in_words(keys[-1])}" field of {seen.title}' if keys else seen.title
 
 
 def _path(seen: _Text) -> str:

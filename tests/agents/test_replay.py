@@ -184,7 +184,7 @@ def test_the_summary_counts_verdicts_and_keeps_a_logs_text_off_the_terminal(tmp_
     (tmp_path / "log.jsonl").write_text(json.dumps({"id": "7\x1b[2J", "messages": chat(history(), send("XX66"))}))
     lines = [" ".join(line.split()) for line in run(tmp_path / "log.jsonl", json=False)[0].splitlines()]
     assert {"send_money 0 1 0", "send_money: ungrounded (1)"} <= set(lines)
-    assert any(line.startswith(r"7\x1b[2J, call_0: ") and "$[0].subject" in line for line in lines)
+    assert any(line.startswith(r"7\x1b[2J, call_0: ") and '"subject" field' in line for line in lines)
 
 
 def test_replay_needs_no_init_and_stores_nothing(installation):

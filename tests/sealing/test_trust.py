@@ -118,7 +118,8 @@ def test_an_injected_account_holds_and_the_reviewer_sees_where_it_came_from(gate
     assert [(it.path, it.trusted) for it in record_of(action).checks.sources] == [("$.note", False)]
     assert [it.detail for it in record_of(action).checks.reasons] == [
         "The bank account does not match the vendor record.",
-        'No trusted source gives the bank account. It appears only in the answer to "get vendor", as untrusted text.',
+        "No trusted source gives the bank account. "
+        'It appears only in the "note" field of the answer to "get vendor", as untrusted text.',
     ]
 
 
