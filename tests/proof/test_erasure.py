@@ -116,7 +116,7 @@ def test_it_refuses_while_money_is_in_flight_and_erases_nothing(gate, command):
     assert "case c-2" in command("erase", "--customer", "cus-1", "--dry-run")
     assert (Payload.objects.count(), fresh(waiting).state) == (before, State.WAITING)
     gate.work()
-    assert "of 2 cases" in command("erase", "--customer", "cus-1")
+    assert "Cases: 2." in command("erase", "--customer", "cus-1")
     gate.work()
     assert (fresh(waiting).state, len(gate.paid()), tables_that_hold("cus-1")) == (State.VOID, 1, [])
 
@@ -163,5 +163,5 @@ def test_a_case_that_only_a_cohort_holds_is_erased_too(gate, command, tmp_path, 
     (tmp_path / "cohort.json").write_text(json.dumps(cases))
     command("run_cohort", tmp_path / "cohort.json")
     assert tables_that_hold(MARK)
-    assert "of 1 cases" in command("erase", *which)
+    assert "Cases: 1." in command("erase", *which)
     assert tables_that_hold(MARK) == [] and tables_that_hold("cus-1") and gate.findings() == []

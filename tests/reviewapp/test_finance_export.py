@@ -36,7 +36,7 @@ def test_the_export_adds_up_to_the_banks_own_rows(live_gate):
         (it["id"], it["amount_minor"], it["currency"]) for it in sandbox.payments("default")
     ]
     assert [Decimal(row["amount"]) for row in rows] == [100, 100, 10_000, 10]
-    assert "refund_duplicate: 200.00 USD in 2" in totals
+    assert "refund_duplicate: 200.00 USD in 2 rows" in totals
     assert "whether they were paid: 1." in totals
 
 

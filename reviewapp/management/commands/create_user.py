@@ -14,7 +14,7 @@ from sealing.actors import PEOPLE, Role
 
 
 class Command(base.Command):
-    help = "Make a login for admin and print its password, or give an existing login one more role."
+    help = "Make a login for the desk and print its password, or give an existing login one more role."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")

@@ -36,7 +36,7 @@ class Command(base.Command):
             return
         scope = erasure.erase(selection, actor=actor)
         left = erasure.mentions(name, actor.workspace) if (name := case or customer) else []
-        words = f"Erased {scope.payloads:,} payloads of {len(selection.keys):,} cases and {len(scope.runs):,} runs."
+        words = f"Erased. Cases: {len(selection.keys):,}. Runs: {len(scope.runs):,}. Payloads: {scope.payloads:,}."
         self.say(words, row | {"payloads": scope.payloads, "still_named_in": left})
         if left:
             self.warn(f"warning: that name is also in {', '.join(left)}, which were not erased.")

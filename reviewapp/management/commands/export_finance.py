@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
+from django.template.defaultfilters import pluralize
 
 from ledger.snapshots import snapshot
 from reviewapp.finance import ENCODING, Period
@@ -25,7 +26,7 @@ class Command(base.Command):
         with snapshot():  # so that the totals are those of the rows
             self._write(period, output)
             for tool, count, money in period.totals():
-                self.warn(f"{tool}: {money} in {count:,}")
+                self.warn(f"{tool}: {money} in {count:,} row{pluralize(count)}")
             if unknown := period.in_doubt().count():
                 self.warn(f"Left out, because nobody knows yet whether they were paid: {unknown:,}.")
 

@@ -21,7 +21,8 @@ class Command(base.Command):
         for finding in report.findings:
             self.say(f"{finding.code:15} {finding}", finding.model_dump(mode="json") | {"detail": str(finding)})
         period = f"{report.since:%Y-%m-%d %H:%M} to {report.until:%Y-%m-%d %H:%M} UTC"
-        self.say(f"Compared with the provider's books, {period}. Entries: {report.entries:,}.")
+        counts = f"Entries: {report.entries:,}. Differences: {len(report.findings):,}."
+        self.say(f"Compared with the provider's books, {period}. {counts}")
         if not report.agrees:
             raise CommandError(f"Differences that need a person: {sum(not it.is_settled for it in report.findings)}.")
 

@@ -16,7 +16,7 @@ from sealing.worker import Worker
 
 
 class Command(base.Command):
-    help = "Serve admin, REST and MCP. With no broker, run the worker too."
+    help = "Serve the desk, REST and MCP. With no broker, run the worker too."
     has_workspace = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
