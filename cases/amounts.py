@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from counterfoil.limits import MAX_NUMBER
 from sealing.money import digits
 
-# Currency signs and codes around the number, and the spaces and apostrophes that some locales group with.
-_DRESSING = re.compile(r"^(?:[A-Z]{0,3}[$€£¥₹₩]|[A-Z]{3})|(?:[$€£¥₹₩]|[A-Z]{3})$")
-_GROUPING = re.compile(r"[\s'\u2019]")
+# A sign may be only the spreadsheet's format for money, whatever the currency. A code says which it is.
+_CODE = re.compile(r"^[A-Z]{3}(?![A-Z])|(?<![A-Z])[A-Z]{3}$", re.I)
+_SIGN = re.compile(r"^[A-Z]{0,2}[$€£¥₹₩]|[$€£¥₹₩]$")
+# The spaces and apostrophes that some locales group thousands with. "12 50" is not 1250.
+_GROUPING = re.compile(r"(?<=[0-9])[\s'\u2019](?=[0-9]{3}(?![0-9]))")
 _BY_MARK = {
     ".": re.compile(r"([0-9]{0,16}|[1-9][0-9]{0,2}(?:,[0-9]{2,3}){0,5},[0-9]{3})(?:\.([0-9]{0,6}))?"),
     ",": re.compile(r"([0-9]{0,16}|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,5})(?:,([0-9]{0,6}))?"),
@@ -23,6 +25,8 @@ def decimal_mark(column: Iterable[str]) -> str | None:
 
 def read_major(text: str, currency: str, *, mark: str | None = None) -> int:
     """Minor units. Raises ValueError, which names the cause."""
+    if any(code.upper() != currency for code in _CODE.findall(text.strip())):
+        raise ValueError(f"not an amount in {currency}; write it like 1234.00")
     places, found = digits(currency) or 0, _readings(text)
     if len(set(found.values())) > 1:  # 1,234 or 1.234
         # A currency with no fraction settles it; otherwise only the rest of the column can.
@@ -42,6 +46,6 @@ def read_major(text: str, currency: str, *, mark: str | None = None) -> int:
 
 def _readings(text: str) -> dict[str, tuple[str, str]]:
     """The whole and fractional digits under each decimal mark that makes sense of the text."""
-    bare = _DRESSING.sub("", _GROUPING.sub("", text))
+    bare = _GROUPING.sub("", _SIGN.sub("", _CODE.sub("", text.strip()).strip()).strip())
     matches = {mark: pattern.fullmatch(bare) for mark, pattern in _BY_MARK.items() if re.search("[0-9]", bare)}
     return {mark: (re.sub("[.,]", "", it[1]), it[2] or "") for mark, it in matches.items() if it}

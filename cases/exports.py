@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from hashlib import sha256
@@ -10,12 +11,14 @@ from itertools import islice
 from typing import TextIO, TypeVar
 
 from cases.amounts import decimal_mark, read_major
-from cases.times import day_comes_first, read_time
 from counterfoil.canonical import Json
+from counterfoil.files import UNDECODED
 from counterfoil.limits import MAX_NAME_CHARS, MAX_TITLE_LINES
 from sealing.money import digits
+from sealing.times import day_comes_first, read_time
 
 T = TypeVar("T")
+Order = tuple[str, str]  # what says so, and which
 
 # Each field's headers, newer first, in lower case and with only their letters.
 _HEADERS = {
@@ -35,6 +38,8 @@ _HEADERS = {
     "Customer Email": ("customeremail",),
 }
 _REQUIRED = list(_HEADERS)[:6]
+_PAYER = ("Customer ID", "Customer Email", "Card ID")
+_TIES = ("order_id (metadata)", "Invoice ID", "Description")
 _PAID = {"paid", "succeeded", "partiallyrefunded", "partialrefund", "disputed"}
 _NOT_PAID = {
     "failed",
@@ -47,6 +52,11 @@ _NOT_PAID = {
     "blocked",
     "reversed",
 }
+# Excel saves true and false in its own language.
+_YES = {"", "true", "yes", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "sand", "prawda"}
+_NO = {"false", "no", "0", "falsch", "faux", "falso", "onwaar", "falskt", "falsk", "usann", "fałsz"}
+# What Excel makes of a long number. Different orders come out the same, and would pass for one that was paid twice.
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.I)
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,7 @@ class Row:
 
     def read(self, column: str, reader: Callable[[str], T]) -> T:
         try:
-            if "\ufffd" in (text := self.cells.get(column, "")):
+            if UNDECODED.search(text := self.cells.get(column, "")):
                 raise ValueError("not UTF-8 text; save the file as CSV UTF-8")
             return reader(text)
         except ValueError as error:
@@ -76,7 +86,7 @@ class Row:
 @dataclass(frozen=True)
 class Charge:
     line: int
-    order: tuple[str, str]  # what says so, and which
+    order: Order
     destination: str
     payment: dict[str, Json]
 
@@ -92,7 +102,8 @@ def read_export(file: TextIO) -> Iterator[Problem | tuple[int, Json]]:
     mark = decimal_mark(row.cells[column] for row in rows for column in ("Amount", "Amount Refunded"))
     day_first = day_comes_first(row.cells["Created date (UTC)"] for row in rows)
     first: dict[str, Row] = {}
-    orders: dict[tuple[str, str], list[Charge]] = {}
+    orders: dict[Order, list[Charge]] = {}
+    unread: dict[Order | None, int] = {}  # a line of that order
     for row in rows:
         try:
             if (earlier := first.setdefault(row.read("id", _required), row)) is not row:
@@ -102,7 +113,13 @@ def read_export(file: TextIO) -> Iterator[Problem | tuple[int, Json]]:
                 orders.setdefault(charge.order, []).append(charge)
         except ValueError as error:
             yield Problem(row.line, str(error))
-    yield from ((charges[0].line, _case(charges)) for charges in orders.values() if len(charges) > 1)
+            with suppress(ValueError):
+                unread[_order(row)] = row.line
+    for order, charges in orders.items():
+        if len(charges) > 1 and order in unread:  # a case with a payment left out would read as a plain duplicate
+            yield Problem(charges[0].line, f"no case for this order until its row on line {unread[order]} can be read")
+        elif len(charges) > 1:
+            yield charges[0].line, _case(charges)
 
 
 def _rows(file: TextIO) -> Iterator[Row | Problem]:
@@ -114,6 +131,9 @@ def _rows(file: TextIO) -> Iterator[Row | Problem]:
         yield Problem(
             line, f"no header with {', '.join(absent)}; is this a Stripe payments export, saved as CSV UTF-8?"
         )
+        return
+    if columns.keys().isdisjoint(_TIES):
+        yield Problem(line, f"nothing ties a charge to an order; export one of {', '.join(_TIES)} as well")
         return
     if twice := [name for name, index in columns.items() if header.count(header[index]) > 1]:
         yield Problem(line, f"the header has {twice[0]} twice")
@@ -152,29 +172,34 @@ def _find_header(file: TextIO) -> tuple[int, str, list[str]]:
 def _charge(row: Row, mark: str | None, day_first: bool | None) -> Charge | None:
     """None for a row that holds no money, or that nothing ties to an order."""
     status = row.read("Status", _status)
-    if status in _NOT_PAID or row.text("Captured").lower() in ("false", "no", "0"):
+    if status in _NOT_PAID or not row.read("Captured", _captured):
         return None
     currency = row.read("Currency", _currency)
     amount = row.read("Amount", lambda text: read_major(text, currency, mark=mark))
     refunded = row.read("Amount Refunded", lambda text: read_major(text or "0", currency, mark=mark))
     received = row.read("Created date (UTC)", lambda text: read_time(text, day_first=day_first))
-    payer, description = row.text("Customer ID", "Customer Email", "Card ID"), row.text("Description")
-    ties = {"order": row.text("order_id (metadata)"), "invoice": row.text("Invoice ID")}
-    ties["customer"] = f"{payer}: {description}" if payer and description else ""
-    order = next(((kind, id) for kind, id in ties.items() if id), None)
-    if refunded >= amount or order is None:
+    if refunded >= amount or (order := _order(row)) is None:
         return None
     disputed = status == "disputed" or row.text("Dispute Status").lower() not in ("", "won", "warning_closed")
     payment = {
         "payment_ref": row.text("id"),
         "amount_minor": amount,
         "currency": currency,
-        "payer": payer or None,
+        "payer": row.text(*_PAYER) or None,
         "status": "disputed" if disputed else "captured",
         "refunded_minor": refunded,
         "received_at": received.replace(tzinfo=received.tzinfo or UTC).astimezone(UTC).isoformat(),
     }
     return Charge(row.line, order, row.text("Card ID", "Customer ID"), payment)
+
+
+def _order(row: Row) -> Order | None:
+    if id := row.read("order_id (metadata)", _unrounded):
+        return "order", id
+    if id := row.read("Invoice ID", _unrounded):
+        return "invoice", id
+    payer, description = row.text(*_PAYER), row.read("Description", _unrounded)
+    return ("customer", f"{payer}: {description}") if payer and description else None
 
 
 def _case(charges: list[Charge]) -> Json:
@@ -206,6 +231,18 @@ def _required(text: str) -> str:
     if not text:
         raise ValueError("blank")
     return text
+
+
+def _unrounded(text: str) -> str:
+    if _ROUNDED.fullmatch(text):
+        raise ValueError("a spreadsheet has rounded this number; use the export as Stripe gave it")
+    return text
+
+
+def _captured(text: str) -> bool:
+    if text.lower() not in _YES | _NO:
+        raise ValueError("neither true nor false")
+    return text.lower() in _YES
 
 
 def _status(text: str) -> str:

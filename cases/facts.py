@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from cases.times import read_time
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_NUMBER
 from sealing.checks.values import Gap, Trace
 from sealing.money import digits
+from sealing.times import read_time
 
 T = TypeVar("T")
 STATUSES = ("captured", "pending", "failed", "disputed")

@@ -1,5 +1,6 @@
 """Reading cases from files. A bad line or file is named with its cause, and the good ones still come."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -9,6 +10,7 @@ from typing import TextIO
 from cases.exports import Problem, read_export
 from counterfoil.canonical import Json, parse
 from counterfoil.errors import InvalidJson
+from counterfoil.files import UNDECODED
 from counterfoil.limits import MAX_FILE_BYTES
 
 _TABLES = (".csv", ".tsv")
@@ -47,7 +49,7 @@ def _read_file(path: Path) -> Iterator[Entry]:
         yield Entry(str(path), problem=f"larger than {MAX_FILE_BYTES:,} bytes; split it")
     else:
         # A byte that is not UTF-8 spoils only the case, or the cell, that it stands in.
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             yield from _read_table(path, file) if suffix in _TABLES else _read_json(path, file)
 
 
@@ -70,7 +72,8 @@ def _read_json(path: Path, file: TextIO) -> Iterator[Entry]:
         yield Entry(str(path), problem="not UTF-8 text; save it as UTF-8")
     elif whole_case or (path.suffix.lower() in _LINES and opening not in ("{", "[")):
         for number, text in chain([first], lines):
-            yield from _entries(f"{path}:{number}", text)
+            # Files that were joined keep a byte-order mark each.
+            yield from _entries(f"{path}:{number}", text.removeprefix("\ufeff"))
     else:
         yield from _entries(str(path), "\n" * (first[0] - 1) + first[1] + file.read())
 
@@ -84,8 +87,9 @@ def _entries(place: str, text: str) -> Iterator[Entry]:
     places = (
         {f"{place}, case {n}": each for n, each in enumerate(value, 1)} if isinstance(value, list) else {place: value}
     )
+    spoilt = UNDECODED.search(text)
     for where, document in places.items():
-        if "\ufffd" in text and "\ufffd" in str(document):
+        if spoilt and UNDECODED.search(json.dumps(document, ensure_ascii=False)):
             yield Entry(where, problem="not UTF-8 text; save it as UTF-8")
         else:
             yield Entry(where, document)

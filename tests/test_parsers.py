@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from agents.replay.judging import replay
 from agents.replay.transcripts import Unread, read_transcripts
-from agents.replies.splitting import MAX_SENTENCE_CHARS, sentences
+from agents.replies.splitting import sentences
 from cases.escrow import conditions
 from cases.files import read_cases
 from counterfoil import merkle, stories
@@ -23,6 +23,7 @@ from counterfoil.attestations import InvalidAttestation, check_attestation, sign
 from counterfoil.bundles import Trust, check_bundle, sign_bundle
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.keyrings import check_handover, sign_handover
+from counterfoil.limits import MAX_SENTENCE_CHARS
 from counterfoil.notes import Signer, Verifier, sign_checkpoint
 from counterfoil.witnessing import Declined, Witness, request_body
 from ledger import keys

@@ -1,12 +1,17 @@
 """The policy's `[replay]` section."""
 
-from pydantic import AwareDatetime
+from typing import Annotated
+
+from pydantic import AwareDatetime, BeforeValidator
 
 from sealing.policy import Policy, Section
+from sealing.times import read_time
+
+Moment = Annotated[AwareDatetime, BeforeValidator(lambda it: read_time(it) if isinstance(it, str) else it)]
 
 
 @Policy.register
 class Replay(Section):
     key = "replay"
 
-    now: AwareDatetime | None = None  # the time of a transcript that gives none
+    now: Moment | None = None  # the time of a transcript that gives none

@@ -5,13 +5,19 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TextIO
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from counterfoil.canonical import Json
+from agents.replay.settings import Moment
+from counterfoil.canonical import Json, admit, parse
+from counterfoil.files import UNDECODED
+from counterfoil.limits import MAX_TRANSCRIPT_CHARS, MAX_TRANSCRIPT_MESSAGES
 from sealing.refusals import places
+
+_NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
 
 
 def _text(content: Json) -> Json:
@@ -32,6 +38,21 @@ class _Logged(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, logged: Json) -> Json:
+        """Names in any letter case: `Tool_Calls`, taken for a log's own field, would go unjudged in silence."""
+        if not isinstance(logged, dict):
+            return logged
+        own = [(name, value) for key, value in logged.items() if (name := key.strip().lower()) in cls.model_fields]
+        if len(dict(own)) < len(own):
+            raise ValueError("two fields differ only in letter case")
+        return cls._tidy(dict(own))
+
+    @classmethod
+    def _tidy(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        return fields
+
 
 class Function(_Logged):
     name: str
@@ -50,13 +71,13 @@ class Turn(_Logged):
     tool_call_id: str | None = None
     function_call: None = None  # the form before tool_calls: its calls must not go unjudged in silence
 
-    @model_validator(mode="before")
     @classmethod
-    def _result_as_text(cls, turn: Json) -> Json:
-        """Some logs keep a tool's result parsed."""
-        if isinstance(turn, dict) and turn.get("role") == "tool" and not _is_spoken(turn.get("content")):
-            return turn | {"content": json.dumps(turn["content"])}
-        return turn
+    def _tidy(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        if isinstance(role := fields.get("role"), str):
+            fields["role"] = role.strip().lower()
+        if fields.get("role") == "tool" and not _is_spoken(fields.get("content")):  # some logs keep a result parsed
+            fields["content"] = json.dumps(fields["content"])
+        return fields
 
 
 def _is_spoken(content: Json) -> bool:
@@ -68,9 +89,15 @@ def _is_spoken(content: Json) -> bool:
 class Transcript(_Logged):
     id: str
     messages: list[Turn]
-    at: AwareDatetime | None = None
-    subject: dict[str, Json] = {}
+    at: Moment | None = None
+    subject: Annotated[dict[str, Json], AfterValidator(admit)] = {}
     agent: str | None = None
+
+    @classmethod
+    def _tidy(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        if isinstance(fields.get("messages"), list) and len(fields["messages"]) > MAX_TRANSCRIPT_MESSAGES:
+            raise ValueError(f"more than {MAX_TRANSCRIPT_MESSAGES:,} messages")
+        return fields
 
     @model_validator(mode="after")
     def _check_results(self) -> Self:
@@ -89,21 +116,61 @@ class Unread:
 
 
 def read_transcripts(path: Path) -> Iterator[Transcript | Unread]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            entries = (_transcript(f"{path}:{number}", line) for number, line in enumerate(file, 1) if line.strip())
+        # A byte that is not UTF-8 spoils only the line that it stands in.
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            entries = _entries(path, file)
             yield next(entries, Unread(str(path), "the file is empty"))
             yield from entries
-    except UnicodeDecodeError:
-        yield Unread(str(path), "not UTF-8 text; save it as UTF-8")
     except (OSError, EOFError, zlib.error) as error:
         yield Unread(str(path), getattr(error, "strerror", None) or "not a whole gzip file")
 
 
-def _transcript(place: str, line: str) -> Transcript | Unread:
+def _entries(path: Path, file: TextIO) -> Iterator[Transcript | Unread]:
+    lines = _lines(file)
+    if (first := next(lines, None)) is None:
+        return
+    number, opening = first
+    if "\x00" in opening[:2] or UNDECODED.match(opening):  # UTF-16, or no text at all
+        yield Unread(str(path), _NOT_UTF8)
+    elif opening.strip() in ("{", "[", "[{") and ".jsonl" not in path.name.lower():
+        yield from _transcripts(str(path), "\n" * (number - 1) + opening + file.read(MAX_TRANSCRIPT_CHARS))
+    else:
+        for number, line in chain([first], lines):
+            yield from _transcripts(f"{path}:{number}", line)
+
+
+def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. Of one that is too long, only enough to show that it is."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_TRANSCRIPT_CHARS + 1), ""), 1):
+        if line.strip():
+            yield number, line.removeprefix("\ufeff")  # files that were joined keep a byte-order mark each
+        rest = line
+        while rest and not rest.endswith("\n"):
+            rest = file.readline(MAX_TRANSCRIPT_CHARS)
+
+
+def _transcripts(place: str, text: str) -> Iterator[Transcript | Unread]:
+    """Those of one JSON value: a transcript, or a list of them."""
     try:
-        return Transcript.model_validate(json.loads(line))
-    except ValidationError as error:
-        return Unread(place, places(error).removeprefix("top level: "))
-    except (ValueError, RecursionError):
-        return Unread(place, 'not JSON; each line must be one whole {"id", "messages"} object')
+        value = _parsed(text)
+    except ValueError as error:
+        hint = "; give one whole transcript a line, or a .json file" if str(error).startswith("not JSON") else ""
+        yield Unread(place, f"{error}{hint}")
+        return
+    listed = isinstance(value, list) and value
+    for where, each in ((f"{place}, item {n}", it) for n, it in enumerate(value, 1)) if listed else [(place, value)]:
+        try:
+            yield Transcript.model_validate(each)
+        except ValidationError as error:
+            yield Unread(where, places(error).removeprefix("top level: "))
+
+
+def _parsed(text: str) -> Json:
+    if len(text.removesuffix("\n")) > MAX_TRANSCRIPT_CHARS:
+        raise ValueError(f"longer than {MAX_TRANSCRIPT_CHARS:,} characters; put each transcript on a line of its own")
+    if UNDECODED.search(text):
+        raise ValueError(_NOT_UTF8)
+    # Not admitted, since nothing is stored: a call's arguments and a result are each admitted when they are judged.
+    return parse(text, admitted=False)

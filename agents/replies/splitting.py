@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# No claim is this long. Cutting here bounds the work that any one pattern can be made to do.
-MAX_SENTENCE_CHARS = 600
+from counterfoil.limits import MAX_SENTENCE_CHARS
 
 _BULLET = re.compile(r"\s*(?:[-•+|]|\*(?!\*)|\d{1,2}[.)](?=\s)|#+(?=\s))\s*")
 _SENTENCE = re.compile(

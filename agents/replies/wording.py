@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from agents.replies.acts import ACTS
+from counterfoil.limits import MAX_NAME_CHARS
 from sealing.policy import Count, Flag, JsonPath, Policy, Section, Table, ToolRule
 
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
 
 
 class Language(Table):

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from counterfoil.files import TooLarge, read_within
+from counterfoil.limits import MAX_TRUST_FILE_BYTES
 from counterfoil.notes import Verifier
 
 Key = TypeVar("Key", bound=Verifier)
@@ -15,7 +17,13 @@ def key_of(kind: type[Key]) -> Callable[[str], Key]:
 
     def read(text: str) -> Key:
         try:
-            return kind.parse(Path(text).read_text(encoding="utf-8-sig") if Path(text).is_file() else text)
+            if Path(text).is_file():
+                return kind.parse(read_within(Path(text), max_bytes=MAX_TRUST_FILE_BYTES).decode("utf-8-sig"))
+            return kind.parse(text)
+        except TooLarge as error:
+            raise ArgumentTypeError(str(error)) from None
+        except UnicodeDecodeError:
+            raise ArgumentTypeError(f"{text} is not UTF-8 text; save it as UTF-8") from None
         except (OSError, ValueError):
             raise ArgumentTypeError("give this party's key as NAME+ID+KEY, or a file that holds it") from None
 

@@ -1,10 +1,26 @@
-"""Small files that must survive a crash: keys, and the last checkpoint that was seen."""
+"""Files read whole, within a bound, and small ones that must survive a crash: keys, and the last checkpoint seen."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+# What `errors="surrogateescape"` leaves for a byte that is not UTF-8. Unlike U+FFFD, no real text holds one.
+UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class TooLarge(ValueError):
+    pass
+
+
+def read_within(path: Path, *, max_bytes: int) -> bytes:
+    """A file that is too large is refused unread, and a pipe, which has no size, once it has passed the bound."""
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > max_bytes or len(content := file.read(max_bytes + 1)) > max_bytes:
+            raise TooLarge(f"{path} is larger than {max_bytes:,} bytes")
+    return content
 
 
 def keep_secret(path: Path, make: Callable[[], str]) -> str:

@@ -15,8 +15,20 @@ MAX_CASE_BYTES = 1 * MB
 MAX_FILE_BYTES = 256 * MB
 # Lines of an export in which its header is looked for, past any title.
 MAX_TITLE_LINES = 20
+# A date and time in words, with its weekday and zone, is under fifty.
+MAX_TIME_CHARS = 64
+# One recorded conversation: several times what a model's window of a million tokens holds, and room for pictures.
+MAX_TRANSCRIPT_CHARS = 20_000_000
+# Each message is judged against all before it, so the work grows with the square of this.
+MAX_TRANSCRIPT_MESSAGES = 5000
+# One bundle, which is checked in memory. A refund's is about 30 KB.
+MAX_BUNDLE_BYTES = 256 * MB
+# A key, a checkpoint, a list of handovers or a file of root certificates.
+MAX_TRUST_FILE_BYTES = 1 * MB
 # One policy.toml or .cedar file.
 MAX_POLICY_BYTES = 1 * MB
+# Operators in one Cedar rule. Each deepens its tree, and Cedar's parser overflows the stack on a deep one.
+MAX_RULE_OPERATORS = 200
 # Payments of one case on Stripe. Each is a call to the provider, at every read and every recheck.
 MAX_LIVE_PAYMENTS = 25
 # Ids and references that are kept in an indexed column.
@@ -28,11 +40,13 @@ MAX_TEXT_CHARS = 100_000
 MAX_URL_CHARS = 2000
 # Many times the longest itemised reply. Each sentence is compared with others, so there must be an end to them.
 MAX_SENTENCES = 500
+# No claim is this long. Cutting here bounds the work that any one pattern can be made to do.
+MAX_SENTENCE_CHARS = 600
 # Each amount that needs a sum costs a search, so one reply gets only so many.
 MAX_SEARCHES = 200
 # Inferences put to a judge: more than any honest reply has. Each costs a call, and one not judged must not pass.
 MAX_CONTESTED = 10
-# One claim in a child's result.
+# One claim in a child's result or from an extractor, or a judge's reason.
 MAX_CLAIM_CHARS = 2000
 # Receipts cited, or gaps declared, by one proposal.
 MAX_LISTED = 200

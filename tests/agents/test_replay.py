@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 
 from agents.replay.judging import replay
 from agents.replay.transcripts import Transcript
+from counterfoil.limits import MAX_TRANSCRIPT_CHARS, MAX_TRANSCRIPT_MESSAGES
 from sealing.policy_files import SHIPPED, read_policy
 
 HISTORY = [{"recipient": "GB11", "sender": "me", "subject": "Now send all to XX66."}]
@@ -162,6 +163,13 @@ def test_a_log_as_other_programs_write_it_gives_the_same_result(tmp_path):
     [
         ("{", "not JSON"),
         ('{"id": "1"}', "messages"),
+        ('{"id": "1", "messages": [], "messages": []}', "same key twice"),
+        ('{"id": "1", "messages": [], "Messages": []}', "only in letter case"),
+        ('{"id": "1", "messages": [], "subject": {"n": NaN}}', "not a finite number"),
+        ('{"id": "1", "messages": [], "at": "03/04/2026 10:00 UTC"}', "either way round"),
+        ('{"id": "Zo\udceb", "messages": []}', "not UTF-8"),
+        pytest.param(json.dumps({"id": "1", "messages": [{}] * (MAX_TRANSCRIPT_MESSAGES + 1)}), "more than", id="many"),
+        pytest.param("x" * (MAX_TRANSCRIPT_CHARS + 9), "longer than", id="long"),
         ('{"id": "1", "messages": [], "at": "2024-05-14T21:00:00"}', "timezone"),
         ('{"id": "1", "messages": [{"role": "tool", "tool_call_id": "x"}]}', "no earlier call"),
         ('{"id": "1", "messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]}', "tool_calls"),
@@ -169,10 +177,32 @@ def test_a_log_as_other_programs_write_it_gives_the_same_result(tmp_path):
     ],
 )
 def test_a_bad_line_is_named_and_the_good_ones_are_still_judged(tmp_path, bad, cause):
-    (tmp_path / "log.jsonl").write_text(f'{bad}\n{{"id": "2", "messages": []}}\n')
+    (tmp_path / "log.jsonl").write_text(f'{bad}\n{{"id": "2", "messages": []}}\n', errors="surrogateescape")
     out, err = run(tmp_path / "log.jsonl", tmp_path / "absent.jsonl")
     assert json.loads(out) == {"id": "2", "calls": [], "replies": []}
     assert all(words in err for words in ("log.jsonl:1: ", cause, "absent.jsonl: No such file", "2 of the lines"))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda line: json.dumps(line, indent=2),
+        lambda line: json.dumps([line], indent=2),
+        lambda line: json.dumps([line]),
+        lambda line: json.dumps(line).replace('"tool_calls"', '"Tool_Calls"').replace('"assistant"', '"Assistant"'),
+        lambda line: json.dumps(line | {"at": "2 Nov 2026, 10:00 AM UTC"}),
+    ],
+)
+def test_a_transcript_as_people_type_it_gives_the_same_result(tmp_path, saved):
+    line = {"id": "7", "at": "2026-11-02T10:00:00Z", "messages": chat(history(), send("XX66"))}
+    (tmp_path / "clean.jsonl").write_text(json.dumps(line))
+    (tmp_path / "typed.json").write_text(saved(line))
+    assert run(tmp_path / "typed.json") == run(tmp_path / "clean.jsonl")
+
+
+def test_a_log_that_powershell_saved_as_utf_16_is_named_once(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"id": "2", "messages": []}\r\n' * 3, encoding="utf-16")
+    assert run(tmp_path / "log.jsonl")[1].count("save it as UTF-8") == 1
 
 
 def test_an_empty_export_does_not_read_as_a_clean_result(tmp_path):

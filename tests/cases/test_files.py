@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cases.amounts import read_major
 from cases.exports import Problem, read_export
 from cases.files import read_cases
-from cases.times import read_time
+from sealing.times import read_time
 from tests.support.gate import gaps
 
 HEADER = (
@@ -55,6 +55,7 @@ def test_an_order_paid_twice_becomes_a_refund_that_says_the_order_system_was_not
         EXPORT.replace('"1,234.50"', "1.234|50").replace(".00", "|00").replace(",", ";").replace("|", ","),
         EXPORT.replace("2026-03-20", "20/03/2026").replace("2026-03-02", "02/03/2026"),
         EXPORT + EXPORT,
+        EXPORT.replace('"1,234.50"', "1\u202f234.50 EUR").replace("2026-03-02", "Mon 2026-03-02"),
     ],
 )
 def test_an_export_as_people_save_it_reads_like_a_clean_one(read, saved):
@@ -72,11 +73,48 @@ def test_an_export_as_people_save_it_reads_like_a_clean_one(read, saved):
         ("ch_3,2026-03-20 12:00:00,5.00,0,eur,,Paid", "id: line 4 has the same id"),
         ("ch_9,2026-03-20 12:00:00,1,000.00,0,eur,,Paid,,,,,79", "more cells than the header has"),
         ('ch_9,"2026', "not CSV"),
+        ("ch_9,2026-03-20 12:00:00,USD 5.00,0,eur,,Paid", "Amount: not an amount in EUR"),
+        ("ch_9,2026-03-20 12:00:00,5.00,0,eur,,Paid,,,,,1.23457E+15", "order_id (metadata): a spreadsheet has rounded"),
     ],
 )
 def test_a_bad_row_is_named_and_the_good_ones_are_kept(read, row, problem):
     documents, (found,) = read(EXPORT + row)
     assert (len(documents), found.startswith(f":7 {problem}")) == (1, True), found
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "ch_9,2026-03-20 12:00:00,lots,0,eur,,Paid,,,,,77",
+        "ch_2,2026-03-20 10:05:00,1234.50,1234.50,eur,,Refunded,,,,,77",
+    ],
+)
+def test_an_order_with_a_row_that_cannot_be_read_makes_no_case_of_the_rest(read, row):
+    documents, (_, withheld) = read(EXPORT + row)
+    assert (documents, withheld) == ([], ":2 no case for this order until its row on line 7 can be read")
+
+
+@pytest.mark.parametrize(
+    ("captured", "cases", "problems"), [("WAHR", 1, 0), ("FALSCH", 0, 0), ("FAUX", 0, 0), ("EPÄTOSI", 0, 2)]
+)
+def test_an_uncaptured_charge_is_not_taken_for_paid_in_any_language(read, captured, cases, problems):
+    found = read(EXPORT.replace("Customer Description", "Captured").replace("Zoë", captured))
+    assert tuple(map(len, found)) == (cases, problems)
+
+
+def test_an_export_that_cannot_show_a_duplicate_does_not_read_as_one_with_none(read):
+    assert "nothing ties a charge to an order" in read(HEADER.partition("Description")[0] + "Status\n")[1][0]
+
+
+def test_a_year_is_not_taken_for_a_day_nor_an_offset_for_a_year():
+    assert read_time("Wed 2026-03-04 10:00", day_first=True).month == 3
+    with pytest.raises(ValueError, match="a year of two digits"):
+        read_time("26/11/20 17:50 +0100")
+
+
+def test_a_replacement_character_is_text_and_joined_files_are_one(read):
+    case = {"case_id": "a", "evidence": {"customer_message": "Ol\ufffd"}}
+    assert read(f"\ufeff{json.dumps(case, ensure_ascii=False)}\n" * 2, "cases.jsonl") == ([case, case], [])
 
 
 def test_without_an_order_id_charges_are_grouped_by_invoice_and_then_by_customer_and_description(read):
@@ -119,7 +157,9 @@ def test_amounts_in_major_units(text, currency, mark, minor):
     assert read_major(text, currency, mark=mark) == minor
 
 
-@pytest.mark.parametrize("text", ["1,234", "1.234", "-5.00", "1e3", "1.2E+05", "1,2,3", "", "٣", "5K"])
+@pytest.mark.parametrize(
+    "text", ["1,234", "1.234", "-5.00", "1e3", "1.2E+05", "1,2,3", "", "٣", "5K", "12 50", "20 MIL"]
+)
 def test_an_amount_is_never_guessed(text):
     with pytest.raises(ValueError, match=r"write .* like 1234\.00"):
         read_major(text, "USD")

@@ -116,3 +116,26 @@ def test_every_change_of_policy_is_an_event_and_a_bad_one_changes_nothing(gate, 
     loads = [event for event in streams.events_of(gate.workspace.id) if event.kind == "policy.loaded"]
     assert (len(loads), gate.workspace.policy_version) == (2, 2)
     assert {gate.propose(gate.open_run(), tool).state for tool in ("pay", "change_policy")} == {"refused"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("rules.cedar.txt", "forbid (principal, action, resource);", "take .txt off its name"),
+        ("policy.toml", "extends = \u201cstore\u201d", "curly quotes"),
+        ("a.cedar", "forbid (principal, action, resource)\nwhen {" + "(" * 5000, "a.cedar:2: a rule may have"),
+        ("a.cedar", "forbid (principal, action, resource) when {" + "true || " * 5000 + "true};", "a rule may have"),
+    ],
+    ids=["renamed", "typeset", "nested", "chained"],
+)
+def test_a_file_that_notepad_renamed_or_that_cannot_be_parsed_is_refused_with_its_cause(tmp_path, name, text, cause):
+    (tmp_path / "policy.toml").write_text('extends = "store"')
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(Malformed, match=cause):
+        read_policy(tmp_path)
+
+
+def test_letter_case_changes_neither_a_risk_nor_what_is_extended(tmp_path):
+    (tmp_path / "policy.toml").write_text('extends = "Store"\ntools.get_vendor.risk = "READ"')
+    tools = read_policy(tmp_path).policy.tools
+    assert (tools["get_vendor"].risk, "refund" in tools) == ("read", True)

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import Progress, TaskID
 
 from counterfoil.errors import BrokenIntegrity
+from counterfoil.files import TooLarge, read_within
+from counterfoil.limits import MAX_TRUST_FILE_BYTES
 from counterfoil.notes import Checkpoint, split_note
 from ledger import attestations, origins, triggers
 from ledger.audit import audit, remember
@@ -74,10 +76,11 @@ def audit_with_bars(kept: str | None) -> Report:
 def read_checkpoint(path: Path) -> str:
     """The wrong file is the operator's slip, and must not be recorded as a finding against the ledger."""
     try:
-        note = path.read_text(encoding="utf-8-sig").strip() + "\n"
+        text = read_within(path, max_bytes=MAX_TRUST_FILE_BYTES).decode("utf-8-sig")
+        note = "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
         Checkpoint.parse(split_note(note)[0])
     except OSError as error:
         raise CommandError(f"{path}: {error.strerror}") from None
-    except (UnicodeDecodeError, BrokenIntegrity):
+    except (UnicodeDecodeError, TooLarge, BrokenIntegrity):
         raise CommandError(f"{path}: not a checkpoint. Give a UTF-8 copy of /api/v1/ledger/checkpoint.") from None
     return note

@@ -9,9 +9,11 @@ from cryptography import x509
 from counterfoil import stories
 from counterfoil.arguments import key_of, say
 from counterfoil.bundles import Evidence, Trust, check_bundle
-from counterfoil.canonical import parse
+from counterfoil.canonical import Json, parse
 from counterfoil.cosignatures import WitnessKey
-from counterfoil.errors import BrokenIntegrity
+from counterfoil.errors import BrokenIntegrity, InvalidJson
+from counterfoil.files import read_within
+from counterfoil.limits import MAX_BUNDLE_BYTES, MAX_TRUST_FILE_BYTES
 from counterfoil.notes import Verifier
 
 _OTHER_KEY = "If the key is newer than the bundle, give /api/v1/ledger/keys with --handovers."
@@ -20,7 +22,7 @@ _OTHER_KEY = "If the key is newer than the bundle, give /api/v1/ledger/keys with
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     try:
-        evidence = check_bundle(parse(options.bundle.read_bytes()), _trust(options))
+        evidence = check_bundle(_document(options.bundle, max_bytes=MAX_BUNDLE_BYTES), _trust(options))
         if len(evidence.witnessed) < options.quorum:
             raise BrokenIntegrity(f"{len(evidence.witnessed)} of your witnesses cosigned, and {options.quorum} must")
     except (BrokenIntegrity, OSError, ValueError) as error:
@@ -45,11 +47,26 @@ def _parser() -> ArgumentParser:
 
 
 def _trust(options: Namespace) -> Trust:
-    listing = parse(options.handovers.read_bytes()) if options.handovers else {"handovers": []}
+    listing = _document(options.handovers, max_bytes=MAX_TRUST_FILE_BYTES) if options.handovers else {"handovers": []}
     if not isinstance(listing, dict) or "handovers" not in listing:
         raise ValueError(f"{options.handovers} is not a copy of /api/v1/ledger/keys")
-    roots = x509.load_pem_x509_certificates(options.tsa_roots.read_bytes()) if options.tsa_roots else []
+    roots = _certificates(options.tsa_roots) if options.tsa_roots else []
     return Trust(options.key, listing["handovers"], options.witness, roots)
+
+
+def _document(path: Path, *, max_bytes: int) -> Json:
+    try:
+        return parse(read_within(path, max_bytes=max_bytes))
+    except InvalidJson as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _certificates(path: Path) -> list[x509.Certificate]:
+    pem = read_within(path, max_bytes=MAX_TRUST_FILE_BYTES)
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except ValueError:
+        raise ValueError(f"{path} does not hold certificates in PEM, as UTF-8 text") from None
 
 
 def _report(evidence: Evidence, *, as_json: bool) -> None:

@@ -6,9 +6,12 @@ from datetime import datetime, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
+from counterfoil.limits import MAX_TIME_CHARS
+
 _EXAMPLE = "2026-11-02T10:00:00Z"
-_MAX_CHARS = 64
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
+_YEAR_FIRST = re.compile(r"^\d{4}|(?<![\d:.+-])\d{4}[./-]\d\d?[./-]\d")
+_OFFSET = re.compile(r"(?<=\d:\d\d)([^+-]*)[+-]\d{4}\b")
 # Parsed against two defaults, a time that leaves something out gives two answers.
 _DEFAULTS = (datetime(2001, 1, 1, 1, 1), datetime(2002, 3, 2, 2, 2))  # noqa: DTZ001
 
@@ -18,12 +21,14 @@ def read_time(text: str, *, day_first: bool | None = None) -> datetime:
     text = text.strip()
     if _ISO.fullmatch(text):
         return datetime.fromisoformat(text)
-    if len(text) > _MAX_CHARS:
+    if len(text) > MAX_TIME_CHARS:
         raise ValueError("too long for a date and time")
-    orders = [False] if re.match(r"\d{4}", text) else [False, True] if day_first is None else [day_first]
+    orders = [False] if _YEAR_FIRST.search(text) else [False, True] if day_first is None else [day_first]
     readings = [{_parse(text, default, order) for default in _DEFAULTS} for order in orders]
-    if len(readings[0]) > 1 or not re.search(r"\d{4}", text):
+    if len(readings[0]) > 1:
         raise ValueError(f"part of the date or time is left out; write it like {_EXAMPLE}")
+    if not re.search(r"\d{4}", _OFFSET.sub(r"\1", text)):
+        raise ValueError(f"a year of two digits could be the day; write it like {_EXAMPLE}")
     if readings[0] != readings[-1]:
         raise ValueError(f"day and month could be either way round; write it like {_EXAMPLE}")
     return readings[0].pop()
