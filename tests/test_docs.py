@@ -23,6 +23,11 @@ def test_the_page_of_limits_gives_every_limit_with_its_value():
     assert sorted(written) == sorted(it for it in vars(limits).items() if it[0].isupper() and it[0] not in UNITS)
 
 
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
 def test_every_link_between_pages_leads_to_a_file_and_a_heading():
     broken = []
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
