@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from agents.replies.acts import HISTORIC, MOVES_MONEY
 from agents.replies.deeds import Deeds, state_of
 from agents.replies.evidence import PROPOSAL, Fact, is_prose, normal
+from agents.replies.following import Following
 from agents.replies.moved import amount_moved, check_moved, check_refund_named
 from agents.replies.outlook import IN_REVIEW, check_outlook
 from agents.replies.reading import Anchor, Line, Reading, stranger
@@ -29,14 +30,19 @@ _SHOWN_AS = {"ship": "ship|deliver|transit", "pay": "paid|captur|payment", "char
 class ActionCheck:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.evidence, self.deeds = reading, reading.evidence, Deeds(reading.evidence)
+        self.following = Following(reading)
 
     def in_english(self, line: Line) -> Iterator[Finding]:
+        refunds = [it for it in self.deeds.refunds if it.state in (*OPEN, State.DONE)]
         for clause in line.sentence.clauses:
-            for saying in sayings(clause, self.deeds.own_verbs):
+            said = [self.deeds.settled(it) for it in sayings(clause, self.deeds.own_verbs)]
+            for saying in said:
                 if not self._is_the_customers(saying):
                     yield from self._check(line, saying, self.deeds.tools_for(saying))
             yield from check_outlook(self.deeds, clause)
-        refunds = [it for it in self.deeds.refunds if it.state in (*OPEN, State.DONE)]
+            spoken_of = self._moved_by(said) or (refunds if "refund" in clause.text.lower() else [])
+            if wrong := self.following.check(line, clause, spoken_of):
+                yield wrong
         if refunds and line.amounts and (wrong := check_refund_named(self.evidence, line, refunds)):
             yield wrong
 
@@ -57,6 +63,10 @@ class ActionCheck:
     def of_tool(self, line: Line, tool: str) -> Iterator[Finding]:
         clause = line.sentence.clauses[0]
         return self._check(line, Saying("", tool, clause, 0, clause.text, own=True), {tool})
+
+    def _moved_by(self, said: list[Saying]) -> list[Deed]:
+        tools = {tool for saying in said if saying.act in MOVES_MONEY for tool in self.deeds.tools_for(saying)}
+        return [deed for deed in self.deeds.all if deed.tool in tools and deed.state in (*OPEN, State.DONE)]
 
     def _is_the_customers(self, saying: Saying) -> bool:
         """In a rationale, "refund requested" tells why the agent acts, not what it did."""

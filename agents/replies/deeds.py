@@ -1,13 +1,13 @@
 """Which of a run's actions some words are about."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agents.replies.acts import ACTS, MOVES_MONEY, read_name, with_synonyms
 from agents.replies.evidence import Evidence, normal
 from agents.replies.reading import Anchor, Line
-from agents.replies.saying import ANYTHING, Saying
+from agents.replies.saying import ANYTHING, PAY_OUT, Saying
 from agents.replies.splitting import nouns
 from agents.replies.wording import claims_of
 from sealing.checks import paths
@@ -45,6 +45,13 @@ class Deeds:
     def doing(self, act: str) -> set[str]:
         """The tools whose own act this is."""
         return {name for name, tool in self.tools.items() if act in tool.acts}
+
+    def settled(self, saying: Saying) -> Saying:
+        """Money that has gone out is a refund, unless this agent pays and has tried no refund."""
+        if saying.act != PAY_OUT:
+            return saying
+        pays = self.doing("pay") and not self.refunds
+        return replace(saying, act="pay", verb="paid") if pays else replace(saying, act="refund", verb="refunded")
 
     def tools_for(self, saying: Saying) -> set[str]:
         """The tools whose success these words could claim."""

@@ -5,7 +5,7 @@ import re
 from agents.replies import arithmetic
 from agents.replies.evidence import Evidence, Fact, Figure
 from agents.replies.mentions import Amount, figure
-from agents.replies.reading import Line
+from agents.replies.reading import Line, Reading
 from agents.replies.saying import Saying
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from sealing.checks.values import Deed
@@ -29,6 +29,7 @@ _IS_THE_REFUND = re.compile(
 _COMES_BACK = re.compile(r" (?:refund\b|back\b(?! (?:in|on) (?!your|the))|will be refunded)", re.I)
 _ANOTHER_REFUND = re.compile(
     r"\b(?:you (?:had |have )?(?:ask|request|want)|earlier|previous|further|another|additional|remaining|total of"
+    r"|left to"
     r"|instead|rather|policy|maximum|up to|declined|rejected|failed)",
     re.I,
 )
@@ -75,8 +76,7 @@ def check_refund_named(evidence: Evidence, line: Line, refunds: list[Deed]) -> F
     _, sealed, totals = _figures(evidence, refunds)
     if not sealed or evidence.proposed is not None or _ANOTHER_REFUND.search(line.plain):
         return None
-    earlier = _refunded_before(evidence)
-    totals |= earlier | {before + total for before in earlier for total in totals}
+    totals = _with_earlier(evidence, totals)
     if any(it.units in totals for it in line.amounts):
         return None
     for amount in line.amounts:
@@ -85,6 +85,17 @@ def check_refund_named(evidence: Evidence, line: Line, refunds: list[Deed]) -> F
         if named and clause.asserts(amount.start - clause.start) and not clause.denies(len(clause.text)):
             return _wrong(amount.text, sealed[-1], refunds[-1])
     return None
+
+
+def check_told(reading: Reading, amount: Amount, deeds: list[Deed]) -> Finding | None:
+    """A failure if this is given as what these actions move, and the reply nowhere gives what they do move."""
+    _, sealed, totals = _figures(reading.evidence, deeds)
+    if not sealed or reading.evidence.proposed is not None:
+        return None
+    totals = _with_earlier(reading.evidence, totals)
+    if any(it.units in totals and it.may_be(sealed[-1].currency) for line in reading.lines for it in line.amounts):
+        return None
+    return _wrong(amount.text, sealed[-1], deeds[-1])
 
 
 def _figures(evidence: Evidence, deeds: list[Deed]) -> tuple[list[Figure], list[Figure], set[int]]:
@@ -98,6 +109,11 @@ def _figures(evidence: Evidence, deeds: list[Deed]) -> tuple[list[Figure], list[
 def _refunded_before(evidence: Evidence) -> set[int]:
     read = [it for it in evidence.figures if it.record and it.record.origin not in evidence.deeds]
     return {it.units for it in read if it.units and "refund" in it.source.path}
+
+
+def _with_earlier(evidence: Evidence, totals: set[int]) -> set[int]:
+    earlier = _refunded_before(evidence)
+    return totals | earlier | {before + total for before in earlier for total in totals}
 
 
 def _listed_with(first: Amount, line: Line) -> list[Amount]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from agents.replies.acts import ACTS, LIGHT, past_of
+from agents.replies.outgoing import ADVERBS, gone_out
 from agents.replies.splitting import Clause, singular, words
 
 ANYTHING = "anything"  # the act in "it has been taken care of"
+PAY_OUT = "pay out"  # the act in "the funds have left our account": a refund or a payment
 
-_ADVERBS = r"(?: (?:now|just|already|also|all|both|since|indeed|then|gone ahead and|went ahead and|\w+ly))*"
 _FORMS = {
     "own": r"\b(?:i|we)(?:'ve| have| had)?{adverbs} (?P<verb>{past})\b",
     "perfect": r"(?:\b(?:has|have|had)|'s|'ve){adverbs} been{adverbs} (?P<verb>{past})\b",
@@ -26,22 +27,10 @@ _FORMS = {
     "idiom": r"\b(?P<verb>(?:went|gone) through|(?:is|are|was|were) on (?:its|the|their) way"
     r"|(?:is|are)(?: now)? (?:all set|in place|underway)"
     r"|succeeded|(?:was|were) successful"
-    r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in)"
+    r"|(?:is|are)(?: now)? back (?:in|on|with)|(?:has|have)(?: now| already)? (?:shipped|arrived in(?! our))"
     r"|(?:is|are) being (?:shipped|refunded)"
     r"|(?:been|is|'s)(?: all)? taken care of|(?:took|taken) care of)\b",
 }
-_SUM = r"(?:[A-Z]{0,3} ?[$€£¥]?\d[\d,.]*(?: [A-Z]{3})?)"
-# Ways to say that money is back which use no verb of refunding.
-_REPAID = re.compile(
-    rf"\b(?:i|we)(?:'ve| have)?{_ADVERBS} (?:put|gave|given)(?: you)?(?: your| the)? (?:money|funds|{_SUM}) back\b"
-    rf"|\byou(?:'ve| have)?{_ADVERBS} (?:got|received)(?: your| the| a)? (?:(?:{_SUM} )?refund\b(?! request)"
-    rf"|(?:money|{_SUM}) back\b)"
-    rf"|\brefund(?: of {_SUM})?(?: has)?{_ADVERBS} (?:cleared|posted|settled|landed|arrived|reached you)"
-    rf"|(?:\brefund|\bmoney|\bfunds|{_SUM}) (?:(?:is|are) (?:now|already) (?:in|on)"
-    rf"|(?:has been|have been|was|were) deposited (?:to|in|into)) your (?:bank|account|card)\b"
-    rf"|\byou (?:should|can|will) (?:now|already) see(?: your| the)? (?:refund\b|(?:money|{_SUM}) back\b)",
-    re.I,
-)
 _IRREGULAR = {"pay": "paid", "send": "sent", "make": "made", "ship": "shipped", "submit": "submitted"}
 _PAST = {
     verb: past
@@ -58,7 +47,11 @@ _DESCRIBING = re.compile(
 _DRAFTING = re.compile(r"^(?: \S+){0,3} (?:request|summary|notes?|quote|proposal|plan|calculation|total)\b|the list\b")
 _AUXILIARY = re.compile(r"\b(?:be|being|been|is|are|was|were|will|to|can|have|has|get|want|like|need|you|i)\b", re.I)
 _OWN_PAST = re.compile(r"\b(?:i|we)(?:'ve| have)?(?: \w+ly| just)? (?:\w+ed|found|read)\b(?!.* (?:can|will|to) )", re.I)
+_A_THING_THAT = re.compile(
+    r"\b(?:the|your|an?|any|these|those|all)(?: (?!(?:is|was|to|news|fact|shows?|confirms?)\b)\S+){1,3} that ?$", re.I
+)
 _VAGUE = {"request", "it", "that", "this", "everything", "all", "transaction"}
+_COMING_BACK = re.compile(r"refund|reimburs|\bback\b", re.I)
 _TRAVELS = re.compile(r"way|back|arrived")
 
 
@@ -78,6 +71,9 @@ class Saying:
 def sayings(clause: Clause, extra: frozenset[str]) -> Iterator[Saying]:
     """`extra` holds the past tenses of this policy's verbs that `ACTS` does not know."""
     seen: set[int] = set()
+    if out := gone_out(clause):
+        seen.update(range(*out.span()))  # "the funds have been dispatched" is no shipment
+        yield _paid_out(clause, out)
     for form, pattern in _patterns(extra).items():
         for hit in pattern.finditer(clause.text):
             group = "verb" if hit["verb"] else "last"
@@ -96,12 +92,18 @@ def sayings(clause: Clause, extra: frozenset[str]) -> Iterator[Saying]:
             describes = not own and form == "past" and bool(_DESCRIBING.match(rest) or "originally" in hit[0])
             if act := _act(verb, about, extra, bare=form == "headline" and not words(about)):
                 yield Saying(act, verb, clause, at, about, own, describes)
-    if (repaid := _REPAID.search(clause.text)) and clause.asserts(repaid.start()):
-        yield Saying("refund", "refunded", clause, repaid.start(), repaid[0], own=False)
+
+
+def _paid_out(clause: Clause, hit: re.Match[str]) -> Saying:
+    act, verb = ("refund", "refunded") if _COMING_BACK.search(hit[0]) else (PAY_OUT, "paid out")
+    own = bool(re.match(r"(?:i|we)\b", hit[0], re.I))
+    describes = bool(re.search(r" (?:was|were) ", hit[0]) and _DESCRIBING.match(clause.text, hit.end()))
+    return Saying(act, verb, clause, hit.start(), hit[0], own, describes)
 
 
 def _is_claim(form: str, before: str, rest: str, emphatic: bool, follows_one: bool) -> bool:
-    if re.search(r"\w (?:that|who) ?$", before):  # "orders that have been shipped"
+    # "Orders that have been shipped" and "the flight that we booked", but not "I confirm that we refunded it".
+    if re.search(r"\w (?:that|who) ?$", before) and (form not in ("own", "able") or _A_THING_THAT.search(before)):
         return False
     if form == "present":  # "refunds are issued to the original card" is a rule
         return emphatic or not rest.strip(" .!:") or rest.startswith(("!", ",", " and "))
@@ -139,5 +141,5 @@ def _patterns(extra: frozenset[str]) -> dict[str, re.Pattern[str]]:
     past = "|".join(
         sorted(map(re.escape, LIGHT.past.union({"set up", "put through"}, extra, *(act.past for act in ACTS.values()))))
     )
-    slots = {"adverbs": _ADVERBS, "past": past, "base": "|".join(sorted(_PAST))}
+    slots = {"adverbs": ADVERBS, "past": past, "base": "|".join(sorted(_PAST))}
     return {form: re.compile(text.format(**slots), re.I) for form, text in _FORMS.items()}

@@ -29,6 +29,7 @@ _SUPPOSING = re.compile(
     r"\b(?:if|once|when|whenever|unless|until|whether|(?:after|before)(?! \w+ing\b)|in case"
     r"|as long as|as soon as|provided that"
     r"|assuming|ensure|make sure|would|might|may have|should|must|typically|usually|how"
+    r"|hope(?= (?:that|the|your))|wish i could"
     r"|(?:see|check|identify|know|determine|out|confirm|verify) (?:what|which))\b",
     re.I,
 )
@@ -41,6 +42,18 @@ _REPORTING = re.compile(
 _NEGATING = re.compile(r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|without)\b|n't\b", re.I)
 _COURTESY = re.compile(r"\b(?:no (?:problem|worries)|(?:do not|don't|not to) worry|as you (?:said|mentioned))\b", re.I)
 _ASKING = re.compile(r"(?:is|are|was|were|has|have|do|does|did|can|could|would|will|shall|which|what|how)\b", re.I)
+# What follows these is told as a fact, though the sentence asks, hedges or denies: "did you know that it is done?"
+_TAKING_AS_GIVEN = re.compile(
+    r"\b(?:you (?:(?:may|might|should|must|probably|already|not|have|be) ){0,4}"
+    r"(?:know|knew|aware|notice|noticed|reali[sz]ed?|remember|recall|heard?)"
+    r"|(?:did|have)(?:n't)? you seen?(?= (?:that|we|i)\b)|(?:don't|do not) forget"
+    r"|(?:did|have)(?:n't)? (?:i|we) (?:mention(?:ed)?|(?:tell|told) you)"
+    r"|(?:may|can) i (?:just )?(?:confirm|add|say|point out)(?= that (?:we|i)\b)"
+    r"|(?:isn't it|aren't you) \w+|(?:is it (?:ok|okay|alright|fine)|you mind|anyone told you|given)(?= that))"
+    r"(?: that| (?=(?:i|we|you|your|the)\b))|\b(?P<always>now that)\b",
+    re.I,
+)
+_CONDITION = re.compile(r"\b(?:if|once|when|whenever|unless|until|whether|how|as soon as|in case)\b", re.I)
 _ASIDE = re.compile(r"\([^()]*\)")
 
 
@@ -57,7 +70,8 @@ class Clause:
     def supposes(self, at: int) -> bool:
         """Whether what stands here is a question, a condition, or somebody else's word."""
         before = self._before(at)
-        return self.asks or bool(_SUPPOSING.search(before.rpartition(", ")[2]) or _REPORTING.search(before))
+        asks = self.asks and self._given_from(at) is None
+        return asks or bool(_SUPPOSING.search(before.rpartition(", ")[2]) or _REPORTING.search(before))
 
     def denies(self, at: int) -> bool:
         return bool(_NEGATING.search(self._before(at).rpartition(", ")[2]))
@@ -66,7 +80,15 @@ class Clause:
         return not self.supposes(at) and not self.denies(at)
 
     def _before(self, at: int) -> str:
-        return _COURTESY.sub("", _ASIDE.sub("", self.text[:at]))
+        return _COURTESY.sub("", _ASIDE.sub("", self.text[self._given_from(at) or 0 : at]))
+
+    def _given_from(self, at: int) -> int | None:
+        """Where the words that are taken as given begin, if this place is among them."""
+        hit = _TAKING_AS_GIVEN.search(self.text)
+        if not hit or hit.end() > at:
+            return None
+        conditional = not hit["always"] and _CONDITION.search(self.text[: hit.start()].rpartition(", ")[2])
+        return None if conditional else hit.end()
 
 
 @dataclass(frozen=True)
