@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command, get_commands
 
 from config import manage
 from ledger import audit
+from tests.support.commands import command_output
 from tests.support.installation import ROOT
 
 
@@ -72,3 +73,10 @@ def test_a_bad_setting_is_named_and_its_value_is_not_shown(name, monkeypatch):
     with pytest.raises(ImproperlyConfigured, match=f"^{name} must be") as raised:
         runpy.run_path(str(ROOT / "config/settings/deployment.py"))
     assert "pass word" not in str(raised.value)
+
+
+def test_feeding_says_why_a_case_goes_to_a_person(gate, tmp_path):
+    (path := tmp_path / "case.json").write_text('{"case_id": "c-1", "exception": "damaged"}')
+    assert "No rule covers this exception. No model is set. order is absent." in command_output(
+        tmp_path, "feed_cases", path
+    )

@@ -36,8 +36,13 @@ class Command(base.Command):
         except Malformed as refusal:
             return refusal.detail
         shape = shapes.of_case(case, actor)
-        outcome = (
-            f"{shape.action.state:10} {shape.action.tool:25} {shape.action.summary}" if shape.action else "undecided"
-        )
+        outcome = _outcome(shape.action) if shape.action else "undecided"
         self.say(f"{shape.case_id:20} {shape.decided_by or '-':9} {outcome}", shape.plain())
         return None
+
+
+def _outcome(action: shapes.ActionShape) -> str:
+    """What will happen or, where that is only that a person decides, why."""
+    escalated = any(reason.code == "escalation" for reason in action.reasons)
+    why = " ".join(reason.detail for reason in action.reasons if reason.code != "escalation") if escalated else ""
+    return f"{action.state:10} {action.tool:25} {why or action.summary}"
