@@ -12,6 +12,7 @@ from cases.facts import Facts, Part, as_minor, as_text
 from cases.models import Case
 from cases.store import store_of
 from counterfoil.canonical import Json
+from counterfoil.limits import MAX_VOIDS
 from ledger import payloads, streams
 from ledger.models import Event
 from sealing import nudges, policies
@@ -24,9 +25,6 @@ from sealing.recheck import void_if_changed
 from sealing.runs import close
 from sealing.states import OPEN, RunState, State
 from sealing.traces import trace_of
-
-# Facts that keep moving are themselves something for a person to look at.
-MAX_VOIDS = 3
 
 
 @job("case.attend")

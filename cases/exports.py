@@ -198,7 +198,7 @@ def _order(row: Row) -> Order | None:
         return "order", id
     if id := row.read("Invoice ID", _unrounded):
         return "invoice", id
-    payer, description = row.text(*_PAYER), row.read("Description", _unrounded)
+    payer, description = row.text(*_PAYER), " ".join(row.read("Description", _unrounded).split())
     return ("customer", f"{payer}: {description}") if payer and description else None
 
 

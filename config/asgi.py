@@ -12,9 +12,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
 def build() -> ASGIApp:
     django = get_asgi_application()
-    from reviewapp.waiting import Waiting  # only now are the models loaded
+    # Only now are the models loaded.
+    from reviewapp.api.uploads import cut_short
+    from reviewapp.waiting import Waiting
 
-    rest = Waiting(django)  # type: ignore[arg-type]
+    rest = cut_short(Waiting(django))  # type: ignore[arg-type]
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] in ("/mcp", "/mcp/"):

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from counterfoil.canonical import Json
-from counterfoil.limits import KB, MB
+from counterfoil.limits import KB, MAX_TOOL_NAME_CHARS, MB
 from sealing.checks import paths
 from sealing.money import digits
 from sealing.refusals import places
@@ -54,7 +54,7 @@ JsonPath = Annotated[str, AfterValidator(paths.checked)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Count = Annotated[int, Field(strict=True, ge=0)]
 Flag = Annotated[bool, Field(strict=True)]
-ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,128}$")]
+ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", max_length=MAX_TOOL_NAME_CHARS)]
 SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9_]*$")]
 
 

@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import HttpUrl, StringConstraints, field_validator, model_validator
 
+from counterfoil.limits import MAX_CHANNEL_NAME_CHARS
 from sealing import policies
 from sealing.models import Workspace
 from sealing.policy import Duration, Policy, SecretName, Section, Table
 
 Occasion = Literal["waiting", "expiring", "quarantined", "reversed"]
-# Short and plain, since it is part of a job's key.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", max_length=MAX_CHANNEL_NAME_CHARS)]
 
 
 class Channel(Table):

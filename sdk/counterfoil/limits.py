@@ -29,10 +29,16 @@ MAX_TRUST_FILE_BYTES = 1 * MB
 MAX_POLICY_BYTES = 1 * MB
 # Operators in one Cedar rule. Each deepens its tree, and Cedar's parser overflows the stack on a deep one.
 MAX_RULE_OPERATORS = 200
+# Voided actions of one case. Facts that keep moving are themselves something for a person to look at.
+MAX_VOIDS = 3
 # Payments of one case on Stripe. Each is a call to the provider, at every read and every recheck.
 MAX_LIVE_PAYMENTS = 25
 # Ids and references that are kept in an indexed column.
 MAX_NAME_CHARS = 200
+# As long as MCP lets a tool's name be.
+MAX_TOOL_NAME_CHARS = 128
+# The name of a notification's channel or webhook, which is part of a job's key.
+MAX_CHANNEL_NAME_CHARS = 40
 # An Idempotency-Key, as long as Stripe allows.
 MAX_KEY_CHARS = 255
 # A task, message, rationale, note or reply.

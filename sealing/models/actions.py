@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 
+from counterfoil.limits import MAX_TOOL_NAME_CHARS
 from sealing.models.runs import Run
 from sealing.models.workspaces import Workspace
 from sealing.money import Money
@@ -18,7 +19,8 @@ class Action(models.Model):
     workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     run = models.ForeignKey(Run, models.PROTECT, related_name="actions")
     step = models.PositiveSmallIntegerField(null=True)  # its place in the run's plan
-    tool = models.CharField(max_length=128)  # empty if the policy has no such tool: that name is free text
+    # Empty if the policy has no such tool: that name is free text.
+    tool = models.CharField(max_length=MAX_TOOL_NAME_CHARS)
     state = models.CharField(max_length=16)
     why = models.CharField(max_length=64, default="")  # the code for its last move, or for standing still
     created_at = models.DateTimeField()

@@ -5,7 +5,6 @@ import pytest
 
 from config.asgi import build
 from counterfoil.limits import MAX_REQUEST_BYTES
-from reviewapp.api.uploads import cut_short
 from tests.support.served import serving
 
 
@@ -15,6 +14,6 @@ from tests.support.served import serving
 def test_a_request_that_is_too_large_is_refused_before_the_rest_of_it_comes(live_gate, framing):
     token = live_gate.token("host", None)
     head = f"POST /api/v1/cases HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n{framing}"
-    with serving(cut_short(build())) as url, socket.create_connection(("127.0.0.1", urlsplit(url).port), 30) as line:
+    with serving(build()) as url, socket.create_connection(("127.0.0.1", urlsplit(url).port), 30) as line:
         line.sendall(head.encode() + b"{}" + b" " * (2 * MAX_REQUEST_BYTES))
         assert line.recv(12) == b"HTTP/1.1 413"

@@ -197,3 +197,9 @@ def test_any_text_is_an_amount_or_a_time_or_has_a_cause(text):
 def test_any_damage_to_an_export_gives_cases_and_problems_only(start, length, damage):
     for found in read_export(io.StringIO(EXPORT[:start] + damage + EXPORT[start + length :], newline=None)):
         assert isinstance(found, Problem) or len(found[1]["payments"]) > 1
+
+
+def test_other_spaces_in_a_description_do_not_part_its_charges(read):
+    export = EXPORT.replace(",77", ",").replace("Lamp", "Desk lamp")
+    assert len(read(export)[0]) == 1
+    assert read(export.replace("Desk lamp", "Desk\u00a0 lamp", 1)) == read(export)

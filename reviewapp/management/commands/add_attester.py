@@ -3,6 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from cases.escrow import attesters
+from counterfoil.files import TooLarge, read_within
+from counterfoil.limits import MAX_TRUST_FILE_BYTES
 from reviewapp.management import base
 from sealing.refusals import Malformed
 
@@ -16,7 +18,9 @@ class Command(base.Command):
 
     def handle(self, *, name: str, key: Path, **_: Any) -> None:
         try:
-            pem = key.read_bytes()
+            pem = read_within(key, max_bytes=MAX_TRUST_FILE_BYTES)
+        except TooLarge as error:
+            raise Malformed(str(error)) from None
         except OSError as error:
             raise Malformed(f"{key}: {error.strerror}") from None
         attester = attesters.register(name=name, pem=pem, actor=self.operator())

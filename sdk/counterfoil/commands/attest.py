@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from counterfoil.attestations import sign_attestation
 from counterfoil.canonical import parse
+from counterfoil.files import read_within
+from counterfoil.limits import MAX_TRUST_FILE_BYTES
 
 
 def main(argv: list[str]) -> int:
@@ -32,8 +34,9 @@ def main(argv: list[str]) -> int:
 
 
 def _key(path: Path) -> Ed25519PrivateKey:
+    pem = read_within(path, max_bytes=MAX_TRUST_FILE_BYTES)
     try:
-        key = load_pem_private_key(path.read_bytes(), password=None)
+        key = load_pem_private_key(pem, password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
