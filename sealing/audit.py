@@ -13,15 +13,19 @@ from ledger.audit import auditor
 from ledger.audit.report import Scan
 from ledger.models import Event
 from ledger.statements import Query, listed
-from sealing import fences, runs, tokens, transitions, workspaces
+from sealing import fences, runs, tallies, tokens, transitions, workspaces
+from sealing.checks.values import Verdict
 from sealing.columns import as_json, defaults
-from sealing.models import Action, Fence, Run, Tally, Token, Workspace
+from sealing.models import Action, Fence, Reservation, Run, Tally, Token, Workspace
 from sealing.states import FENCING, RESERVING
 
 Compare = Callable[[list[Any]], Iterable[str]]
 
 _SAID = Query(lambda ids: Event.objects.filter(subject__in=listed(ids)).order_by("id").values_list("subject", "body"))
 _FENCES = Query(lambda ids: Fence.objects.filter(action__in=listed(ids)).values_list("action", "key"))
+_RESERVED = Query(
+    lambda ids: Reservation.objects.filter(action__in=listed(ids)).values_list("action", "tally", "amount_minor")
+)
 
 
 def compare_with_events(
@@ -78,6 +82,7 @@ def _records(batch: list[Action]) -> Iterator[str]:
     held: dict[str, list[str]] = {}
     for action_id, key in _FENCES.among([action.id for action in batch]):
         held.setdefault(action_id, []).append(key)
+    reserved = set(_RESERVED.among([action.id for action in batch]))
     for action in batch:
         record: Json = stored.get(action.seal)
         if record is None:
@@ -93,6 +98,15 @@ def _records(batch: list[Action]) -> Iterator[str]:
             and sorted(held.get(action.id, [])) != fences.keys(owner, record["checks"]["fences"])
         ):
             yield f"action {action.id}: its fences are not the sealed ones"
+        if owner and action.state in RESERVING and not reserved.issuperset(_owed(owner, record)):
+            yield f"action {action.id}: its reservations are not the sealed ones"
+
+
+def _owed(owner: Workspace, record: Json) -> Iterator[tuple[str, str, int]]:
+    """The reservations that a permit took: on its balances and, if it ran alone, on its budgets."""
+    for draw in record["checks"]["draws"]:
+        if record["verdict"] == Verdict.CLEAR or draw["otherwise"]["verdict"] == Verdict.REFUSE:
+            yield record["action"], tallies.key_of(owner, draw["key"]), draw["amount_minor"]
 
 
 @auditor

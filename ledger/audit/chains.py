@@ -14,14 +14,16 @@ from ledger.signatures import ReceiptChecker, Signed
 
 def findings(report: Report, scan: Scan, signatures: ReceiptChecker) -> Iterator[str]:
     rows = Event.objects.order_by("stream", "seq").values_list("id", "stream", "seq", "kind", "subject", "hash", "body")
-    last: tuple[str, int, str | None] = ("", -1, None)
+    last: tuple[str, int, int, str | None] = ("", 0, -1, None)
     for batch in scan("events", rows):
         named: dict[str, str] = {}
         receipts: list[Signed] = []
         for number, stream, seq, kind, subject, stored_hash, body in batch:
             place = f"event {number} ({stream} #{seq})"
-            last_seq, prev = last[1:] if last[0] == stream else (-1, None)
-            last = (stream, seq, stored_hash)
+            last_number, last_seq, prev = last[1:] if last[0] == stream else (0, -1, None)
+            last = (stream, number, seq, stored_hash)
+            if number <= last_number:  # no hash covers ids, and rows are compared with their events in that order
+                yield f"{place}: its id is not after that of the event before it"
             if hash_event(body) != stored_hash:
                 yield f"{place}: its bytes do not match its hash"
                 continue

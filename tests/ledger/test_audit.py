@@ -14,7 +14,7 @@ from counterfoil.notes import Signer
 from ledger import payloads, streams, tree
 from ledger.audit import audit
 from ledger.models import Checkpoint, Event, Leaf, Payload
-from sealing.models import Action, Fence, Run, Tally
+from sealing.models import Action, Fence, Reservation, Run, Tally, Workspace
 from tests.ledger.test_chains import append
 from tests.support import samples
 from tests.support.gate import fresh, lift_triggers
@@ -104,6 +104,26 @@ def test_rows_that_vanish_are_found(paid, model):
 def test_a_balance_or_fence_that_was_reset_is_found(paid):
     assert findings_after(lambda: Tally.objects.update(total_minor=0))
     assert findings_after(lambda: Fence.objects.update(shut=True))
+
+
+def test_a_balance_that_was_reset_along_with_its_reservations_is_found(paid):
+    found = findings_after(lambda: (Reservation.objects.all().delete(), Tally.objects.update(total_minor=0)))
+    assert found == [f"action {paid.id}: its reservations are not the sealed ones"]
+
+
+def test_events_that_were_renumbered_to_bring_back_an_old_policy_are_found(paid, gate):
+    lax = gate.workspace
+    gate.load('extends = "store"\nforbidden = ["refund"]')
+    tree.sequence()
+    first = Event.objects.filter(stream=lax.id, body__contains=lax.policy_digest).earliest("seq")
+
+    def renumber():
+        Leaf.objects.filter(event=first).update(event_id=10**9)
+        Event.objects.filter(id=first.id).update(id=10**9)
+        Workspace.objects.update(policy_version=lax.policy_version, policy_digest=lax.policy_digest)
+
+    (finding,) = findings_after(renumber)
+    assert finding.endswith("its id is not after that of the event before it")
 
 
 @pytest.mark.parametrize("left", [3, 0])
