@@ -200,12 +200,12 @@ class ToolRule(Extensible):
 
 
 class Limits(Table):
-    input_bytes: Count = 16 * KB
+    input_bytes: Annotated[Count, Field(ge=2)] = 16 * KB  # room for `{}`, which is all that an escalation sends
     output_bytes: Count = 1 * MB
     open_plans: Count = 3
     # Every record lists every receipt of its run, so a run cannot be endless.
     receipts_per_run: Count = 2000
-    actions_per_run: Count = 500
+    actions_per_run: Annotated[Count, Field(ge=2)] = 500  # room for a refused proposal and its escalation
     wait: Duration = timedelta(hours=24)
     # Long, since the recheck guards it; a permit that leaves the gate is short.
     permit: Duration = timedelta(hours=24)

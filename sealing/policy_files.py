@@ -14,7 +14,7 @@ from counterfoil.limits import MAX_DEPTH, MAX_POLICY_BYTES, MAX_RULE_OPERATORS
 from sealing.checks import cedar_files
 from sealing.policy import Policy
 from sealing.refusals import Malformed, places
-from sealing.tools import tool_for
+from sealing.tools import Escalation, Tool, tool_for
 
 SHIPPED = Path(__file__).resolve().parent.parent / "fixtures" / "policies"
 # Texts and comments, to pass over; the end of a rule; brackets; and operators that chain.
@@ -60,12 +60,19 @@ def read_policy(folder: Path) -> PolicySource:
             if certain:
                 raise ValueError(problem)
         for name in policy.tools:
-            tool_for(policy, name).check_rule()
+            _check_tool(tool_for(policy, name))
     except ValidationError as error:
         raise _invalid(f"{folder / 'policy.toml'}: {places(error).removeprefix('top level: ')}") from None
     except ValueError as error:
         raise _invalid(f"{folder}: {error}") from None
     return PolicySource(files, document, policy)
+
+
+def _check_tool(tool: Tool) -> None:
+    tool.check_rule()
+    # An escalation is closed with a note and no recheck, by someone who has been told that nothing will be sent.
+    if tool.rule.escalation and not isinstance(tool, Escalation):
+        raise ValueError(f"tools.{tool.name}.escalation: this tool has an effect; `alone = false` has it approved")
 
 
 def _strange_arguments(policy: Policy) -> Iterator[tuple[str, bool]]:
