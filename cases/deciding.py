@@ -17,6 +17,7 @@ from ledger import payloads, streams
 from ledger.models import Event
 from sealing import nudges, policies
 from sealing.actors import gate
+from sealing.checks.judge import could_not_run
 from sealing.checks.values import Decider, Proposal, Trace, hold
 from sealing.jobs import job
 from sealing.models import Action, Run
@@ -185,7 +186,12 @@ def _stamp(case: Case) -> str:
 def _decide(case: Case) -> None:
     run = runs.open_for(case)
     runs.read_all(run)
-    ruled = by_rule(trace_of(run), policies.current(run.workspace))
+    trace, policy = trace_of(run), policies.current(run.workspace)
+    try:
+        ruled = by_rule(trace, policy)
+    except Exception as error:  # on the same facts it would break at every try
+        runs.escalate(run, could_not_run("rule", error))
+        return
     if isinstance(ruled, Proposal):
         runs.submit(run, ruled)
     elif proposer_for(case, case.revision) is None:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from cases import deciding
 from cases.facts import Part, as_text, keep_fractions
 from cases.models import Case, CaseTerm
-from cases.runs import takes_cases
+from cases.runs import require_takes_cases
 from counterfoil.canonical import Json, admit, encode
 from counterfoil.errors import InvalidJson
 from counterfoil.limits import MAX_CASE_BYTES, MAX_NAME_CHARS
@@ -18,7 +18,7 @@ from sealing.actors import Actor, Role
 from sealing.columns import change, create
 from sealing.ids import new_id
 from sealing.models import Workspace
-from sealing.refusals import Conflict, Malformed, NotFound
+from sealing.refusals import Malformed, NotFound
 
 UNRECORDED = frozenset({"case_id", "decided_revision"})
 
@@ -35,8 +35,7 @@ def store(*, document: Json, actor: Actor) -> tuple[Case, bool]:
     """The first half of `take`: the decision is due, and not yet made."""
     actor.require(Role.HOST, Role.OPERATOR)
     facts, decide = facts_of(document)
-    if not takes_cases(actor):
-        raise Conflict("no_store_policy", 'This workspace\'s policy takes no cases; give it `extends = "store"`.')
+    require_takes_cases(actor)
     workspace, key = actor.workspace, case_key(actor.workspace, facts["case_id"])
     with transaction.atomic():
         lock(key)

@@ -36,7 +36,7 @@ def case_of(run: Run) -> Case | None:
 
 def open_for(case: Case) -> Run:
     """A run of the gate's own, for a rule or the built-in agent."""
-    actor = gate(case.workspace)
+    require_takes_cases(actor := gate(case.workspace))
     run = runs.open_run(opening=runs.Opening(subject={"case_id": case.case_id}), actor=actor)
     attach(run=run, case=case, actor=actor)
     return run
@@ -64,7 +64,10 @@ def escalate(
     run: Run, reason: Reason, *, decider: Decider = BY_THE_GATE, missing: tuple[str, ...] = (), tool: str = "escalate"
 ) -> Action:
     proposal = Proposal(tool=tool, decider=decider, holds=(reason,), missing=missing)
-    return proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
+    action = proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
+    if action.state == State.REFUSED:  # the policy may have changed since the run was opened
+        require_takes_cases(gate(run.workspace))
+    return action
 
 
 def hand_to_a_person(case: Case, reason: Reason, *, tool: str = "escalate") -> Action:
@@ -80,3 +83,9 @@ def takes_cases(actor: Actor) -> bool:
     """Whether the policy has a way to hand a case to a person. Without one, a case could vanish."""
     policy = policies.current(actor.workspace)
     return "escalate" in policy.tools_of(None) and policy.tools["escalate"].escalation
+
+
+def require_takes_cases(actor: Actor) -> None:
+    """A job that this stops is tried again, so its case waits for a policy that takes it."""
+    if not takes_cases(actor):
+        raise Conflict("no_store_policy", 'This workspace\'s policy takes no cases; give it `extends = "store"`.')

@@ -83,8 +83,10 @@ def unseen(record: Record, reasons: Iterable[Reason]) -> Iterator[Json]:
 
 
 def _again(action: Action, policy: Policy, old: Receipt) -> Receipt:
-    if old.reported or old.tool not in policy.tools:  # only the host could read it again
+    if old.reported:  # only the host could read it again
         return old.model_copy(update={"at": timezone.now()})
+    if old.tool in policy.forbidden or old.tool not in policy.tools or policy.tools[old.tool].risk != "read":
+        return old.model_copy(update={"outcome": "errored", "output": {"error": "the policy no longer has this read"}})
     new = receipts.fetch(action.run, tool_for(policy, old.tool), old.arguments)
     if not new.answered:
         raise Unavailable(f"{old.tool} could not be read again: {new.output['error']}")
@@ -98,6 +100,7 @@ def _changes(record: Record, checks: Judgement) -> Iterator[Json]:
     if checks.verdict != Verdict.REFUSE:  # a refusal may have bound nothing, and is a change in itself
         yield from _differences("input.", record.input, checks.input)
         yield from _differences("fences", list(record.checks.fences), list(checks.fences))
+        yield from _differences("money.", dict(record.checks.money or {}), dict(checks.money or {}))
     yield from unseen(record, checks.reasons)
 
 

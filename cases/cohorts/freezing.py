@@ -11,7 +11,7 @@ from cases.agent.proposers import CaseScript
 from cases.cohorts.models import FROZEN_CASE, Cohort
 from cases.facts import as_currency, as_minor, as_text
 from cases.files import Entry
-from cases.runs import takes_cases
+from cases.runs import require_takes_cases
 from counterfoil.canonical import Json
 from ledger import payloads, streams
 from ledger.streams import Stream
@@ -21,7 +21,7 @@ from sealing.checks.values import Value
 from sealing.columns import create
 from sealing.ids import new_id
 from sealing.policy import Policy
-from sealing.refusals import Conflict, Malformed
+from sealing.refusals import Malformed
 
 # Enough to show the pattern in a bad file, without a line for each of its rows.
 MAX_PROBLEMS = 10
@@ -65,8 +65,7 @@ def freeze(
 ) -> tuple[Cohort, bool]:
     """The unfinished try of exactly this, or else a new one. Says whether it is new."""
     actor.require(Role.OPERATOR)
-    if not takes_cases(actor):
-        raise Conflict("no_store_policy", "This workspace's policy takes no cases.")
+    require_takes_cases(actor)
     workspace = actor.workspace
     members = _members(entries, scripts, policies.current(workspace))
     setup = Setup(

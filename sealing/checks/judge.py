@@ -7,7 +7,7 @@ from datetime import datetime
 
 from counterfoil.canonical import encode
 from sealing.checks import access, budgets, conditions, needs, provenance
-from sealing.checks.values import Binding, Gap, Judgement, Proposal, Reason, Trace, ask, hold, refuse
+from sealing.checks.values import Binding, Gap, Judgement, Proposal, Reason, Trace, Verdict, ask, hold, refuse
 from sealing.policy import Policy, ToolRule
 from sealing.states import OPEN, State
 from sealing.tools import tool_for
@@ -71,6 +71,8 @@ def judge(*, policy: Policy, trace: Trace, proposal: Proposal, now: datetime) ->
             reasons += function(submission)
         except Exception as error:
             reasons.append(could_not_run(function.__name__.lstrip("_"), error))
+    if tool.rule.escalation and proposal.holds:  # the gate itself hands the matter over, and has no other way to
+        reasons = list(_as_holds(reasons))
     draws = () if _is_mandated(submission) else budgets.budget_draws(policy, binding, trace, now)
     return Judgement(
         **dict(binding)
@@ -94,6 +96,10 @@ def could_not_run(name: str, error: Exception) -> Reason:
 def is_unchecked(checks: Judgement) -> bool:
     """Whether binding broke. The input is then the agent's own, with no amount, fence or balance drawn from it."""
     return any((reason.code, reason.about) == ("check_error", "binding") for reason in checks.reasons)
+
+
+def _as_holds(reasons: Iterable[Reason]) -> Iterator[Reason]:
+    return (each.model_copy(update={"verdict": Verdict.HOLD}) for each in reasons)
 
 
 def _is_mandated(it: Submission) -> bool:
@@ -137,7 +143,7 @@ def _conditions(it: Submission) -> Iterable[Reason]:
         now=it.now,
     )
     # A condition must not refuse the way to a person, or the case would vanish.
-    return (hold(each.code, each.detail, each.about) for each in reasons) if it.rule.escalation else reasons
+    return _as_holds(reasons) if it.rule.escalation else reasons
 
 
 @check
