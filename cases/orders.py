@@ -35,6 +35,7 @@ class OrderAction(Tool):
     """Calls its endpoint if the policy gives it one, and is otherwise only recorded."""
 
     has_executor = True
+    derives_input = True
 
     def __init__(self, name: str, policy: Policy) -> None:
         super().__init__(name, policy)
@@ -109,6 +110,8 @@ class OrderAction(Tool):
 
 @builtin("store.escalation")
 class CaseEscalation(Escalation):
+    derives_input = True
+
     def check_rule(self) -> None:
         if not self.rule.escalation:
             raise ValueError(f"tools.{self.name}.escalation: must be true")

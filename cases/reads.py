@@ -30,6 +30,7 @@ _FACTS_OF = Query(lambda root: Case.objects.filter(runs__run=root).values_list("
 @builtin("store.read")
 class StoreRead(Tool):
     has_executor = True
+    derives_input = True
 
     def check_rule(self) -> None:
         if self.name not in FIELDS or self.rule.risk != "read":

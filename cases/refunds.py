@@ -24,6 +24,7 @@ from sealing.tools import Attempt, Outcome, Tool, builtin, tool_for
 @builtin("store.refund")
 class Refund(Tool):
     has_executor = True
+    derives_input = True
 
     def __init__(self, name: str, policy: Policy) -> None:
         super().__init__(name, policy)

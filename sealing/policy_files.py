@@ -70,6 +70,9 @@ def read_policy(folder: Path) -> PolicySource:
 
 def _check_tool(tool: Tool) -> None:
     tool.check_rule()
+    for key, value in (("schema", tool.rule.arguments), ("bind", tool.rule.bind), ("fence", tool.rule.fence)):
+        if value and tool.derives_input:
+            raise ValueError(f"tools.{tool.name}.{key}: the gate derives this tool's input; bound it with a condition")
     # An escalation is closed with a note and no recheck, by someone who has been told that nothing will be sent.
     if tool.rule.escalation and not isinstance(tool, Escalation):
         raise ValueError(f"tools.{tool.name}.escalation: this tool has an effect; `alone = false` has it approved")

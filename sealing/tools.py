@@ -52,6 +52,8 @@ class Outcome:
 
 class Tool:
     has_executor = False
+    # Whether its own code works out its input and fences, so that a rule's `schema`, `bind` and `fence` have no say.
+    derives_input = False
     # The longest that one `execute` can take.
     timeout = timedelta(seconds=30)
     # Set only where the provider deduplicates by idempotency key, and well inside the key's life.

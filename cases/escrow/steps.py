@@ -17,6 +17,7 @@ from sealing.tools import Tool
 
 class EscrowTool(Tool):
     has_executor = True
+    derives_input = True
     step: ClassVar[Step]
 
     def check_rule(self) -> None:
