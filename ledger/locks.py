@@ -5,16 +5,20 @@ from hashlib import sha256
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from ledger.statements import execute, is_postgres
+from ledger.statements import Read, is_postgres, together
 
 
-def lock(name: str, *, shared: bool = False) -> None:
-    """Wait for a lock. On SQLite every transaction is IMMEDIATE, so it already excludes all other writers.
+def lock(name: str) -> None:
+    if not connection.in_atomic_block:
+        raise TransactionManagementError("a lock needs a transaction")
+    together(locking(name))
+
+
+def locking(name: str, *, shared: bool = False) -> Read[object]:
+    """Waits for a lock, in a transaction. On SQLite each of those is IMMEDIATE, and excludes all other writers already.
 
     Advisory, because a role that may only insert into a table cannot lock its rows.
     """
-    if not connection.in_atomic_block:
-        raise TransactionManagementError("a lock needs a transaction")
-    if is_postgres():
-        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        execute(f"SELECT {function}(%s::bigint)", [int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)])
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
+    return Read(f"SELECT {function}(%s::bigint)", [key]) if is_postgres() else Read("SELECT 'locked'", [])

@@ -6,7 +6,8 @@ Here each is compiled on first use, and prepared on the server.
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -16,11 +17,11 @@ from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 from django.db.models.query import ModelIterable
 
+from ledger.pipeline import Pipeline
+
 Row = TypeVar("Row")
 # Rows read or written by one statement: far below either database's limit on variables.
 BATCH = 900
-# In statements. Before so many, no table has grown enough to matter.
-_FIRST_REPLAN = 1024
 
 
 class Write(NamedTuple):
@@ -37,51 +38,45 @@ class Write(NamedTuple):
         )
 
 
+@dataclass
+class Read(Generic[Row]):
+    """A SELECT that may share a round trip with others. It has `rows` once `together` has run it."""
+
+    sql: str
+    values: Sequence[Any]
+    build: Callable[[list[Any]], Iterable[Row]] = iter
+    rows: list[Row] = field(init=False)
+
+
 @cache
 def is_postgres() -> bool:
     return connections[DEFAULT_DB_ALIAS].vendor == "postgresql"
 
 
 def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
-    """Run one statement in Django's connection and transaction, and return its rows, if it has any."""
+    """Run a statement in Django's connection and transaction, and return its rows, if it has any."""
+    return _execute_all([(sql, values)])[0]
+
+
+def together(*reads: Read[Any]) -> None:
+    """Run them in order, in one round trip."""
+    for read, rows in zip(reads, _execute_all([(it.sql, it.values) for it in reads]), strict=True):
+        read.rows = list(read.build(rows))
+
+
+def _execute_all(statements: Sequence[tuple[str, Sequence[Any]]]) -> list[list[Any]]:
     connection: Any = connections[DEFAULT_DB_ALIAS]
     if connection.vendor != "postgresql":
         with connection.cursor() as cursor:
-            return cursor.execute(sql, values).fetchall()
+            return [cursor.execute(*each).fetchall() for each in statements]
     connection.close_if_health_check_failed()
     if connection.connection is None:
         connection.ensure_connection()
     connection.validate_no_broken_transaction()
     if connection.queries_logged:
-        connection.queries_log.append({"sql": sql, "time": "0"})
+        connection.queries_log.extend({"sql": each, "time": "0"} for each, _ in statements)
     with connection.wrap_database_errors:
-        _replan_now_and_then(connection.connection)
-        cursor = _cursor(connection.connection, sql).execute(_numbered(sql), values, prepare=True, binary=True)
-        return cursor.fetchall() if cursor.rownumber is not None else []
-
-
-def _replan_now_and_then(raw: Any) -> None:
-    """A plan made for an empty table reads all of it, however it has grown. So plan anew each time the use doubles."""
-    count = vars(raw)["counterfoil_count"] = vars(raw).get("counterfoil_count", 0) + 1
-    if count >= _FIRST_REPLAN and count.bit_count() == 1:
-        raw.execute("DISCARD PLANS", prepare=False)
-
-
-def _cursor(raw: Any, sql: str) -> Any:
-    """One for each statement, so that it keeps its adapters. Django's own bind on the client, and cannot prepare."""
-    cursors = vars(raw).setdefault("counterfoil_cursors", {})
-    if sql not in cursors:
-        from psycopg import RawCursor
-
-        raw.prepare_threshold = 0  # Django turns preparing off
-        cursors[sql] = RawCursor(raw)
-    return cursors[sql]
-
-
-@cache
-def _numbered(sql: str) -> bytes:
-    """With PostgreSQL's own placeholders. The driver would rewrite a long statement at every call."""
-    return (sql % tuple(f"${number + 1}" for number in range(sql.count("%s")))).encode()
+        return Pipeline.of(connection.connection).run(statements)
 
 
 @dataclass(frozen=True)
@@ -99,11 +94,15 @@ class Query(Generic[Row]):
         self._make = make
         self._compiled: dict[int, _Compiled] = {}
 
-    def all(self, *values: str) -> list[Row]:
+    def read(self, *values: str) -> Read[Row]:
         if (compiled := self._compiled.get(len(values))) is None:
             compiled = self._compiled[len(values)] = _compile(self._make, len(values))
         known = (*values, *compiled.constants)
-        return list(compiled.build(execute(compiled.sql, [known[place] for place in compiled.places])))
+        return Read(compiled.sql, [known[place] for place in compiled.places], compiled.build)
+
+    def all(self, *values: str) -> list[Row]:
+        together(read := self.read(*values))
+        return read.rows
 
     def among(self, keys: Collection[str]) -> list[Row]:
         """For a query of the form `lambda keys: ….filter(key__in=listed(keys))`."""
@@ -112,17 +111,28 @@ class Query(Generic[Row]):
     def first(self, *values: str) -> Row | None:
         return next(iter(self.all(*values)), None)
 
-    def refresh(self, row: Model) -> None:
-        """Read a row again by its key, with whatever the query joins to it."""
-        (fresh,) = self.all(row.pk)
-        vars(row).update(vars(fresh))
+    def refreshing(self, row: Model) -> Read[Model]:
+        """Reads a row again by its key, into the same object, with whatever the query joins to it."""
+        read = self.read(row.pk)
+
+        def update(rows: list[Any]) -> list[Model]:
+            (fresh,) = read.build(rows)
+            vars(row).update(vars(fresh))
+            return [row]
+
+        return Read(read.sql, read.values, update)
 
 
 def listed(keys: str) -> RawSQL:
     """Any number of keys as one variable, so that one statement serves them all."""
-    # PostgreSQL plans for ten rows from `unnest` and a hundred from JSON, and for a hundred may read the whole table.
-    on_postgres = "SELECT unnest(ARRAY(SELECT json_array_elements_text(%s::json)))"
-    return RawSQL(on_postgres if is_postgres() else "SELECT value FROM json_each(%s)", [keys])
+    each = "json_array_elements_text(%s::json)" if is_postgres() else "json_each(%s)"
+    return few(f"SELECT value FROM {each}", keys)
+
+
+def few(keys_sql: str, *values: str) -> RawSQL:
+    """Keys to be looked up one by one. Expecting many, PostgreSQL may read the whole table instead."""
+    # It expects ten from `unnest`, and a tenth of those under a limit that it cannot see. A null limit is none.
+    return RawSQL(f"SELECT unnest(ARRAY({keys_sql})) LIMIT (SELECT NULL::int)" if is_postgres() else keys_sql, values)
 
 
 def inserting(row: Model) -> Write:
@@ -168,17 +178,18 @@ def _maker(selected: Any, select: Any) -> Callable[[Any], Any]:
         instance = model.__new__(model)
         vars(instance).update(zip(names, row[own], strict=True), _state=ModelState())
         mark_stored(instance)
-        for field, make_joined in joined:
-            field.set_cached_value(instance, None if getattr(instance, field.attname) is None else make_joined(row))
+        for key, make_joined in joined:
+            key.set_cached_value(instance, None if getattr(instance, key.attname) is None else make_joined(row))
         return instance
 
     return make
 
 
 def _prepared(model: Any, columns: Mapping[str, Any]) -> list[Any]:
+    as_it_is = (str, int, datetime) if is_postgres() else (str, int)
     return [
         value
-        if value is None or isinstance(value, str | int)
+        if value is None or isinstance(value, as_it_is)
         else model._meta.get_field(name).get_db_prep_save(value, connections[DEFAULT_DB_ALIAS])
         for name, value in columns.items()
     ]
@@ -186,7 +197,7 @@ def _prepared(model: Any, columns: Mapping[str, Any]) -> list[Any]:
 
 @cache
 def _insert_sql(model: Any) -> str:
-    columns = [f'"{field.column}"' for field in model._meta.concrete_fields]
+    columns = [f'"{it.column}"' for it in model._meta.concrete_fields]
     slots = ", ".join(["%s"] * len(columns))
     return f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots}) RETURNING 1"
 

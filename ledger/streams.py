@@ -1,10 +1,10 @@
 """Appending events. Each stream is a hash chain with one writer at a time; different streams share no lock."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,9 +12,9 @@ from django.utils import timezone
 from counterfoil.canonical import Json, encode
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, hash_event
-from ledger.locks import lock
+from ledger.locks import locking
 from ledger.models import Event, Payload
-from ledger.statements import Query, Write, execute, is_postgres
+from ledger.statements import Query, Read, Write, execute, is_postgres, together
 
 _HEAD = Query(lambda stream: Event.objects.filter(stream=stream).order_by("-seq").values_list("seq", "hash")[:1])
 _EVENTS = Query(lambda stream: Event.objects.filter(stream=stream).order_by("seq"))
@@ -79,18 +79,20 @@ class Stream:
 
 
 @contextmanager
-def writing(name: str, *, durable: bool = False) -> Iterator[Stream]:
+def writing(name: str, *, durable: bool = False, reading: Sequence[Read[Any]] = ()) -> Iterator[Stream]:
     """A transaction that holds a stream. Whatever else is written in it commits with its events, or not at all.
 
     `durable` refuses to run inside another transaction: use it when the caller goes on to act on the world.
+    `reading` is run once the stream is held, in the same round trip.
     """
     with transaction.atomic(durable=durable):
-        lock(name)
+        together(locking(name), *reading)
         yield Stream(name)
 
 
-def events_of(stream: str) -> list[Event]:
-    if events := _EVENTS.all(stream):
+def events_of(stream: str, *reading: Read[Any]) -> list[Event]:
+    together(read := _EVENTS.read(stream), *reading)
+    if events := read.rows:
         _last_seen.head = Head(stream, events[-1].seq, events[-1].hash)
     return events
 

@@ -1,5 +1,6 @@
 """The sequencer, which adds committed events to the Merkle tree and signs its head, and proofs from that tree."""
 
+import json
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -10,7 +11,7 @@ from counterfoil.notes import sign_checkpoint
 from ledger import keys, origins
 from ledger.locks import lock
 from ledger.models import Backlog, Checkpoint, Leaf
-from ledger.statements import BATCH
+from ledger.statements import BATCH, execute, is_postgres
 
 _HEX = 2 * merkle.HASH_BYTES
 
@@ -59,15 +60,21 @@ def _sequence_batch() -> int:
         if not backlog or origins.halted():
             return 0
         frontier = _signed_frontier()
-        leaves = [
-            Leaf(position=frontier.size, event_id=event, hashes=b"".join(frontier.add(bytes.fromhex(leaf))).hex())
-            for event, leaf in backlog
-        ]
-        Leaf.objects.bulk_create(leaves)
+        leaves = [(frontier.size, event, b"".join(frontier.add(bytes.fromhex(leaf))).hex()) for event, leaf in backlog]
+        _add_leaves(leaves)
         note = sign_checkpoint(size=frontier.size, root=frontier.root(), signer=keys.log_signer())
         Checkpoint.objects.create(size=frontier.size, note=note)
         Backlog.objects.filter(event_id__in=[event for event, _ in backlog]).delete()
     return len(backlog)
+
+
+def _add_leaves(leaves: list[tuple[int, int, str]]) -> None:
+    """Making a model of each would cost more than all the rest of sequencing."""
+    if is_postgres():
+        rows = "(value ->> 0)::bigint, (value ->> 1)::bigint, value ->> 2 FROM jsonb_array_elements(%s::jsonb)"
+    else:
+        rows = ", ".join(f"json_extract(value, '$[{column}]')" for column in range(3)) + " FROM json_each(%s)"
+    execute(f"INSERT INTO ledger_leaf (position, event_id, hashes) SELECT {rows}", [json.dumps(leaves)])
 
 
 def _signed_frontier() -> merkle.Frontier:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.utils import timezone
 
 from ledger import payloads
 from ledger.models import Event, Payload
+from ledger.statements import Read
 from ledger.streams import Stream
 from sealing import policies, tallies, transitions
 from sealing.actors import Actor
@@ -21,8 +23,8 @@ from sealing.states import State
 
 def approve(*, action: Action, seal: str, actor: Actor, note: str = "") -> Action:
     """Add one approval. With enough of them the action is permitted; only a worker dispatches it."""
-    with reviewing(action, seal, actor) as stream:
-        record, policy = record_of(action), policies.current(action.workspace)
+    with reviewing(action, seal, actor, sealed := payloads.ONE.read(action.seal)) as stream:
+        record, policy = record_of(action, at_hand=sealed.rows), policies.current(action.workspace)
         require_may_approve(action, record, policy.review, actor)
         if action.escalation and not note.strip():
             raise Malformed("Say how this was settled: approving an escalation closes it.", "note_required")
@@ -65,11 +67,11 @@ def approvers(action: Action) -> list[str]:
 
 
 @contextmanager
-def reviewing(action: Action, seal: str, actor: Actor) -> Iterator[Stream]:
+def reviewing(action: Action, seal: str, actor: Actor, *reading: Read[Any]) -> Iterator[Stream]:
     """Hold an action that is still waiting, for a reviewer who was shown this very seal."""
     require_reviewer(action, actor)
     transitions.expire_if_overdue(action)
-    with transitions.holding(action) as stream:
+    with transitions.holding(action, *reading) as stream:
         if action.seal and seal != action.seal:
             raise Conflict("seal_mismatch", "That is not this action's seal. Look at it again.")
         if action.state != State.WAITING:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from counterfoil.canonical import Json, admit
 from counterfoil.errors import InvalidJson
 from ledger import payloads
-from ledger.locks import lock
+from ledger.locks import locking
 from ledger.statements import Query
 from ledger.streams import Stream
 from sealing import fences, policies, receipts, runs, transitions
@@ -56,11 +56,12 @@ def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
     _require_unfrozen(action.workspace)
     found = recheck(action)
     tool = tool_of(found.record)
+    road = _ROAD.read(action.workspace_id, action.run.root_id)
     # Durable, because the caller acts on our answer: it must not be rolled back afterwards.
-    with transitions.holding(action, durable=True) as stream:
+    with transitions.holding(action, locking(action.workspace_id, shared=True), road, durable=True) as stream:
         if (action.state, action.sends) != (state, sends) or transitions.is_overdue(action):
             raise Conflict("wrong_state", f"The action is {action.state}.")
-        _require_clear_road(action, found)
+        _require_clear_road(action, found, *road.rows)
         earlier = fences.history(fences.keys(action.workspace, found.record.checks.fences))
         changes = [*found.changes, *unseen(found.record, earlier)]
         if not changes:
@@ -112,9 +113,8 @@ def _require_unfrozen(workspace: Workspace) -> None:
         raise Conflict("frozen", "The workspace is frozen.")
 
 
-def _require_clear_road(action: Action, found: Rechecked) -> None:
-    lock(action.workspace_id, shared=True)
-    ((action.workspace.frozen, policy_digest, run_in_doubt),) = _ROAD.all(action.workspace_id, action.run.root_id)
+def _require_clear_road(action: Action, found: Rechecked, road: tuple[bool, str, bool]) -> None:
+    action.workspace.frozen, policy_digest, run_in_doubt = road
     _require_unfrozen(action.workspace)
     if policy_digest != found.policy_digest:
         raise Conflict("policy_changed", "The policy changed during the recheck; it will be made again.")

@@ -20,9 +20,8 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
     `asked_by` is the user for whom the gate proposes in a run of its own, who then may not approve it.
     """
     actor.require_inside(run)
-    with runs.holding(run) as stream:
-        family = _OF_FAMILY.all(run.root_id)
-        earlier = [action for action in family if action.run_id == run.id]
+    with runs.holding(run, family := _OF_FAMILY.read(run.root_id)) as stream:
+        earlier = [action for action in family.rows if action.run_id == run.id]
         fingerprint = seals.fingerprint(run.workspace, proposal)
         if existing := _existing(earlier, fingerprint, proposal.repeat_of):
             return existing
@@ -33,7 +32,7 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
             raise Malformed("repeat_of: there is no such action.")
         action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
         action.repeat_of = proposal.repeat_of or ""
-        relatives = [other for other in family if other.run_id != run.id]
+        relatives = [other for other in family.rows if other.run_id != run.id]
         against = [*obstacles(earlier, fingerprint), *_from_relatives(run, relatives, fingerprint)]
         return seals.seal(stream, action, proposal, actor=str(actor), against=against)
 

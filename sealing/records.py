@@ -1,5 +1,6 @@
 """The sealed record: everything that an approval is an approval of."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from counterfoil.canonical import Json
@@ -90,8 +91,8 @@ def load(stored: Json) -> Record:
     return Record.model_validate(stored | {"checks": stored["checks"] | {"input": stored["input"]}})
 
 
-def record_of(action: Action) -> Record:
+def record_of(action: Action, *, at_hand: Iterable[payloads.Stored] = ()) -> Record:
     """Read from the bytes that were hashed, and checked against the seal."""
-    if (stored := payloads.read(action.seal)) is None:
+    if (stored := payloads.read(action.seal, at_hand=at_hand)) is None:
         raise Conflict("wrong_state", "The action is not sealed yet, or its record was erased.")
     return load(stored)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.utils import timezone
 
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_RUN_DEPTH
 from ledger import payloads, streams
-from ledger.statements import Query
+from ledger.statements import Query, Read
 from ledger.streams import Stream
 from sealing import policies
 from sealing.actors import GATE, Actor, Role
@@ -71,10 +72,9 @@ def open_run(
 
 
 @contextmanager
-def holding(run: Run) -> Iterator[Stream]:
+def holding(run: Run, *reading: Read[Any]) -> Iterator[Stream]:
     """Hold the run's stream, which orders all that happens in the run, with the row and its workspace up to date."""
-    with streams.writing(run.id) as stream:
-        _WITH_WORKSPACE.refresh(run)
+    with streams.writing(run.id, reading=(_WITH_WORKSPACE.refreshing(run), *reading)) as stream:
         yield stream
 
 

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from ledger import streams
@@ -13,10 +14,21 @@ from sealing import roles, runs
 from sealing.actors import PEOPLE, Actor, Role, roles_of
 from sealing.columns import change, create
 from sealing.ids import new_id
-from sealing.models import Run, Token
+from sealing.models import Run, Token, WorkspaceGrant
 from sealing.refusals import Conflict, Forbidden, NotFound
 
-_LIVE = Query(lambda digest: Token.objects.select_related("workspace", "user").filter(digest=digest, revoked_at=None))
+_GRANT = WorkspaceGrant.objects.filter(
+    user=OuterRef("user"), content_object=OuterRef("workspace"), permission__codename=OuterRef("role")
+)
+# A person's token works only while they hold its role.
+_LIVE = Query(
+    lambda digest: Token.objects.select_related("workspace", "user").filter(
+        ~Q(role__in=PEOPLE) | Q(user__is_superuser=True) | Exists(_GRANT),
+        digest=digest,
+        revoked_at=None,
+        user__is_active=True,
+    )
+)
 UNRECORDED = frozenset({"digest"})
 
 
@@ -58,8 +70,6 @@ def renew(*, token: Token, actor: Actor) -> None:
 
 def authenticate(secret: str) -> Actor | None:
     if (token := _LIVE.first(_digest(secret))) is None:
-        return None
-    if not token.user.is_active or (token.role in PEOPLE and token.role not in roles_of(token.user, token.workspace)):
         return None
     return Actor(token.workspace, frozenset({token.role}), token.user_id, token.user.username, token.run_id)
 

@@ -10,6 +10,7 @@ from sealing.models import Run
 from sealing.runs import Opening
 
 _READ = ("opening", "text", "receipt", "record", "result")
+_PAYLOADS = payloads.named_in_stream(*_READ)
 
 
 class History:
@@ -17,8 +18,9 @@ class History:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.events = streams.events_of(run.id)
-        self.values = payloads.read_many(event.entry["payloads"].get(name) for event in self.events for name in _READ)
+        self.events = streams.events_of(run.id, stored := _PAYLOADS.read(run.id))
+        digests = (event.entry["payloads"].get(name) for event in self.events for name in _READ)
+        self.values = payloads.read_many(digests, at_hand=stored.rows)
 
     def trace(self, length: int | None = None) -> Trace:
         """The run as it stood after its first `length` events."""

@@ -11,7 +11,7 @@ from counterfoil.canonical import Json
 from ledger import payloads as ledger_payloads
 from ledger import streams
 from ledger.models import Payload
-from ledger.statements import Query
+from ledger.statements import Query, Read
 from ledger.streams import Stream
 from sealing import fences, nudges, tallies
 from sealing.actors import GATE
@@ -45,10 +45,9 @@ def on_reversal(function: Callable[[Action], None]) -> Callable[[Action], None]:
 
 
 @contextmanager
-def holding(action: Action, *, durable: bool = False) -> Iterator[Stream]:
+def holding(action: Action, *reading: Read[Any], durable: bool = False) -> Iterator[Stream]:
     """Hold the stream of the action's run, with the action, its run and its workspace up to date."""
-    with streams.writing(action.run_id, durable=durable) as stream:
-        WITH_RUN.refresh(action)
+    with streams.writing(action.run_id, durable=durable, reading=(WITH_RUN.refreshing(action), *reading)) as stream:
         action.run.workspace = action.workspace
         yield stream
 

@@ -79,7 +79,10 @@ def _is_plain(value: Json) -> bool:
     if kind is str or kind is bool or value is None:
         return True
     if kind is dict:
-        return all(type(key) is str and key.isascii() and _is_plain(item) for key, item in value.items())
+        for key, item in value.items():
+            if not (type(key) is str and key.isascii() and (type(item) is str or _is_plain(item))):
+                return False
+        return True
     if kind is list:
         return all(map(_is_plain, value))
     return isinstance(value, str) or (kind is int and abs(value) <= MAX_NUMBER)

@@ -21,7 +21,7 @@ from tests.support.gate import Gate
 from tests.support.racing import race
 
 POLICY = '[tools.act]\nrisk = "irreversible"\nbuiltin = "benchmark.nothing"'
-WARM_UP, EACH, ROUNDS = 20, 200, 7
+WARM_UP, EACH, ROUNDS = 20, 100, 15
 
 
 @builtin("benchmark.nothing")

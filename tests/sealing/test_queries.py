@@ -1,13 +1,16 @@
 """The hot paths cost round trips, so their number is pinned. Locks and transaction control are not counted."""
 
+from unittest import mock
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from ledger import tree
+from ledger.pipeline import Pipeline
 from sealing import approvals, proposals, receipts, sweeper
 from sealing.checks.values import Proposal
-from tests.benchmarks.lifecycles import POLICY
+from tests.benchmarks.lifecycles import POLICY, lifecycle
 from tests.support import samples
 
 
@@ -15,7 +18,8 @@ def count(act):
     """PostgreSQL writes a row, its event and its payloads in one statement. SQLite's several count as that one."""
     with CaptureQueriesContext(connection) as captured:
         act()
-    aside = ("SAVEPOINT", "RELEASE", "SELECT pg_advisory", "INSERT INTO ledger_backlog", "INSERT INTO ledger_payload")
+    aside = ("SAVEPOINT", "RELEASE", "SELECT pg_advisory", "SELECT 'locked'")
+    aside += ("INSERT INTO ledger_backlog", "INSERT INTO ledger_payload")
     aside += ("INSERT INTO sealing_action", "INSERT INTO sealing_run", "INSERT INTO cases_case", "UPDATE sealing_")
     return sum(not query["sql"].startswith(aside) for query in captured)
 
@@ -31,6 +35,15 @@ def test_a_lifecycle_costs_the_same_however_long_its_run_is(gate, earlier):
         "approve": count(lambda: approvals.approve(action=action, seal=action.seal, actor=reviewer)),
         "dispatch": count(lambda: sweeper.advance(action.id)),
     } == {"propose": 6, "approve": 4, "dispatch": 9}
+
+
+@pytest.mark.services
+def test_a_lifecycle_is_fifteen_round_trips_beside_its_commits(gate):
+    gate.load(POLICY)
+    run, host, reviewer = gate.open_run(), gate.actor("host"), gate.token("reviewer", None)
+    with mock.patch.object(Pipeline, "run", autospec=True, side_effect=Pipeline.run) as trips:
+        lifecycle(run, host, reviewer)
+    assert trips.call_count == 15
 
 
 def test_a_read_a_list_a_case_and_a_proof_cost_a_fixed_number(gate):

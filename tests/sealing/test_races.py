@@ -43,8 +43,8 @@ def test_control_without_the_guard_on_spending_the_same_race_pays_twice(live_gat
     actions = [live_gate.approve(live_gate.feed(samples.duplicate(f"c-{n}"))) for n in range(10)]
     holding, change = transitions.holding, transitions.change
 
-    def holding_without_a_second_look(action, *, durable=False):
-        return transitions.streams.writing(action.run_id) if durable else holding(action)
+    def holding_without_a_second_look(action, *reading, durable=False):
+        return transitions.streams.writing(action.run_id, reading=reading) if durable else holding(action, *reading)
 
     monkeypatch.setattr(transitions, "holding", holding_without_a_second_look)
     monkeypatch.setattr(transitions, "change", lambda *args, where, **rest: change(*args, **rest))
