@@ -24,7 +24,9 @@ def named_in_stream(*names: str) -> Query[Stored]:
     """Given a stream, reads the payloads that its events hold under these names, without waiting for the events."""
 
     def query(stream: str) -> Any:
-        held = "json_each_text(body::json -> 'payloads')" if is_postgres() else "json_each(body, '$.payloads')"
+        # PostgreSQL will not parse an escaped NUL, wherever in the event it stands.
+        on_postgres = "json_each_text(replace(body, 'u0000', 'u0001')::json -> 'payloads')"
+        held = on_postgres if is_postgres() else "json_each(body, '$.payloads')"
         keys = f"SELECT value FROM ledger_event, {held} WHERE stream = %s AND key IN ({', '.join(['%s'] * len(names))})"
         return Payload.objects.filter(digest__in=few(keys, stream, *names)).values_list("digest", "salt", "body")
 

@@ -11,12 +11,14 @@ from typing import Any
 from psycopg import Connection, OperationalError, abc, generators
 from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.errors import error_from_result
+from psycopg.errors import FeatureNotSupported, InvalidSqlStatementName, error_from_result
 from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 # In round trips. Before so many, no table has grown enough to matter.
 _FIRST_REPLAN = 1024
+# What was prepared is gone, or a migration has changed its columns. A new connection prepares it afresh.
+_STALE = (InvalidSqlStatementName, FeatureNotSupported)
 
 
 class Pipeline:
@@ -38,7 +40,7 @@ class Pipeline:
         """Run them in order, and return the rows of each. After one that fails, none runs."""
         first: list[tuple[str, Sequence[Any]]] = []
         if not self._connection.autocommit and self._libpq.transaction_status == TransactionStatus.IDLE:
-            first.append(("BEGIN", ()))
+            first.append(("BEGIN ISOLATION LEVEL READ COMMITTED", ()))
         # A plan made for an empty table reads all of it, however it has grown. So plan anew each time the use doubles.
         self._trips += 1
         if self._trips >= _FIRST_REPLAN and self._trips.bit_count() == 1:
@@ -90,5 +92,7 @@ class Pipeline:
             raise
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
-                raise error_from_result(result)
+                if isinstance(error := error_from_result(result), _STALE):
+                    self._libpq.finish()
+                raise error
         return results

@@ -67,6 +67,8 @@ if _database["ENGINE"].endswith("sqlite3"):
     }
 else:
     _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 20, "timeout": 10}
+    # Whatever the server's default: a read that follows a lock must see what was committed during the wait.
+    _database["OPTIONS"]["isolation_level"] = 1  # READ COMMITTED
     _database["CONN_HEALTH_CHECKS"] = True
 DATABASES = {"default": _database}
 

@@ -6,8 +6,9 @@ import threading
 
 import psycopg
 import pytest
-from django.db import DataError, OperationalError, connection, transaction
+from django.db import DatabaseError, DataError, OperationalError, close_old_connections, connection, transaction
 
+from ledger.models import Event
 from ledger.pipeline import Pipeline
 from ledger.statements import Read, execute, together
 from tests.support.services import eventually
@@ -52,7 +53,9 @@ def test_a_statement_first_prepared_in_a_savepoint_that_rolls_back_still_runs(ot
     assert other.execute(ALL).fetchall() == [(1,), (2,)]
 
 
-def test_a_read_behind_a_lock_sees_what_its_holder_wrote_during_the_wait(other):
+@pytest.mark.parametrize("default", ["read committed", "repeatable read"])
+@pytest.mark.parametrize("begun_by_the_orm", [False, True])
+def test_a_read_behind_a_lock_sees_what_its_holder_wrote_during_the_wait(other, default, begun_by_the_orm):
     def write_and_release():
         eventually(lambda: other.execute("SELECT FROM pg_locks WHERE objid = 77 AND NOT granted").rowcount)
         other.execute(ADD, [1])
@@ -60,9 +63,13 @@ def test_a_read_behind_a_lock_sees_what_its_holder_wrote_during_the_wait(other):
 
     other.execute("SELECT pg_advisory_lock(77)")
     (holder := threading.Thread(target=write_and_release)).start()
+    execute("SELECT set_config('default_transaction_isolation', %s, false)", [default])
     with transaction.atomic():
+        if begun_by_the_orm:
+            assert not Event.objects.filter(stream="none").exists()
         together(Read("SELECT pg_advisory_xact_lock(77)", []), read := Read(ALL, []))
     holder.join()
+    execute("RESET default_transaction_isolation")
     assert read.rows == [(1,)]
 
 
@@ -70,6 +77,18 @@ def test_a_connection_lost_on_the_way_is_an_error_and_the_next_one_works(other):
     with pytest.raises(OperationalError), transaction.atomic():
         together(Read(ADD, [1]), Read("SELECT pg_terminate_backend(pg_backend_pid())", []), Read(ALL, []))
     assert execute(ALL) == []
+
+
+@pytest.mark.parametrize("change", ["ALTER TABLE numbers ALTER number TYPE bigint", "DEALLOCATE ALL"])
+def test_a_statement_gone_stale_fails_once_on_its_connection(other, change):
+    connection.close()
+    connection.close_pool()  # or its other connections would each fail once too
+    execute(ALL)
+    connection.cursor().execute(change)
+    with pytest.raises(DatabaseError):
+        execute(ALL)
+    close_old_connections()  # as at the end of a request or a task
+    assert [execute(ALL) for _ in range(3)] == [[]] * 3
 
 
 def test_an_interrupted_trip_leaves_no_answer_for_a_later_one_to_take():
