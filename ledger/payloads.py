@@ -13,8 +13,9 @@ from ledger.models import Erasure, Payload
 from ledger.statements import Query, few, is_postgres, listed
 
 Stored = tuple[str, str, str]  # digest, salt and body
-ONE = Query(lambda digest: Payload.objects.filter(digest=digest).values_list("digest", "salt", "body"))
-STORED = Query(lambda digests: Payload.objects.filter(digest__in=listed(digests)).values_list("digest", "salt", "body"))
+_ROWS = Payload.objects.values_list("digest", "salt", "body")
+ONE = Query(lambda digest: _ROWS.filter(digest=digest))
+STORED = Query(lambda digests: _ROWS.filter(digest__in=listed(digests)))
 ERASING_EVENTS = Query(
     lambda digests: Erasure.objects.filter(digest__in=listed(digests)).values_list("digest", "event__body")
 )
@@ -28,7 +29,7 @@ def named_in_stream(*names: str) -> Query[Stored]:
         on_postgres = "json_each_text(replace(body, 'u0000', 'u0001')::json -> 'payloads')"
         held = on_postgres if is_postgres() else "json_each(body, '$.payloads')"
         keys = f"SELECT value FROM ledger_event, {held} WHERE stream = %s AND key IN ({', '.join(['%s'] * len(names))})"
-        return Payload.objects.filter(digest__in=few(keys, stream, *names)).values_list("digest", "salt", "body")
+        return _ROWS.filter(digest__in=few(keys, stream, *names))
 
     return Query(query)
 

@@ -17,8 +17,6 @@ from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 from django.db.models.query import ModelIterable
 
-from ledger.pipeline import Pipeline
-
 Row = TypeVar("Row")
 # Rows read or written by one statement: far below either database's limit on variables.
 BATCH = 900
@@ -69,6 +67,8 @@ def _execute_all(statements: Sequence[tuple[str, Sequence[Any]]]) -> list[list[A
     if connection.vendor != "postgresql":
         with connection.cursor() as cursor:
             return [cursor.execute(*each).fetchall() for each in statements]
+    from ledger.pipeline import Pipeline  # here, so that a command on SQLite need not load psycopg
+
     connection.close_if_health_check_failed()
     if connection.connection is None:
         connection.ensure_connection()
