@@ -37,5 +37,5 @@ simulate: install
 	SEEDS=$(SEEDS) $(BIN)/pytest -n 2 --dist worksteal tests/simulation $(ARGS)
 
 lock: install
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra openai --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra openai --extra languages --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --output-file requirements.lock
