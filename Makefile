@@ -5,7 +5,7 @@ SEEDS ?= 1-250
 # The tests start many Python processes, and without bytecode each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench sweep simulate lock
+.PHONY: install demo test lint bench sweep simulate translations lock
 
 install: .venv/installed
 
@@ -35,6 +35,9 @@ sweep: install
 
 simulate: install
 	SEEDS=$(SEEDS) $(BIN)/pytest -n 2 --dist worksteal tests/simulation $(ARGS)
+
+translations: install
+	$(BIN)/pybabel --quiet compile --domain statement --directory agents/statement/locale
 
 lock: install
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra openai --universal --python-version 3.11 \

@@ -14,12 +14,13 @@ class AgentsConfig(AppConfig):
         from agents.replay.settings import Replay
         from agents.replies.rationale import rationale
         from agents.replies.wording import Claims, Replies
+        from agents.statement.wording import Wording
         from sealing import tools
         from sealing.checks import judge
         from sealing.policy import Policy, ToolRule
         from sealing.runs import lifecycle
 
-        Policy.register(Servers, Children, ModelLimits, Replay, Replies)
+        Policy.register(Servers, Children, ModelLimits, Replay, Replies, Wording)
         ToolRule.register(Http, Mcp, Claims)
         tools.by_section.update(http=HttpTool, mcp=McpTool)
         judge.CHECKS.append(rationale)

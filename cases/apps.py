@@ -10,6 +10,7 @@ class CasesConfig(AppConfig):
         _register_cohorts()
         _register_escrow()
         _register_audit()
+        _register_statement()
 
 
 def _register_store() -> None:
@@ -115,3 +116,20 @@ def _register_audit() -> None:
     transitions.on_move.append(erasure.follow_action)
     streams.reopening_kinds.add("case.revised")
     queue.register(erasure.erase_leftovers_soon, retention.apply_retention)
+
+
+def _register_statement() -> None:
+    from agents.statement.wording import ToolWording, defaults
+
+    refund = ToolWording(like="refund", to="destination")
+    defaults |= {
+        "store.refund": refund,
+        "store.refund_duplicate": refund,
+        "escrow.authorize": ToolWording(like="hold"),
+        "escrow.capture": ToolWording(like="charge"),
+        "escrow.cancel": ToolWording(like="hold_release"),
+        "escrow.transfer": ToolWording(like="payout", to="account"),
+        "escrow.refund": refund,
+        # It moves nothing, and its amount is only a proposal. The movements that follow it are told.
+        "escrow.ruling": ToolWording(hidden=True),
+    }

@@ -91,6 +91,7 @@ class PastAction(Value):
     reviewed: bool = False  # a person approved it
     sent_at: datetime | None = None
     superseded_by: str | None = None
+    was_done: bool = False  # at some time, whatever the provider has said since
 
 
 class RunHistory(Value):

@@ -27,6 +27,7 @@ class RunEvents:
         opening = Opening.model_validate(self.values.get(self.run.opening, {}))
         later = [text for event in events if event.kind == "run.message" and (text := self._payload(event, "text"))]
         columns = fold(events)
+        done = {event.subject for event in events if event.kind == "action.done"}
         return RunHistory(
             run_id=self.run.id,
             agent=self.run.agent or None,
@@ -42,14 +43,16 @@ class RunEvents:
                 for event in events
                 if event.kind == "receipt" and (fields := self._payload(event, "receipt"))
             ),
-            actions=tuple(self._past_action(id, row) for id, row in columns.items() if row.get("seal") in self.values),
+            actions=tuple(
+                self._past_action(id, row, id in done) for id, row in columns.items() if row.get("seal") in self.values
+            ),
             length=len(events),
         )
 
     def _payload(self, event: Event, name: str) -> Json:
         return self.values.get(event.entry["payloads"][name])
 
-    def _past_action(self, id: str, row: dict[str, Json]) -> PastAction:
+    def _past_action(self, id: str, row: dict[str, Json], was_done: bool) -> PastAction:
         record = self.values[row["seal"]]
         return PastAction(
             id=id,
@@ -61,6 +64,7 @@ class RunEvents:
             reviewed=bool(row.get("reviewed_at")),
             sent_at=row.get("sent_at"),
             superseded_by=row.get("superseded_by"),
+            was_done=was_done,
         )
 
 

@@ -60,6 +60,8 @@ def test_the_wheel_installs_one_top_level_name(tmp_path):
     names = zipfile.ZipFile(build_wheel(tmp_path)).namelist()
     assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"counterfoil"}
     assert {"counterfoil/py.typed", "counterfoil/_server/fixtures/policies/general/policy.toml"} <= set(names)
+    for data in ("locale/de/LC_MESSAGES/statement.mo", "courtesies/de.txt"):
+        assert f"counterfoil/_server/agents/statement/{data}" in names
 
 
 @pytest.mark.outside
