@@ -1,4 +1,4 @@
-"""Drafting a reply until it passes its check, is escalated, or uses up the policy's `drafts`."""
+"""Drafting a reply until it passes its check, is escalated, or uses up `drafts`; and then the statement."""
 
 from collections.abc import Callable
 
@@ -49,10 +49,18 @@ def draft_reply(
     return made
 
 
-def _check(run: Run, text: str) -> Draft:
+def fall_back(run: Run, language: str) -> Draft | None:
+    """The statement, checked and kept like any other reply. None if the run can take no reply."""
+    try:
+        return _check(run, drafts.statement_for(run, language).text, language)
+    except (Refused, Unavailable):
+        return None
+
+
+def _check(run: Run, text: str, language: str | None = None) -> Draft:
     if len(text) > MAX_TEXT_CHARS:
         raise Unavailable("the draft is too long to check")
     try:
-        return drafts.submit(run=run, text=admit(text), actor=gate(run.workspace))
+        return drafts.submit(run=run, text=admit(text), actor=gate(run.workspace), language=language)
     except (InvalidJson, Refused) as error:
         raise Unavailable(f"the draft could not be checked: {error}") from None

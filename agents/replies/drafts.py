@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from agents.replies import advisers
-from agents.replies.values import Checked, TypedClaim
+from agents.replies.values import Checked, NextStep, TypedClaim
 from agents.replies.wording import settings_of
+from agents.statement.sentences import Statement, statement_of
 from ledger import payloads, streams
 from ledger.models import Event
+from sealing.checks.values import RunHistory
 from sealing.ids import new_id
 from sealing.models import Run
 from sealing.refusals import Conflict, Malformed
@@ -23,21 +25,26 @@ class Draft(Checked):
     id: str
     run: str
     text: str
+    statement: Statement | None = None  # what can be sent in place of a reply that was stopped
 
 
-def submit(*, run: Run, text: str, actor: Actor, claims: Sequence[TypedClaim] = ()) -> Draft:
-    """A closed run takes replies too, since the outcome often comes later. May call models: use no transaction."""
+def submit(
+    *, run: Run, text: str, actor: Actor, claims: Sequence[TypedClaim] = (), language: str | None = None
+) -> Draft:
+    """A closed run takes replies too, since the outcome often comes later. May call models: use no transaction.
+
+    `language` is for the statement, which is otherwise in the language of the reply.
+    """
     actor.require_inside(run)
     if not text.strip():
         raise Malformed("text: there is nothing to check.")
-    if streams.is_erased(run.id):
-        raise Conflict("wrong_state", "The run was erased, so there is nothing to check a reply against.")
-    policy = policies.current(run.workspace)
+    policy, history = policies.current(run.workspace), _history(run)
     if _events(run).count() >= (limit := settings_of(policy).per_run):
         raise Conflict("run_full", f"A run holds {limit:,} replies. Open another.")
-    history = history_of(run)
     checked = advisers.check(policy=policy, history=history, text=text, claims=claims)
-    draft = Draft(**dict(checked), id=new_id("rpl"), run=run.id, text=text)
+    stopped = checked.next != NextStep.PROCEED
+    statement = statement_of(policy, history, language or checked.language or "en") if stopped else None
+    draft = Draft(**dict(checked), id=new_id("rpl"), run=run.id, text=text, statement=statement)
     data = {
         "verdict": draft.verdict,
         "next": draft.next,
@@ -58,6 +65,18 @@ def of_run(run: Run) -> list[Draft]:
     digests = [event.entry["payloads"]["reply"] for event in _events(run)]
     values = payloads.read_many(digests)
     return [Draft.model_validate(values[digest]) for digest in digests if digest in values]
+
+
+def statement_for(run: Run, language: str) -> Statement:
+    return statement_of(policies.current(run.workspace), _history(run), language)
+
+
+def _history(run: Run) -> RunHistory:
+    history = history_of(run)
+    # Asked afterwards, since a history that an erasure overtook would say that nothing was done.
+    if streams.is_erased(run.id):
+        raise Conflict("wrong_state", "The run was erased, so nothing can be said of it or checked against it.")
+    return history
 
 
 def _events(run: Run) -> QuerySet[Event]:

@@ -113,6 +113,7 @@ class Checked(Value):
     next: NextStep
     groundedness: float  # the share of claims, opinions aside, that hold
     claims: tuple[Claim, ...]
+    language: str | None = None
 
     @property
     def feedback(self) -> str:

@@ -267,6 +267,15 @@ def test_a_reply_is_checked_against_what_happened(served, token):
     assert checked["verdict"] in ("unbacked", "contradicted") and checked["next"] != "proceed"
 
 
+def test_the_statement_is_given_on_request_and_with_a_stopped_reply(served, token):
+    served.gate.load('extends = "general"')
+    call(served, token, "send_email", to="ana@example.com")
+    statement = {"text": "Der Versand der Nachricht wartet auf Genehmigung.", "language": "de"}
+    assert call(served, token, "counterfoil_statement", language="de").items() >= statement.items()
+    checked = call(served, token, "counterfoil_check_reply", text="I have sent the email.", language="de")
+    assert checked["statement"] == statement
+
+
 def test_a_helper_hands_in_a_result_with_its_own_token_and_its_parent_has_it_verified(served, token):
     child = call(served, token, "counterfoil_open_child", task="Look up i-1.", tools=["get_invoice"])
     helper = child["token"]

@@ -227,3 +227,9 @@ def test_plain_and_async_functions_work_under_either_client_and_follow_a_plan(se
     assert run.snapshot().state == "closed"
     with pytest.raises(RuntimeError, match="needs a run"):
         deploy_preview()
+
+
+def test_the_statement_comes_on_request_and_with_a_stopped_reply(run):
+    assert run.statement().text == "Nothing has been done in this conversation so far."
+    assert run.check_reply("I have refunded $20.00.", language="nl").statement == run.statement("nl")
+    assert run.check_reply("Thank you.").statement is None

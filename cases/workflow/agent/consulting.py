@@ -50,4 +50,5 @@ def recordings(case: Case) -> Iterator[Json]:
 def _replies(run: Run) -> dict[str, list[str]]:
     texts = {draft.id: draft.text for draft in drafts.of_run(run)}
     events = Event.objects.filter(stream=run.id, kind=REPLIED).order_by("seq")
-    return {event.data["state"]: [texts[id] for id in event.data["drafts"]] for event in events}
+    drafted = [event.data for event in events if event.data["drafts"]]
+    return {data["state"]: [texts[id] for id in data["drafts"]] for data in drafted}

@@ -6,7 +6,8 @@ from datetime import timedelta
 from agents.llm.attempts import Proposer
 from agents.llm.scripts import Script
 from agents.llm.settings import model_limits_of
-from agents.recovery import draft_reply
+from agents.recovery import draft_reply, fall_back
+from agents.replies.drafts import Draft
 from agents.replies.values import NextStep
 from agents.replies.wording import settings_of
 from cases.workflow import runs
@@ -15,11 +16,12 @@ from cases.workflow.agent.proposers import proposer_for
 from ledger import payloads, streams
 from ledger.models import Event
 from ledger.streams import Stream
+from sealing import jsonpath
 from sealing.actions.records import record_of
 from sealing.checks.values import hold
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
-from sealing.models import Action
+from sealing.models import Action, Run
 from sealing.refusals import Unavailable
 from sealing.runs.history import history_of
 from sealing.states import State
@@ -55,18 +57,28 @@ def reply(action_id: str) -> None:
             read_again=lambda: runs.read_all(run),
         )
     except Unavailable as error:
-        # Nothing false was written and the case is settled, so an outage must not fill the reviewers' queue.
+        made = []
         with streams.writing(run.id) as stream:
             why = {"why": payloads.salted(str(error))}
             stream.append("agent.undrafted", actor=GATE, subject=action.id, payloads=why)
-        return
+    passed = bool(made) and made[-1].next == NextStep.PROCEED
+    statement = None if passed else fall_back(run, _language(run, made))
+    passed = passed or (statement is not None and statement.next == NextStep.PROCEED)
     with streams.writing(run.id) as stream:
-        passed = made[-1].next == NextStep.PROCEED
         data = {"state": state, "drafts": [draft.id for draft in made], "passed": passed}
-        stream.append(REPLIED, actor=GATE, subject=action.id, data=data)
-        if not passed:
+        stream.append(REPLIED, actor=GATE, subject=action.id, data=data | {"statement": statement and statement.id})
+        # With no draft, nothing false was written and the case is settled: an outage must not fill the queue.
+        if made and not passed:
             detail = f"{action.tool} is {state}, but no reply passed its check. Please write to the customer."
             runs.escalate(run, hold("reply_failed", f"{detail} {made[-1].feedback}", action.id))
+
+
+def _language(run: Run, made: list[Draft]) -> str:
+    """The customer's, if the case gives it. Otherwise the model's, which was told to write in theirs."""
+    receipt = history_of(run).latest("get_evidence")
+    given = jsonpath.select("$.evidence.language", receipt.output) if receipt else []
+    known = (*given, *(draft.language for draft in made))
+    return next((language for language in known if language and isinstance(language, str)), "en")
 
 
 def _drafter(action: Action) -> Proposer | None:

@@ -129,11 +129,17 @@ class Claim(Answer):
     detail: str
 
 
+class Statement(Answer):
+    text: str
+    language: str
+
+
 class ReplyCheck(Answer):
     id: str
     verdict: Literal["backed", "unbacked", "contradicted", "false_absence", "unchecked"]
     next: Literal["proceed", "regenerate", "replan", "escalate"]
     claims: list[Claim]
+    statement: Statement | None = None  # what can be sent in place of a reply that was stopped
 
 
 class Artifact(Answer):

@@ -18,6 +18,7 @@ from counterfoil.client.answers import (
     Reading,
     ReplyCheck,
     RunSnapshot,
+    Statement,
 )
 from counterfoil.client.exchange import Api, Awaiting, Blocking, Steps, operation, present, segment
 
@@ -79,9 +80,20 @@ class RunOperations(ActionOperations, Generic[R]):
         return self.api.post(Action, f"{self._path}/actions", body | cited)
 
     @operation
-    def check_reply(self, text: str, claims: Sequence[dict[str, Json]] = ()) -> Steps[ReplyCheck]:
-        """Check a draft against what really happened. Send it only if `next` is `proceed`."""
-        return self.api.post(ReplyCheck, f"{self._path}/replies", {"text": text, "claims": list(claims)})
+    def check_reply(
+        self, text: str, claims: Sequence[dict[str, Json]] = (), *, language: str | None = None
+    ) -> Steps[ReplyCheck]:
+        """Check a draft against what really happened. Send it only if `next` is `proceed`.
+
+        A stopped draft comes back with the statement, in `language` or else in the draft's own.
+        """
+        body = {"text": text, "claims": list(claims), "language": language}
+        return self.api.post(ReplyCheck, f"{self._path}/replies", present(body))
+
+    @operation
+    def statement(self, language: str | None = None) -> Steps[Statement]:
+        """How the run's actions stand, for the customer to read. `language` is a BCP 47 tag; English by default."""
+        return self.api.get(Statement, f"{self._path}/statement", language=language)
 
     @operation
     def add_message(self, text: str) -> Steps[RunSnapshot]:

@@ -122,9 +122,21 @@ class CheckReply(OwnTool):
     tool_name = "counterfoil_check_reply"
     text: str
     claims: list[dict[str, Any]] = Field(default=[], description="Optional: each {text, type, receipt, path, value}.")
+    language: str | None = Field(default=None, description="For the `statement` that you can send if this is stopped.")
 
     async def call(self, run: AsyncRun) -> types.CallToolResult:
-        return results.of_answer(await run.check_reply(self.text, self.claims))
+        return results.of_answer(await run.check_reply(self.text, self.claims, language=self.language))
+
+
+class GetStatement(OwnTool):
+    """How your actions stand, in words that are true and meant for the user. Pass the text on unchanged."""
+
+    tool_name = "counterfoil_statement"
+    reads_only = True
+    language: str = Field(default="en", description="The user's language, as a BCP 47 tag such as de or pt-BR.")
+
+    async def call(self, run: AsyncRun) -> types.CallToolResult:
+        return results.of_answer(await run.statement(self.language))
 
 
 class OpenChild(OwnTool):

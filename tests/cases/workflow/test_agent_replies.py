@@ -24,8 +24,8 @@ def settle(gate, settings, monkeypatch):
     proposal = ("final_result", {"tool": "refund", "input": {"amount_minor": 2500}})
     with serving(lambda request: calls(*((name, {}) for name in READS), proposal), monkeypatch) as server:
 
-        def settle(*texts, verdict=gate.approve):
-            gate.feed(CaseFactory())
+        def settle(*texts, verdict=gate.approve, **case):
+            gate.feed(CaseFactory(refund_destination="acct-1", **case))
             gate.work()
             action = Action.objects.get()
             assert drafts.of_run(action.run) == []
@@ -63,31 +63,52 @@ def test_an_unbacked_reply_reads_again_before_the_next_draft(settle):
     assert [receipt.tool for receipt in history_of(action.run).receipts].count("get_order") == 2
 
 
-def test_a_model_that_goes_on_claiming_a_rejected_refund_is_escalated_when_its_budget_ends(gate, settle):
+def last(action):
+    draft = drafts.of_run(action.run)[-1]
+    return draft.text, draft.next
+
+
+def test_a_model_that_goes_on_claiming_a_rejected_refund_gives_way_to_the_statement(gate, settle):
     action, _ = settle(TRUE, verdict=gate.reject)
-    assert len(steps(action)) == 3
+    assert (len(steps(action)), last(action)) == (4, ("Your refund of $25.00 was declined.", "proceed"))
+    assert (Action.objects.count(), gate.paid()) == (1, [])
+    assert next(recordings(Case.objects.get()))["replies"] == {"rejected": [TRUE] * 3}
+
+
+def test_the_statement_is_in_the_language_of_the_drafts_that_failed(settle):
+    action, _ = settle("Wir haben Ihnen bereits 100,00 $ auf Ihre Karte zurückerstattet und danken für die Geduld.")
+    assert last(action) == ("Ihre Erstattung in Höhe von 25,00\xa0$ wurde ausgeführt.", "proceed")
+    assert Action.objects.count() == 1
+
+
+def test_the_statement_is_in_the_language_that_the_case_gives(settle):
+    action, _ = settle(WRONG_AMOUNT, evidence={"language": "ja"})
+    assert last(action)[0] == "$25.00のご返金が完了しました。"
+
+
+def test_a_case_escalates_only_if_even_the_statement_cannot_be_cleared(gate, settle):
+    gate.load('extends = "store"\nreplies.per_run = 3')
+    action, _ = settle(WRONG_AMOUNT)
+    assert steps(action) == ["regenerate"] * 3
     assert "reply_failed" in codes(Action.objects.get(state="waiting"))
-    assert gate.paid() == []
 
 
-def test_a_reply_that_cannot_be_checked_escalates_at_once(settle):
-    action, _ = settle("Wir haben Ihnen den Betrag bereits auf Ihre Karte zurückerstattet und danken für die Geduld.")
-    assert steps(action) == ["escalate"]
-    assert "reply_failed" in codes(Action.objects.get(state="waiting"))
-
-
-def test_a_model_that_is_down_leaves_a_settled_case_settled_and_says_so(settle):
+def test_a_model_that_is_down_leaves_a_settled_case_settled_with_the_statement_to_send(settle):
     action, _ = settle(404)
-    assert (steps(action), Action.objects.get().state) == ([], "done")
+    assert (last(action), Action.objects.get().state) == (
+        ("Your refund of $25.00 has been completed.", "proceed"),
+        "done",
+    )
     assert Event.objects.filter(kind="agent.undrafted", subject=action.id).exists()
+    assert next(recordings(Case.objects.get()))["replies"] == {}
 
 
 def test_the_demos_two_false_replies_are_caught_and_redrafted(gate):
     cases = {case.case_id: case for case in demo.seed(demo.workspace_for("default"))}
     gate.work()
     for case_id in ("demo-1008", "demo-1009"):
-        first, last = drafts.of_run(cases[case_id].actions().get().run)
-        assert (first.verdict, last.verdict) == ("contradicted", "backed"), last.feedback
+        first, second = drafts.of_run(cases[case_id].actions().get().run)
+        assert (first.verdict, second.verdict) == ("contradicted", "backed"), second.feedback
     gate.approve(refund := cases["demo-1008"].actions().get())
     gate.work()
     assert steps(refund)[2:] == ["proceed"]
