@@ -1,0 +1,1 @@
+"""Training the reader's weights. `fitting` needs the `train` extra."""
