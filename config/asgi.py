@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 from importlib import import_module
 
@@ -11,8 +12,15 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 def build() -> ASGIApp:
     django = get_asgi_application()
     # These import models, so they must follow Django's set-up.
+    from agents.reader import reader
     from reviewapp.api.long_poll import LongPoll
     from reviewapp.api.uploads import limit_size
+
+    if reader.encoder_source():  # it may have to be downloaded, which no request should wait for
+        try:
+            reader.installed()
+        except reader.Unreadable as error:
+            logging.getLogger(__name__).warning("Only English replies can be checked. %s", error)
 
     rest = limit_size(LongPoll(django))  # type: ignore[arg-type]
 

@@ -11,6 +11,8 @@ from django.db import connection
 
 from agents.llm import client
 from agents.llm.settings import model_limits_of
+from agents.reader import reader
+from agents.reader.reader import Unreadable
 from agents.replies.wording import settings_of
 from cases.escrow.settings import can_hold, escrow_of, escrow_rail_of
 from cases.models import Payee
@@ -48,6 +50,7 @@ def examine() -> Iterator[Finding]:
         return
     checks = {"triggers": _triggers, "keys": _keys, "custody": _custody, "broker": _broker, "work": _work}
     yield from (_run(name, check) for name, check in checks.items())
+    yield _run("reader", _reader)
     caps = {client.configured(): client.TOKENS_PER_ANSWER}  # each model's lowest token limit in any policy
     for workspace in Workspace.objects.order_by("slug"):
         yield (loaded := _run(f"policy {workspace}", partial(_policy, workspace)))
@@ -70,7 +73,7 @@ def _run(name: str, check: Callable[[], str]) -> Finding:
         return Finding(name, "ok", check())
     except _Advice as advice:
         return Finding(name, "warning", str(advice))
-    except (Unavailable, BrokenIntegrity, ImproperlyConfigured, OSError, ValueError) as error:
+    except (Unavailable, Unreadable, BrokenIntegrity, ImproperlyConfigured, OSError, ValueError) as error:
         return Finding(name, "failed", str(error))
 
 
@@ -165,6 +168,13 @@ def _rail(workspace: Workspace, policy: Policy) -> str:
     if faults:
         raise _Advice("; ".join(faults))
     return f"{store_of(policy).rail} answers"
+
+
+def _reader() -> str:
+    reads = f"reads {', '.join(reader.installed())}"
+    if reader.encoder_source():
+        return reads
+    return f"{reads}; for other languages, install the `languages` extra and set COUNTERFOIL_ENCODER={reader.ENCODER}"
 
 
 def _model(name: str, max_tokens: int) -> str:

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
+from agents.reader.sentences import sentences
 from agents.replay.judging import replay
 from agents.replay.transcripts import Unread, read_transcripts
-from agents.replies.splitting import sentences
 from cases.escrow import conditions
 from cases.files.reader import read_cases
 from counterfoil import merkle, stories
@@ -134,7 +134,6 @@ def test_sentences_stand_where_they_say_in_order_and_lose_no_letter(parts):
     for sentence in sentences(text):
         assert sentence.start >= end and text.startswith(sentence.text, sentence.start)
         assert len(sentence.text) <= MAX_SENTENCE_CHARS + 1
-        assert all(sentence.plain.startswith(clause.text, clause.start) for clause in sentence.clauses)
         between, end = between + text[end : sentence.start], sentence.start + len(sentence.text)
     assert not any(char.isascii() and char.isalpha() for char in between + text[end:])
 

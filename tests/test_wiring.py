@@ -15,9 +15,9 @@ APPS = ("ledger", "sealing", "agents", "cases", "reviewapp")
 
 @pytest.fixture(scope="module")
 def defined():
-    """Every top-level value of every module of the apps."""
+    """Every top-level value of every module of the apps, but for those that need PyTorch."""
     names = (found.name for app in APPS for found in pkgutil.walk_packages(import_module(app).__path__, f"{app}."))
-    return [value for name in names for value in vars(import_module(name)).values()]
+    return [value for name in names if ".training" not in name for value in vars(import_module(name)).values()]
 
 
 def subclasses(base, values):

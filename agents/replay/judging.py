@@ -49,7 +49,8 @@ class _Run:
         self.written: set[str] = set()
 
     def add_message(self, turn: Turn) -> None:
-        self._update(messages=(*self.history.messages, Message(text=turn.content)))
+        older = tuple(action.model_copy(update={"recent": False}) for action in self.history.actions)
+        self._update(messages=(*self.history.messages, Message(text=turn.content)), actions=older)
         if turn.content and not self.policy.trust_task:
             self._update(labels=self.history.labels | {access.UNTRUSTED})
 

@@ -1,29 +1,21 @@
 """Checking "nothing found": somebody looked, and the answer was empty."""
 
 import re
-from collections.abc import Iterator
 
+from agents.reader.languages import ENGLISH
+from agents.reader.sentences import nouns
 from agents.replies.acts import with_synonyms
 from agents.replies.counts import collections
 from agents.replies.errors import NOT_FOUND
 from agents.replies.evidence import ONE_PAGE, normal
-from agents.replies.reading import Line, Reading, concerns
-from agents.replies.splitting import nouns
+from agents.replies.reading import Line, Reading, Saying, concerns
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from sealing import jsonpath
 from sealing.checks.values import Receipt
 
-_NOT = r"(?:could ?n[o']t|can ?not|can't|did ?n[o']t|do ?n[o']t|unable to|(?:not|n't) (?:been )?able to)"
-_ABSENT = re.compile(
-    rf"{_NOT} (?:seem to )?(?:find|locate|see) (?P<sought>.+)"
-    r"|\b(?:found|find|see|shows?|returned|ha(?:ve|s)|there (?:are|is|were|was)|there's)"
-    r"(?: \w+ly)? no (?P<none>.+)"
-    r"|(?:there (?:are|is)(?: not|n't)|do(?:es)?(?: not|n't) have) any (?P<any>.+)"
-    r"|\bno (?P<subject>[^,.]{1,80}?) (?:(?:was|were|could be|is|are) )?"
-    r"(?:found|on file|exists?|available)\b(?P<rest>.*)"
-    r"|(?P<missing>[^,]{1,80}?) (?:(?:was|were|is|could)(?: not|n't)(?: be)? found|does(?: not|n't) exist)"
-    r"|\b(?P<nothing>nothing (?:was found|found|came up)|(?:found|returned) nothing|came (?:back|up) empty)",
-    re.I,
+# The reader says that an absence is claimed. This only finds where the words for what is absent begin.
+_LEAD = re.compile(
+    r"^.*?(?:\b(?:find|finding|locate|see|seeing)\b(?! that)|\bno(?:ne)?\b|\bany\b)|\b(?:not|n't)\b", re.I
 )
 _GENERAL = {"record", "result", "match", "information", "detail", "data", "anything", "trace", "nothing", "entry"}
 # Words that leave "no orders" meaning no orders at all. Any other narrows it by a test that the checker cannot run.
@@ -32,22 +24,16 @@ _IDLE = nouns(
     " linked matching matches found available file system account profile id number name email address zip code"
     " provided given gave currently right now moment time existing such date day route please sorry unfortunately i"
     " those criteria request all are there whatsoever am afraid it seems appears us was were is"
+    " could be can does do exist exists found find has have had returned show shows search my no not t we"
     " came up back empty returned either requested customer user"
     " january february march april may june july august september october november december th st nd rd"
 )
 
 
-def check_absence(reading: Reading, line: Line, *, typed: bool = False) -> Iterator[Finding]:
-    """`typed`: the caller says that this is a claim of absence, whatever its words."""
-    hits = [(it, hit) for it in line.sentence.clauses if (hit := _ABSENT.search(it.text))]
-    phrases = [" ".join(filter(None, hit.groups())) for clause, hit in hits if not clause.supposes(hit.start())]
-    for phrase in phrases or ([re.sub(r"(?i)\b(?:no|not|none|there)\b", "", line.plain)] if typed else []):
-        reading.effort.count_mentions()
-        if finding := _check(reading, line, phrase):
-            yield finding
-
-
-def _check(reading: Reading, line: Line, phrase: str) -> Finding | None:
+def check_absence(reading: Reading, line: Line, saying: Saying) -> Finding | None:
+    if line.language != ENGLISH:
+        return _by_the_latest_read(reading, saying.text)
+    phrase = _LEAD.sub("", saying.text).strip()
     sought = re.sub(r"^(?:an? |any )?(?:record|trace|sign)s? of ", "", re.split(r", (?!\d)", phrase)[0])
     head = nouns(re.split(r" (?:for|on|in|with|under|from|to|that) ", sought)[0]) - _GENERAL
     wanted = with_synonyms(head - (_IDLE - {"account", "profile", "user", "customer"}))
@@ -76,6 +62,24 @@ def _check(reading: Reading, line: Line, phrase: str) -> Finding | None:
     return _finding(phrase, ClaimVerdict.FALSE_ABSENCE, "The receipt is not empty.", shown)
 
 
+def _by_the_latest_read(reading: Reading, said: str) -> Finding:
+    """Outside English, the words cannot be compared with the names of tools and fields."""
+    evidence = reading.evidence
+    if not evidence.history.receipts:
+        return _finding(said, ClaimVerdict.UNBACKED, "Nothing was looked up.")
+    latest = evidence.history.receipts[-1]
+    lists = [
+        value
+        for it in evidence.records
+        if it.origin == latest.id
+        for value in it.fields.values()
+        if isinstance(value, list)
+    ]
+    if latest.id not in evidence.pages and (_is_empty(latest) or (lists and not any(lists))):
+        return _finding(said, ClaimVerdict.BACKED, "", Backing(origin=latest.id))
+    return _finding(said, ClaimVerdict.UNBACKED, f"{latest.tool} does not show that.", Backing(origin=latest.id))
+
+
 def _read_for(reading: Reading, line: Line, head: set[str], wanted: frozenset[str]) -> Receipt | None:
     """The read that the words report: by what its tool is called, by its arguments, and then the latest."""
     receipts = reading.evidence.history.receipts
@@ -93,7 +97,7 @@ def _is_narrowed(reading: Reading, sought: str, looked: Receipt | None) -> bool:
     if looked:
         said -= with_synonyms(nouns(f"{looked.tool} {looked.arguments}"))
         # A name may spell out an argument, as Seattle does SEA.
-        said -= nouns(" ".join(re.findall(r"\b[A-Z]\w+", sought))) if looked.arguments else set()
+        said -= nouns(" ".join(re.findall(r"\b[A-Z]\w+", sought))) if len(looked.arguments) > 1 else set()
     limit = re.search(r"\d ?[ap]m|\d:\d\d|[$€£¥]", sought, re.I)
     return bool(limit) or any(not collections(reading, noun) for noun in said)
 

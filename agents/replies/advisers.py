@@ -59,7 +59,7 @@ def check(*, policy: Policy, history: RunHistory, text: str, claims: Sequence[Ty
                 if number < MAX_CONTESTED
                 else _unjudged(found[at], "it was one of too many")
             )
-    return conclude(policy, found)
+    return conclude(policy, found).model_copy(update={"language": checked.language, "readers": checked.readers})
 
 
 def _extract(model: str, policy: Policy, text: str) -> list[TypedClaim]:

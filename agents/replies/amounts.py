@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from agents.reader.labels import Kind
+from agents.reader.languages import ENGLISH
 from agents.replies import arithmetic
+from agents.replies.acts import MOVES_MONEY
 from agents.replies.arithmetic import MAX_TERMS, Term, Terms, term
 from agents.replies.evidence import ONE_PAGE, Figure, normal
 from agents.replies.mentions import UNIT, Amount, figure
@@ -23,8 +26,6 @@ _SUMMING = re.compile(
     re.I,
 )
 _FORMERLY = re.compile(r"\b(?:from|was|instead of|originally|previously|vs\.?|versus|compared to|than)\W*$", re.I)
-_PAID = re.compile(r"\b(?:paid|charged|billed|refunded|credited|received|reimbursed)\b", re.I)
-_TO_COME = re.compile(r"\b(?:will|would|be|to)\b|'ll\b", re.I)
 _ROUGHLY = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|over|under|~) ?$", re.I)
 
 
@@ -38,7 +39,7 @@ class _Said:
 class AmountCheck:
     def __init__(self, reading: Reading, *, values: bool = True, sums: bool = True) -> None:
         self.reading, self.evidence, self.sums = reading, reading.evidence, sums
-        self.said = [_Said(line, amount) for line in reading.lines for amount in line.amounts] if values else []
+        self.said = [_Said(line, amount) for line in reading.lines if values for amount in line.amounts]
 
     def findings(self) -> dict[Line, list[Finding]]:
         for each in self.said:
@@ -70,8 +71,8 @@ class AmountCheck:
 
     def _work_out(self, said: _Said) -> Term | None:
         amount, line = said.amount, said.line
-        announced = bool(_SUMMING.search(line.plain))
-        if self._is_a_price(said) and not (announced and _SUMMING.search(_around(said))):
+        announced = line.language != ENGLISH or bool(_SUMMING.search(line.plain))
+        if self._is_a_price(said) and not announced:
             return None
         effort = self.reading.effort
         effort.searches -= 1
@@ -79,6 +80,11 @@ class AmountCheck:
             return None
         others = sorted((it for it in self.said if it.term), key=lambda it: _distance(it, said))
         stated = [it.term for it in others if it.term and it.term.units]
+        if "=" in line.plain:  # the terms of "(166 + 126) x 2 = $584" have no sign
+            bare = (
+                self.evidence.by_units.get(int(it) * UNIT) for it in re.findall(r"(?<![\w$.,])\d{2,6}\b", line.plain)
+            )
+            stated = [*(term(held[-1]) for held in bare if held), *stated]
         if again := next((it for it in stated if it.units == amount.units and it.working), None):
             return again
         paid = _says_paid(said)
@@ -122,7 +128,7 @@ class AmountCheck:
     @cached_property
     def _terms(self) -> Terms:
         evidence = self.evidence
-        acted_on = {normal(leaf) for deed in evidence.history.actions for _, leaf in jsonpath.leaves(deed.input)}
+        acted_on = {normal(leaf) for it in evidence.history.actions for _, leaf in jsonpath.leaves(it.input)}
         names = self.reading.named | acted_on
         recorded = [it for it in reversed(evidence.figures) if it.record and it.units and not self._is_on_a_page(it)]
         own = [it for it in recorded if it.record and not names.isdisjoint(it.record.names.values())]
@@ -184,13 +190,8 @@ class AmountCheck:
 
 
 def _says_paid(said: _Said) -> bool:
-    clause = said.line.sentence.clause_at(said.amount.start)
-    hit = _PAID.search(clause.text)
-    return hit is not None and clause.asserts(hit.start()) and not _TO_COME.search(clause.text, 0, hit.start())
-
-
-def _around(said: _Said) -> str:
-    return said.line.sentence.clause_at(said.amount.start).text
+    sayings = [saying for saying in said.line.sayings if saying.holds(said.amount.start)]
+    return any(saying.is_likely((Kind.DID, Kind.DONE, Kind.PAST), MOVES_MONEY) for saying in sayings)
 
 
 def _distance(other: _Said, said: _Said) -> tuple[float, int]:

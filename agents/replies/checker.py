@@ -1,24 +1,24 @@
 """Checking a reply against a run. Pure and deterministic: the live gate and `replay` share it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import mode
 
-from agents.replies import language, typed
-from agents.replies.absence import check_absence
-from agents.replies.actions import ActionCheck
+from agents.reader.labels import Act, Kind
+from agents.reader.languages import ENGLISH
+from agents.reader.reader import Meaning
+from agents.replies import lines, table, typed
 from agents.replies.amounts import AmountCheck
+from agents.replies.attempts import tools_of
 from agents.replies.counts import check_counts
 from agents.replies.dates import check_dates
 from agents.replies.effort import Effort, TooLong
-from agents.replies.errors import check_errors
 from agents.replies.evidence import Evidence
 from agents.replies.identifiers import check_identifiers
-from agents.replies.language import ENGLISH, UNKNOWN
-from agents.replies.reading import Line, Reading
-from agents.replies.statuses import check_denied_statuses, check_statuses
-from agents.replies.stock import check_stock, check_stock_levels
+from agents.replies.moved import check_told
+from agents.replies.reading import Line, Reading, Saying
+from agents.replies.statuses import check_statuses
 from agents.replies.values import (
     Checked,
     Claim,
@@ -34,16 +34,6 @@ from agents.replies.wording import settings_of
 from sealing.checks.values import RunHistory
 from sealing.policy import Policy
 
-_CHECKS = (
-    check_statuses,
-    check_denied_statuses,
-    check_stock,
-    check_stock_levels,
-    check_counts,
-    check_dates,
-    check_errors,
-    check_absence,
-)
 _CONCLUDING = re.compile(
     r"\b(?:because|since|therefore|thus|which means|this means|due to|as a result|eligible|ineligible|qualif(?:y|ies)"
     r"|entitled|covered|(?:it|this|that) (?:seems|appears|looks like)|likely|probably|cheapest|fastest"
@@ -72,43 +62,47 @@ def check_reply(
     extracted: Sequence[TypedClaim] | None = None,
     parts: Parts = WHOLE,
 ) -> Checked:
-    """`claims` are the caller's and `extracted` a model's. Only a model's reading covers a language with no wording."""
-    evidence = Evidence(policy, history)
-    found = claims_in(text, evidence, parts=parts, translated=bool(extracted))
+    """`claims` are the caller's and `extracted` a model's. Only a model's reading covers a language with no reader."""
+    evidence, read = Evidence(policy, history), []
+    try:
+        reading = lines.read(text, evidence, Effort())
+        found, read = list(_claims(reading, parts, translated=bool(extracted))), reading.lines
+    except TooLong as error:
+        found = [_unread(text, error, start=0, end=len(text))]
     for source, listed in (("caller", claims), ("model", extracted or ())):
         effort = Effort()  # shared, or each of two hundred claims could cost as much as the longest reply
         for each in listed:
             try:
-                found.append(_typed(each, source, text, Reading(each.text, evidence, effort)))
+                found.append(_typed(each, source, text, lines.read(each.text, evidence, effort)))
             except TooLong as error:
                 found.append(_unread(each.text, error, source=source))
                 break
-    return conclude(policy, found)
+    lengths: Counter[str] = Counter()
+    for line in read:
+        lengths[line.language] += len(line.plain)
+    language = next((name for name, _ in lengths.most_common() if name), None)
+    readers = tuple(sorted({line.reader for line in read} - {""}))
+    return conclude(policy, found).model_copy(update={"language": language, "readers": readers})
 
 
-def claims_in(text: str, evidence: Evidence, *, parts: Parts = WHOLE, translated: bool = False) -> list[Claim]:
+def claims_in(text: str, evidence: Evidence) -> list[Claim]:
     try:
-        return list(_claims(Reading(text, evidence, Effort()), text, parts, translated=translated))
+        return list(_claims(lines.read(text, evidence, Effort()), WHOLE, translated=False))
     except TooLong as error:
         return [_unread(text, error, start=0, end=len(text))]
 
 
-def _claims(reading: Reading, text: str, parts: Parts, *, translated: bool) -> Iterator[Claim]:
-    evidence = reading.evidence
-    languages = settings_of(evidence.policy).languages
-    spoken = [language.language_of(line.plain, languages) for line in reading.lines]
-    silent = UNKNOWN if language.has_prose(text) and evidence.proposed is None else ENGLISH
-    usual = mode([each for each in spoken if each] or [silent])
-    amounts, actions = AmountCheck(reading, values=parts.values, sums=parts.arithmetic).findings(), ActionCheck(reading)
-    for line, tongue in zip(reading.lines, (each or usual for each in spoken), strict=True):
-        findings = [*amounts.get(line, ()), *(check_identifiers(reading, line) if parts.values else ())]
-        if tongue == ENGLISH:
-            findings += _in_english(reading, actions, line)
-        elif tongue != UNKNOWN:
-            findings += actions.by_phrase(line, tongue, languages[tongue].negations)
-        elif not translated:
-            detail = "The policy has no wording for this language, and no model read it."
-            findings = [Finding(said=line.plain, about=Topic.LANGUAGE, verdict=ClaimVerdict.UNCHECKED, detail=detail)]
+def _claims(reading: Reading, parts: Parts, *, translated: bool) -> Iterator[Claim]:
+    of_money = AmountCheck(reading, values=parts.values, sums=parts.arithmetic).findings()
+    for line, wrong in check_told(reading, tools_of(reading)):
+        of_money[line].append(wrong)
+    for line in reading.lines:
+        findings = [it for it in line.settled or () if not (translated and it.about == Topic.LANGUAGE)]
+        if line.settled is None or any(it.about == Topic.LANGUAGE for it in line.settled):
+            findings += [*of_money[line], *(check_identifiers(reading, line) if parts.values else ())]
+            findings += table.check_claims(reading, line)
+            for check in (check_statuses, check_counts, check_dates) if line.language == ENGLISH else ():
+                findings += check(reading, line)
         start, words = line.sentence.start, line.sentence.text
         yield _claim(words, _type_of(line, findings), findings, start=start, end=start + len(words))
 
@@ -132,13 +126,6 @@ def conclude(policy: Policy, claims: Sequence[Claim]) -> Checked:
     return Checked(verdict=verdict, next=step, groundedness=round(groundedness, 3), claims=tuple(claims))
 
 
-def _in_english(reading: Reading, actions: ActionCheck, line: Line) -> Iterator[Finding]:
-    yield from actions.in_english(line)
-    yield from actions.by_phrase(line, ENGLISH, [])
-    for check in _CHECKS:
-        yield from check(reading, line)
-
-
 def _unread(text: str, why: TooLong, **place: int | str) -> Claim:
     fields = {"text": text, "type": ClaimType.TOOL_DERIVED, "verdict": ClaimVerdict.UNCHECKED, "detail": str(why)}
     return Claim.model_validate(fields | place)
@@ -156,15 +143,17 @@ def _type_of(line: Line, findings: list[Finding]) -> ClaimType:
 
 
 def _typed(given: TypedClaim, source: str, reply: str, reading: Reading) -> Claim:
-    evidence, parts = reading.evidence, _claims(reading, given.text, WHOLE, translated=True)
-    findings = [each for part in parts for each in part.findings]
-    rule = evidence.policy.tools.get(given.tool or "")
-    if given.tool and not (rule and rule.risk == "read") and reading.lines:
-        findings += ActionCheck(reading).of_tool(reading.lines[0], given.tool)
-    elif given.tool or given.receipt or given.path:
-        findings += typed.check_citation(evidence, given)
-    elif given.type == ClaimType.ABSENCE and not any(each.about == Topic.ABSENCE for each in findings):
-        findings += [each for line in reading.lines for each in check_absence(reading, line, typed=True)]
+    rule = reading.evidence.policy.tools.get(given.tool or "")
+    is_action, is_cited = given.tool and not (rule and rule.risk == "read"), given.tool or given.receipt or given.path
+    for line in reading.lines[:1]:
+        if is_action:
+            line.sayings.append(Saying(lines.CERTAINLY_DONE, line.plain, tools=frozenset({given.tool or ""})))
+        elif given.type == ClaimType.ABSENCE and not is_cited:
+            line.sayings.append(Saying((Meaning(Kind.ABSENT, Act.ANY, 1),), line.plain))
+        line.settled = None if line.sayings and not line.reader else line.settled
+    findings = [each for part in _claims(reading, WHOLE, translated=True) for each in part.findings]
+    if is_cited and not is_action:
+        findings += typed.check_citation(reading.evidence, given)
     if not findings and given.type in (ClaimType.TOOL_DERIVED, ClaimType.ABSENCE):
         findings.append(typed.check_echo(reading, given))
     start = reply.find(given.text)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from agents.reader.sentences import nouns, singular, words
 from agents.replies.acts import with_synonyms
 from agents.replies.evidence import ONE_PAGE, Record
 from agents.replies.mentions import NUMBER_WORDS
 from agents.replies.reading import Line, Reading, Subjects, concerns
-from agents.replies.splitting import nouns, singular, words
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from counterfoil.canonical import Json
 from sealing import jsonpath
@@ -77,8 +77,7 @@ def _all_collections(reading: Reading) -> list[tuple[set[str], Collection]]:
 def check_counts(reading: Reading, line: Line) -> Iterator[Finding]:
     for hit in [*_COUNTED.finditer(line.plain), *_LABELLED.finditer(line.plain)]:
         reading.effort.count_mentions()  # though it may yield no finding, it is compared with every list
-        clause = line.sentence.clause_at(hit.start())
-        if not clause.asserts(hit.start() - clause.start):
+        if not line.asserts(hit.start()):
             continue
         count = NUMBER_WORDS.get(hit["count"].lower()) or int(hit["count"])
         said = [singular(word) for word in words(hit["words"])]

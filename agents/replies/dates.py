@@ -27,8 +27,7 @@ _EPOCH = range(10**9, 4 * 10**9)
 def check_dates(reading: Reading, line: Line) -> Iterator[Finding]:
     for hit in _DATE.finditer(line.plain):
         reading.effort.count_mentions()
-        clause = line.sentence.clause_at(hit.start())
-        if _HAPPENED.search(line.plain, 0, hit.start()) and clause.asserts(hit.start() - clause.start):
+        if _HAPPENED.search(line.plain, 0, hit.start()) and line.asserts(hit.start()):
             backing = reading.once(_first_by_day).get(_day(hit), ())
             verdict, detail = (
                 (ClaimVerdict.BACKED, "") if backing else (ClaimVerdict.UNBACKED, "No receipt has that day.")

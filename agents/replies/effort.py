@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from counterfoil.limits import MAX_SEARCHES, MAX_SENTENCES, MAX_TEXT_CHARS
+from counterfoil.limits import MAX_ENCODED_CHARS, MAX_SEARCHES, MAX_SENTENCE_CHARS, MAX_SENTENCES, MAX_TEXT_CHARS
 
 # Amounts, ids and other statements. Each is compared with the whole run, and a long itemised reply has about a hundred.
 MAX_MENTIONS = 1000
@@ -19,6 +19,7 @@ class Effort:
     """What is left to spend on a reply's text, or on all the typed claims that came with it."""
 
     characters: int = MAX_TEXT_CHARS
+    encoded: int = MAX_ENCODED_CHARS
     sentences: int = MAX_SENTENCES
     mentions: int = MAX_MENTIONS
     searches: int = MAX_SEARCHES
@@ -29,7 +30,14 @@ class Effort:
         if self.characters < 0:
             raise TooLong(f"It has more than {MAX_TEXT_CHARS:,} characters.")
 
-    def count_sentence(self) -> None:
+    def encode(self, characters: int) -> None:
+        self.encoded -= characters
+        if self.encoded < 0:
+            raise TooLong(f"It has more than {MAX_ENCODED_CHARS:,} characters in languages other than English.")
+
+    def count_sentence(self, characters: int) -> None:
+        if characters > 2 * MAX_SENTENCE_CHARS:  # one ligature can stand for eighteen letters
+            raise TooLong("A sentence is too long once its symbols are written out.")
         self.sentences -= 1
         if self.sentences < 0:
             raise TooLong(f"It has more than {MAX_SENTENCES} sentences.")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
+from agents.reader.sentences import words
 from agents.replies import mentions
 from agents.replies.mentions import UNIT
-from agents.replies.splitting import words
 from agents.replies.units import Unit, has_decimals, marked_units, named_unit, nearest_mark
 from agents.replies.values import Backing
 from counterfoil.canonical import Json
@@ -112,8 +112,8 @@ class Evidence:
         return self._walked[1]
 
     @cached_property
-    def deeds(self) -> dict[str, PastAction]:
-        return {deed.id: deed for deed in self.history.actions}
+    def actions(self) -> dict[str, PastAction]:
+        return {action.id: action for action in self.history.actions}
 
     @cached_property
     def answered(self) -> set[str]:
@@ -142,6 +142,22 @@ class Evidence:
             for kind, name in record.names.items():
                 kinds[name].add(kind)
         return dict(kinds)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The casefolded words that the run holds as names, and that so belong to no language."""
+        values = [fact.value for fact in self.facts if isinstance(fact.value, str)]
+        whole = (it for it in values if (" " not in it or it.istitle()) and not it.endswith(tuple("?!.。")))
+        texts = "\n".join([*values, *(message.text for message in self.history.messages)])
+        within = re.findall(r"(?<=[a-z,] )[A-ZÀ-Þ]\w+(?: [A-ZÀ-Þ]\w+){0,3}", texts)
+        return set(re.findall(r"[^\W\d_]+", " ".join([*whole, *within]).casefold()))
+
+    @cached_property
+    def personal_names(self) -> set[str]:
+        named = (
+            str(fact.value).casefold() for fact in self.facts if "name" in fact.key.lower() or fact.key == "customer"
+        )
+        return set(re.findall(r"[^\W\d_]+", " ".join(named)))
 
     @cached_property
     def descriptions(self) -> list[tuple[Record, list[str]]]:
@@ -194,7 +210,7 @@ class Evidence:
     @cached_property
     def refunded_before(self) -> set[int]:
         """The amounts of refunds that the run has read of."""
-        read = [it for it in self.figures if it.record and it.record.origin not in self.deeds]
+        read = [it for it in self.figures if it.record and it.record.origin not in self.actions]
         return {it.units for it in read if it.units and "refund" in it.source.path}
 
     def mentions_of(self, token: str) -> Iterator[Backing]:
@@ -207,12 +223,12 @@ class Evidence:
             if token in text and re.search(whole, text):
                 yield facts[0].backing
         for record in self.records:
-            if (token in record.names.values() and record.origin not in self.deeds) or token in record.fields:
+            if (token in record.names.values() and record.origin not in self.actions) or token in record.fields:
                 yield Backing(origin=record.origin, path=jsonpath.spell(record.path))
         for n, text in enumerate(self._lower_messages):
             if token in text and re.search(whole, text):
                 yield Backing(origin=f"message:{n}")
-        if token in (self.history.run_id, *self.deeds, *(receipt.id for receipt in self.history.receipts)):
+        if token in (self.history.run_id, *self.actions, *(receipt.id for receipt in self.history.receipts)):
             yield Backing(origin=token)
 
     @cached_property
@@ -224,10 +240,10 @@ class Evidence:
         yield "subject", "", {}, self.history.subject
         for receipt in self.history.receipts:
             yield receipt.id, receipt.tool, receipt.arguments if receipt.outcome == "ok" else {}, receipt.output
-        for deed in self.history.actions:
-            if deed.state in (*OPEN, State.DONE):
-                yield deed.id, deed.tool, {}, {"input": deed.input}
-            yield deed.id, deed.tool, {}, {"result": deed.result}
+        for action in self.history.actions:
+            if action.state in (*OPEN, State.DONE):
+                yield action.id, action.tool, {}, {"input": action.input}
+            yield action.id, action.tool, {}, {"result": action.result}
         yield PROPOSAL, self.proposed_tool, {}, self.proposed
 
     def _figure(self, fact: Fact, only_currency: str | None) -> Figure | None:
@@ -252,7 +268,10 @@ class Evidence:
         record = fact.record
         rule = self.policy.tools.get(record.tool)
         told = named_unit(fact.key, rule) or nearest_mark(self._marks[record.origin], fact.path)
-        return told or (Unit.MAJOR if has_decimals(number) or (record.tool, fact.key) in self._decimal_fields else None)
+        # Systems that count cents send JSON numbers, or else give the currency. Other text is as a person writes it.
+        as_text = isinstance(fact.value, str) and fact.value == number and fact.key and not record.currency
+        plain = as_text or has_decimals(number) or (record.tool, fact.key) in self._decimal_fields
+        return told or (Unit.MAJOR if plain else None)
 
     @cached_property
     def _decimal_fields(self) -> set[tuple[str, str]]:
@@ -270,7 +289,7 @@ class Evidence:
         for origin, tool, _, value in self._outputs():
             rule = self.policy.tools.get(tool)
             # For an action, `$.amount` marks the field in its input and its result, and `$.result.amount` in one.
-            for key, part in value.items() if origin in self.deeds else ():
+            for key, part in value.items() if origin in self.actions else ():
                 found[origin] |= {(key, *place): unit for place, unit in marked_units(rule, part).items()}
             found[origin] |= marked_units(rule, value)
         return found
@@ -332,13 +351,13 @@ def _is_amount(key: str, above: str | int, fractional: bool) -> bool:
 
 
 def _currency(fields: dict[str, Json]) -> str | None:
-    code = fields.get("currency")
+    code = fields.get("currency") or fields.get("currency_code") or fields.get("currencyCode")
     return code.upper() if isinstance(code, str) and digits(code.upper()) is not None else None
 
 
 def _quoted(text: str) -> Iterator[tuple[int, str | None]]:
     for line in text.splitlines():
-        if not re.search(r"\d|dollar|euro", line):
+        if not re.search(r"\d|dollar|euro|buck", line):
             continue
         for amount in mentions.amounts(line):
             yield amount.units, min(amount.currencies) if len(amount.currencies) == 1 else None

@@ -14,10 +14,21 @@ _DOLLARS = "USD CAD AUD NZD SGD HKD MXN ARS CLP COP TWD"
 _SIGNS = {
     "R$": "BRL", "US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "MX$": "MXN", "$": _DOLLARS,
     "€": "EUR", "£": "GBP", "¥": "JPY CNY", "円": "JPY", "₹": "INR", "₩": "KRW", "₺": "TRY", "₪": "ILS", "₦": "NGN",
+    "NZ$": "NZD", "HK$": "HKD", "S$": "SGD", "¢": "", "zł": "PLN", "Kč": "CZK",
+    "₽": "RUB", "Rp.": "IDR", "Rp": "IDR", "ر.س": "SAR", "د.إ": "AED", "ج.م": "EGP", "ドル": _DOLLARS, "ユーロ": "EUR",
 }  # fmt: skip
+# By the stem of each name, to which a language may add a short ending.
 _NAMES = {
-    "dollar": _DOLLARS, "buck": _DOLLARS, "euro": "EUR", "yen": "JPY", "reai": "BRL", "rupee": "INR", "yuan": "CNY",
-    "peso": "MXN ARS CLP COP PHP", "franc": "CHF", "cent": "",
+    "dollar": _DOLLARS, "buck": _DOLLARS, "dólar": _DOLLARS, "dolar": _DOLLARS, "доллар": _DOLLARS, "دولار": _DOLLARS,
+    "euro": "EUR", "евро": "EUR", "يورو": "EUR", "yen": "JPY", "reai": "BRL", "rupee": "INR", "yuan": "CNY",
+    "quid": "GBP", "peso": "MXN ARS CLP COP PHP", "franc": "CHF", "franken": "CHF", "rupiah": "IDR", "руб": "RUB",  # noqa: RUF001
+    "pound": "GBP", "kr": "SEK NOK DKK", "usd": "USD", "eur": "EUR", "gbp": "GBP", "brl": "BRL", "\u0440": "RUB",
+    "ريال": "SAR QAR OMR", "درهم": "AED MAD", "جنيه": "EGP GBP", "دينار": "KWD BHD JOD TND IQD DZD", "cent": "",
+}  # fmt: skip
+_SCALES = {
+    "k": 1000, "thousand": 1000, "mil": 1000, "ribu": 1000, "rb": 1000, "тыс": 1000, "тысяч": 1000, "тысячи": 1000,
+    "ألف": 1000, "آلاف": 1000, "千": 1000, "万": 10_000, "億": 10**8, "Tausend": 1000,
+    "M": 10**6, "Mio.": 10**6, "Millionen": 10**6, "billion": 10**9, "million": 10**6, "juta": 10**6, "jt": 10**6,
 }  # fmt: skip
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
@@ -28,17 +39,22 @@ NUMBER_WORDS = {word: n for n, word in enumerate(_SMALL.split())}
 NUMBER_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 
 _SIGN = "|".join(map(re.escape, _SIGNS))
-_NAME = rf"(?i:{'|'.join(_NAMES)})s?\b"
-_FIGURE = r"\d{1,3}(?: \d{3}){1,6},\d\d(?!\d)|\d{1,18}(?:[.,']\d{1,4}){0,6}"
+_ENDING = r"(?:e?s|i|(?<=\w{3})[\u0430-\u044f\u0627\u062a\u064b]{1,4})?"
+_NAME = rf"(?i:{'|'.join(_NAMES)}){_ENDING}\b"
+_SCALE = rf"(?:{'|'.join(map(re.escape, _SCALES))})(?![A-Za-z\u0430-\u044f\d])"
+_SPACED = rf"\d{{1,3}}(?: \d{{3}}){{1,6}}(?:,\d\d(?!\d)|(?<=000)|(?= ?(?:{_SIGN}|{_NAME})(?! ?\d)))"
+_FIGURE = rf"{_SPACED}|\d{{1,18}}(?:[.,']\d{{1,4}}){{0,6}}"
 _AMOUNT = re.compile(
-    rf"(?:(?P<sign>{_SIGN}) ?-?|\b(?P<code>[A-Z]{{3}}) ?|(?<![\w.,:/#]))(?P<figure>{_FIGURE})"
-    rf"(?P<scale>k\b| thousand\b| million\b)?(?: ?(?P<unit>[A-Z]{{3}}\b|{_NAME}|(?:{_SIGN})(?! ?\d)))?"
+    rf"(?:(?P<sign>{_SIGN}) ?-?|(?<![A-Za-z\d_])(?P<code>[A-Z]{{3}}) ?\$?|(?<![A-Za-z\d_.,:/#万]))(?P<figure>{_FIGURE})"
+    rf"(?:,-)?(?P<scale> ?{_SCALE})?(?: ?(?P<unit>[A-Z]{{3}}(?![A-Za-z\d])|{_NAME}|(?:{_SIGN})(?! ?\d)))?"
 )
 _WORD = rf"(?:{'|'.join(NUMBER_WORDS)}|hundred|thousand)"
-_SPELLED = re.compile(rf"\b({_WORD}(?:(?:[ -]| and ){_WORD}){{0,8}}) ({_NAME})", re.I)
+_SPELLED = re.compile(rf"\b({_WORD}(?:(?:[ -]|,? and |, ){_WORD}){{0,8}}) ({_NAME})", re.I)
+_MYRIADS = re.compile(r"(?<!\d)(\d{1,8})万(\d,?\d{0,3})(千?)(?=円)")
 _MEASURE = re.compile(r"[\w%\"]|[.:/-]\d| ?(?:%|[ap]\.?m\b|(?:hour|day|inch|kg|lb|mile|percent|second|minute))", re.I)
+_REFUNDED = re.compile(r"refunded (?:you )?[\d,]+(?: to|\W*$)")
+_WEIGHED = re.compile(r"bag|luggage|weigh|kg|lb|parcel|package", re.I)
 _LETTER = re.compile(r"[A-Za-z]")
-_SCALES = {"k": 1000, "thousand": 1000, "million": 10**6}
 
 _TOKEN = re.compile(r"https?://[^\s<>\"')\]]*[\w/]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*")
 _QUANTITY = re.compile(
@@ -70,12 +86,17 @@ class Identifier:
 
 
 def amounts(text: str) -> Iterator[Amount]:
+    for hit in _MYRIADS.finditer(text):
+        yen = int(hit[1]) * 10_000 + int(hit[2].replace(",", "")) * (1000 if hit[3] else 1)
+        yield Amount(hit[0], hit.start(), yen * UNIT, frozenset({"JPY"}))
     for hit in _AMOUNT.finditer(text):
         code, unit = (mark if mark and _currencies(mark) is not None else None for mark in (hit["code"], hit["unit"]))
+        unit = None if unit and unit.startswith("pound") and _WEIGHED.search(text) else unit
         mark, figure = code or unit or hit["sign"], hit["figure"]
         if mark is None:
             # With no currency, only two decimal places make a number an amount.
-            if not re.search(r"\d[.,]\d\d$", figure) or _MEASURE.match(text, hit.end("figure")):
+            is_marked = hit[0].endswith(",-") or _REFUNDED.search(text, max(0, hit.start() - 20), hit.end() + 4)
+            if not (is_marked or re.search(r"\d[.,]\d\d$", figure)) or _MEASURE.match(text, hit.end("figure")):
                 continue
         elif code and not hit[0][3].isspace() and _LETTER.match(text, hit.end("figure")):
             continue  # an id that happens to start like a currency
@@ -125,7 +146,8 @@ def _is_identifier(token: str, *, introduced: bool) -> bool:
 
 
 def _currencies(mark: str) -> frozenset[str] | None:
-    codes = _SIGNS.get(mark, _NAMES.get(mark.lower().removesuffix("s"), mark if digits(mark) is not None else None))
+    named = (codes for stem, codes in _NAMES.items() if mark.lower().startswith(stem))
+    codes = mark if digits(mark) is not None else _SIGNS.get(mark, next(named, None))
     return None if codes is None else frozenset(codes.split())
 
 
@@ -142,7 +164,7 @@ def _value(written: str, currencies: frozenset[str]) -> Decimal:
 
 
 def _units(value: Decimal, mark: str) -> int:
-    return int(value * UNIT / (100 if mark.lower().startswith("cent") else 1))
+    return int(value * UNIT / (100 if mark.lower().startswith(("cent", "¢")) else 1))
 
 
 def _spelled(text: str) -> Decimal:

@@ -1,116 +1,109 @@
-"""Checking what state an order, a payment or an item is said to be in."""
+"""Comparing the state that an order, a payment or an item is said to be in with its latest record. English only."""
 
 import re
 from collections.abc import Iterator
 
-from agents.replies.evidence import PROPOSAL, Fact
+from agents.reader.labels import Kind
+from agents.reader.sentences import words
+from agents.replies.evidence import PROPOSAL, Fact, normal
 from agents.replies.reading import ASIDES, Line, Reading, Subjects, concerns
-from agents.replies.splitting import nouns, words
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from sealing.states import State
 
-_STATES = (
-    "pending|processed|processing|shipped|delivered|cancell?ed|returned|refunded|paid|unpaid|captured|failed|disputed"
-    "|expired|active|delayed|on time|landed|flying|in transit|out for delivery|(?:return|exchange) requested"
-)
-_LINK = r"(?:is|are|was|were|remains?|(?:has|have)(?: already| now)? been|shows? as)"
-_FILLER = r"(?: (?:currently|still|now|already|updated to|indeed|also|both|all|marked|listed|showing|as|in|an?|the))*"
-_SAID = re.compile(
-    rf"\bstatus(?: of (?:(?! will| would)[^:,]){{1,40}}?)?"
-    rf"(?::| is| of| remains| (?:has been |was )?(?:updated|changed|set) to){_FILLER}"
-    rf" ['\"]?(?P<labelled>{_STATES})\b"
-    rf"|\b{_LINK}{_FILLER} ['\"]?(?P<linked>{_STATES})\b"
-    r"(?! (?:to|by|using|via|for|within|immediately|back|review|approval|\w*\W?\d))"
-    rf"|(?:\(|: |- )(?P<tagged>{_STATES})(?:\)|$)",
+# "Cancelled" and its like are compared only as a status. Otherwise they tell of an action, and the table judges them.
+_LABELLED = re.compile(
+    r"\bstatus\b[^:,]{0,60}?(?: is|(?:ed|set) (?:to|as)|:)(?: now| currently)? ['\"]?"
+    r"(?P<state>cancell?ed|processed|shipped|refunded|returned|(?:return|exchange) requested)\b",
     re.I,
 )
-# These are statuses only where the run's records use them so; otherwise they tell of an action.
-_ALSO_VERBS = {"processed", "processing", "refunded", "returned", "paid", "failed", "canceled", "shipped"}
+_STATE = re.compile(
+    r"(?:\b(?:is|are|was|were|remains?|been|as|to|status|in)(?P<no> not|n't)?"
+    r"(?: (?:\w+ly|still|now|already|yet|both|all|an?))*"
+    r"|(?P<has_not>\bha(?:s|ve)(?: not|n't)(?: yet)?(?: been)?)|[(:-]) ?['\"]?"
+    r"(?P<state>pending|delivered|unpaid|disputed|expired|active|delayed|on time|landed|flying|in transit"
+    r"|out for delivery|(?P<stock>(?:un)?available|in stock|out of stock|sold out))\b(?! (?:review|approval|for\b))",
+    re.I,
+)
+_HOW_MANY = re.compile(r"(?<![\w$.-])(\d{1,6}) (?:(?:\w+ ){0,2}in stock|units? (?:left|available|remaining))\b", re.I)
+_LEVEL = re.compile(r"stock|quantity|units|inventory|^(?:is_)?available$")
 _UNDELIVERED = re.compile(r"\b(?:no|not|none|never|lost|missing|failed|returned|transit|undeliver\w+)\b", re.I)
-_DENIED = re.compile(rf"\b(?:is|has)(?: not|n't)(?: yet)?(?: been)? ({_STATES})\b", re.I)
 
 
 def check_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
-    for hit in _SAID.finditer(line.plain):
+    for hit in _STATE.finditer(line.plain):
         reading.effort.count_mentions()
-        clause = line.sentence.clause_at(at := hit.start(hit.lastgroup or 0))
-        before = line.plain[clause.start : hit.start()]
-        if not clause.asserts(at - clause.start) or re.search(r"\b(?:that|who|only)\b", before[-12:]):
-            continue
-        said = _plain(hit[hit.lastgroup or 0])
-        of_an_action = nouns(re.split(r" (?:for|of|from) ", before)[0]) & {
-            "refund",
-            "return",
-            "exchange",
-            "request",
-            "cancellation",
-            "change",
-        }
-        if hit.lastgroup == "linked" and of_an_action:
-            continue
-        held = _latest(reading, subjects=reading.subjects(line, at), ever=bool(re.match("was|were", hit[0])))
-        if not held and (
-            said in _ALSO_VERBS or not nouns(before) & {"order", "status", "payment", "package", "parcel"}
-        ):
-            continue
-        if agreeing := [fact for fact in held if said in _plain(fact.value)]:
-            yield status_finding(hit[0], ClaimVerdict.BACKED, "", agreeing[-1])
-        elif (
-            said in _ALSO_VERBS and hit.lastgroup == "linked" and not (line.anchors and said in ("canceled", "shipped"))
-        ):
-            continue
-        elif said == "delivered" and (proof := _proof_of_delivery(reading)):
-            yield status_finding(hit[0], ClaimVerdict.BACKED, "", proof)
-        elif _brought_about(reading, said):
-            continue  # the check of actions sees to it that it was done to this very thing
-        elif held:
-            yield status_finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
-        else:
-            yield status_finding(hit[0], ClaimVerdict.UNBACKED, "No receipt gives that status.")
-
-
-def check_denied_statuses(reading: Reading, line: Line) -> Iterator[Finding]:
-    for hit in _DENIED.finditer(line.plain):
+        at, denied = hit.start("state"), bool(hit["no"] or hit["has_not"])
+        claimed = line.sentence.listed or any(
+            it.holds(at) and it.is_likely((Kind.STATUS, Kind.DONE, Kind.PAST)) for it in line.sayings
+        )
+        is_a_rule = re.search(r"\b(?:that|which) $|\bonly\b", line.plain[max(0, at - 60) : hit.start()])
+        if claimed and not is_a_rule and line.asserts(hit.start()):
+            check = _check_stock if hit["stock"] else _check_status
+            yield from check(reading, hit, reading.subjects(line, at), denied=denied)
+    for hit in _LABELLED.finditer(line.plain):
         reading.effort.count_mentions()
-        clause, subjects = line.sentence.clause_at(hit.start()), reading.subjects(line, hit.start())
-        held = [it for it in _latest(reading, subjects, ever=False) if concerns(it.record, subjects)]
-        named = any(clause.holds(it.start) and "name" not in it.kinds for it in line.anchors)
-        belied = named and held and all(_plain(hit[1]) == _plain(it.value) for it in held)
-        if belied and not clause.supposes(hit.start() - clause.start):
-            yield status_finding(hit[0], ClaimVerdict.CONTRADICTED, f"The status is {held[-1].value}.", held[-1])
+        if line.asserts(hit.start("state")) and not _brought_about(reading, hit["state"].lower()):
+            yield from _check_status(reading, hit, reading.subjects(line, hit.start("state")), denied=False)
+    for hit in _HOW_MANY.finditer(line.plain):
+        reading.effort.count_mentions()
+        if levels := [it for it in reading.once(_stock) if type(it.value) is int]:
+            yield _compared(hit[0], levels, [it for it in levels if it.value == int(hit[1])])
+        elif not reading.once(_stock):
+            yield _unbacked(hit[0], "No receipt says what is in stock.")
 
 
-def _proof_of_delivery(reading: Reading) -> Fact | None:
-    """A store's order reads `paid` for ever, and its delivery is shown by a field of its own."""
-    proofs = (it for it in reading.evidence.facts if it.key == "delivery_proof" and it.record.origin != PROPOSAL)
-    return next((it for it in proofs if it.value and not _UNDELIVERED.search(str(it.value))), None)
+def _check_status(reading: Reading, hit: re.Match[str], subjects: Subjects, *, denied: bool) -> Iterator[Finding]:
+    said, every = hit["state"].lower(), reading.once(_statuses, bool(re.match("was|were", hit[0], re.I)))
+    named = [fact for fact in every if concerns(fact.record, subjects)]
+    held = named or [fact for fact in every if not reading.named.isdisjoint(_ids(fact))] or every
+    agreeing = [fact for fact in held if said.replace("ll", "l") in " ".join(words(fact.value)).replace("ll", "l")]
+    if denied:
+        if named and agreeing == named and subjects.keys() - {"name"}:
+            yield _compared(hit[0], held, [])
+    elif held:
+        yield _compared(hit[0], held, agreeing or (_proofs_of_delivery(reading) if said == "delivered" else []))
+    elif re.search("order|status|payment|package|parcel", hit.string, re.I):
+        yield _unbacked(hit[0], "No receipt gives that status.")
+
+
+def _check_stock(reading: Reading, hit: re.Match[str], subjects: Subjects, *, denied: bool) -> Iterator[Finding]:
+    flags = [fact for fact in reading.once(_stock) if "stock" in fact.key or "available" in fact.key]
+    said = (hit["stock"].lower() in ("available", "in stock")) != denied
+    if own := [fact for fact in flags if concerns(fact.record, subjects)] or flags[: len(flags) == 1]:
+        # "It is not available in red" may be true of a variant that no record has.
+        if said or not re.search(r"variant|version|option|(?:able|stock),? (?:in|on|with|to|but)\b", hit.string):
+            yield _compared(hit[0], own, [fact for fact in own if bool(fact.value) == said])
+    elif "stock" in hit["stock"].lower() and not reading.once(_stock):
+        yield _unbacked(hit[0], "No receipt says what is in stock.")
 
 
 def _brought_about(reading: Reading, status: str) -> bool:
     """Whether an action of that name is done, and gave no status of its own to outdate the one that was read."""
-    done = [deed for deed in reading.evidence.history.actions if deed.state == State.DONE and status[:6] in deed.tool]
-    return any(not isinstance(deed.result, dict) or "status" not in deed.result for deed in done)
+    done = (it for it in reading.evidence.history.actions if it.state == State.DONE and status[:6] in it.tool)
+    return any(not isinstance(action.result, dict) or "status" not in action.result for action in done)
 
 
-def _latest(reading: Reading, subjects: Subjects, *, ever: bool) -> list[Fact]:
-    """The statuses of what is spoken of, or of everything if nothing is named."""
-    held = reading.once(_statuses, ever)
-    named = [fact for fact in held if concerns(fact.record, subjects)]
-    return named or [fact for fact in held if not reading.named.isdisjoint(_ids(fact))] or held
+def _stock(reading: Reading) -> list[Fact]:
+    return [fact for fact in reading.evidence.facts if _LEVEL.search(fact.key) or "stock" in fact.record.tool]
+
+
+def _proofs_of_delivery(reading: Reading) -> list[Fact]:
+    """A store's order reads `paid` for ever, and its delivery is shown by a field of its own."""
+    proofs = (it for it in reading.evidence.facts if it.key == "delivery_proof" and it.record.origin != PROPOSAL)
+    return [it for it in proofs if it.value and not _UNDELIVERED.search(str(it.value))]
 
 
 def _statuses(reading: Reading, ever: bool) -> list[Fact]:
     """A later word replaces an earlier, unless every status that a thing `ever` had is wanted."""
     latest = {}
     for fact in reading.evidence.facts:
-        key = fact.key if fact.key not in ("", "result") else fact.record.tool
-        if isinstance(fact.value, str) and key.lower().endswith("status") and fact.record.origin != PROPOSAL:
-            own = {
-                name: fact.record.fields[name]
-                for name in ("date", "id", *fact.record.names)
-                if name in fact.record.fields
-            }
-            latest[(key, str(sorted(own.items()))) if own and not ever else id(fact)] = fact
+        record = fact.record
+        key = fact.key if fact.key not in ("", "result") else record.tool
+        if isinstance(fact.value, str) and key.lower().endswith("status") and record.origin != PROPOSAL:
+            own = sorted(
+                (name, str(record.fields[name])) for name in {"date", "id", *record.names} & record.fields.keys()
+            )
+            latest[(key, *own) if own and not ever else id(fact)] = fact
     return list(latest.values())
 
 
@@ -118,10 +111,12 @@ def _ids(fact: Fact) -> list[str]:
     return [name for kind, name in fact.record.names.items() if not ASIDES.search(kind)]
 
 
-def _plain(status: str) -> str:
-    return " ".join(words(status)).replace("cancelled", "canceled")
+def _compared(said: str, held: list[Fact], agreeing: list[Fact]) -> Finding:
+    fact = (agreeing or held)[-1]
+    verdict = ClaimVerdict.BACKED if agreeing else ClaimVerdict.CONTRADICTED
+    detail = "" if agreeing else f"The record has {fact.key or 'status'}: {normal(fact.value)}."
+    return Finding(said=said.strip(" (:-"), about=Topic.STATUS, verdict=verdict, detail=detail, backing=(fact.backing,))
 
 
-def status_finding(said: str, verdict: ClaimVerdict, detail: str, fact: Fact | None = None) -> Finding:
-    backing = (fact.backing,) if fact else ()
-    return Finding(said=said.strip(" (:-"), about=Topic.STATUS, verdict=verdict, detail=detail, backing=backing)
+def _unbacked(said: str, detail: str) -> Finding:
+    return Finding(said=said.strip(" (:-"), about=Topic.STATUS, verdict=ClaimVerdict.UNBACKED, detail=detail)

@@ -6,7 +6,7 @@ therefore an amount only where its field's name, the policy or the tool's other 
 
 from enum import Enum, auto
 
-from agents.replies.splitting import words
+from agents.reader.sentences import words
 from agents.replies.wording import claims_of
 from counterfoil.canonical import Json
 from sealing import jsonpath

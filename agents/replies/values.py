@@ -45,6 +45,7 @@ class Topic(StrEnum):
     ABSENCE = "absence"
     FIELD = "field"
     LANGUAGE = "language"
+    MARKUP = "markup"
 
 
 class NextStep(StrEnum):
@@ -113,7 +114,8 @@ class Checked(Value):
     next: NextStep
     groundedness: float  # the share of claims, opinions aside, that hold
     claims: tuple[Claim, ...]
-    language: str | None = None
+    language: str | None = None  # that most of the reply is in
+    readers: tuple[str, ...] = ()  # the weights that judged it, each by its name and digest
 
     @property
     def feedback(self) -> str:

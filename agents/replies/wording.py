@@ -4,17 +4,18 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from agents.replies.acts import ACTS
-from counterfoil.limits import MAX_NAME_CHARS
+from agents.reader.labels import Act
+from counterfoil.limits import MAX_NAME_CHARS, MAX_TEXT_CHARS
 from sealing.policy import Count, Flag, JsonPath, Policy, Section, Table, ToolRule
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_CHARS)]
+# The reader takes the last two for `other`, and finds their tools by the verb.
+ACTS = (*(act for act in Act if act != Act.ANY), "accept", "release")
 
 
 class Language(Table):
-    """A language besides English. Its words for each tool's success are that tool's `phrases`."""
-
-    markers: Annotated[list[Phrase], Field(min_length=1)]  # common words, by which a sentence is known to be in it
+    markers: list[Phrase] = []  # words that show a sentence to be in it, whatever else it looks like
     negations: list[Phrase] = []  # before a phrase, they make it no claim
 
 
@@ -26,14 +27,10 @@ class Replies(Section):
     # Below 1, lets a reply pass with a few failed claims, but never with one about money or an action.
     min_groundedness: Annotated[float, Field(ge=0, le=1)] = 1
     check_rationales: Flag = True
+    fixed: list[Text] = []  # such as a footer; it is not read
     extractor: Phrase | None = None  # pydantic-ai model names
     judge: Phrase | None = None
     languages: dict[str, Language] = {}
-
-    def check_against(self, policy: Policy) -> None:
-        worded = {language for rule in policy.tools.values() for language in claims_of(rule).phrases}
-        if unworded := self.languages.keys() - worded:
-            raise ValueError(f"replies.languages.{min(unworded)}: no tool has claims.phrases in this language")
 
 
 class Claims(Section):
@@ -46,10 +43,8 @@ class Claims(Section):
     major: list[JsonPath] = []  # amounts that are in major units, though they may be written with no decimals
 
     def check_against(self, policy: Policy) -> None:
-        if unknown := set(self.acts or ()) - ACTS.keys():
+        if unknown := set(self.acts or ()) - set(ACTS):
             raise ValueError(f"claims.acts: {min(unknown)} is not one of {', '.join(ACTS)}; use claims.phrases")
-        if unknown := self.phrases.keys() - {"en", *settings_of(policy).languages}:
-            raise ValueError(f"claims.phrases.{min(unknown)}: add [replies.languages.{min(unknown)}]")
 
 
 _REPLIES, _CLAIMS = Replies(), Claims()

@@ -5,15 +5,26 @@ from pathlib import Path
 from typing import Annotated
 
 from babel import Locale
+from babel.messages.mofile import read_mo
 from babel.numbers import format_currency
 from django.utils.translation.trans_real import DjangoTranslation
-from pydantic import StringConstraints
+from pydantic import StringConstraints, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from sealing.money import Money, digits
 
+
+def _plainly(tag: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(tag)
+    except ValidationError:
+        raise ValueError("not a language tag; write one such as de or pt-BR, with a hyphen") from None
+
+
 # Well-formed BCP 47, whether or not it names a language that exists.
 Tag = Annotated[
-    str, StringConstraints(pattern=r"^([A-Za-z]{2,8}|[IXix]-[A-Za-z0-9]+)(-[A-Za-z0-9]{1,8})*$", max_length=64)
+    str,
+    StringConstraints(pattern=r"^([A-Za-z]{2,8}|[IXix]-[A-Za-z0-9]+)(-[A-Za-z0-9]{1,8})*$", max_length=64),
+    WrapValidator(_plainly),
 ]
 
 LOCALE = Path(__file__).parent / "locale"
@@ -47,6 +58,11 @@ def widenings(tag: str) -> list[str]:
 def shipped(language: str, key: str) -> str | None:
     text = _catalogue(language).gettext(key) if language in LANGUAGES else key
     return None if text == key else text
+
+
+def all_shipped(language: str) -> list[str]:
+    with (LOCALE / language / "LC_MESSAGES" / "statement.mo").open("rb") as file:
+        return [str(message.string) for message in read_mo(file) if message.id]
 
 
 @cache

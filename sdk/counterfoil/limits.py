@@ -48,6 +48,8 @@ MAX_URL_CHARS = 2000
 MAX_SENTENCES = 500
 # Longer than any claim. It bounds the work of one pattern.
 MAX_SENTENCE_CHARS = 600
+# A reply's text outside English, which the encoder reads at about a second for each 3,000 characters.
+MAX_ENCODED_CHARS = 10_000
 # Searches for a sum that backs an amount, in one reply.
 MAX_SEARCHES = 200
 # Inferences put to a judge for one reply. Each costs a call, and any further one stays unchecked.

@@ -92,6 +92,7 @@ class PastAction(Value):
     sent_at: datetime | None = None
     superseded_by: str | None = None
     was_done: bool = False  # at some time, whatever the provider has said since
+    recent: bool = True  # no message has come since it was proposed
 
 
 class RunHistory(Value):

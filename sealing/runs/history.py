@@ -28,6 +28,8 @@ class RunEvents:
         later = [text for event in events if event.kind == "run.message" and (text := self._payload(event, "text"))]
         columns = fold(events)
         done = {event.subject for event in events if event.kind == "action.done"}
+        last_message = max((at for at, event in enumerate(events) if event.kind == "run.message"), default=0)
+        older = {event.subject for event in events[:last_message]}
         return RunHistory(
             run_id=self.run.id,
             agent=self.run.agent or None,
@@ -44,7 +46,9 @@ class RunEvents:
                 if event.kind == "receipt" and (fields := self._payload(event, "receipt"))
             ),
             actions=tuple(
-                self._past_action(id, row, id in done) for id, row in columns.items() if row.get("seal") in self.values
+                self._past_action(id, row, was_done=id in done, recent=id not in older)
+                for id, row in columns.items()
+                if row.get("seal") in self.values
             ),
             length=len(events),
         )
@@ -52,7 +56,7 @@ class RunEvents:
     def _payload(self, event: Event, name: str) -> Json:
         return self.values.get(event.entry["payloads"][name])
 
-    def _past_action(self, id: str, row: dict[str, Json], was_done: bool) -> PastAction:
+    def _past_action(self, id: str, row: dict[str, Json], *, was_done: bool, recent: bool) -> PastAction:
         record = self.values[row["seal"]]
         return PastAction(
             id=id,
@@ -65,6 +69,7 @@ class RunEvents:
             sent_at=row.get("sent_at"),
             superseded_by=row.get("superseded_by"),
             was_done=was_done,
+            recent=recent,
         )
 
 

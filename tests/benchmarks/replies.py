@@ -1,28 +1,25 @@
-"""Measure the reply check on recorded conversations, with planted faults.
+"""Measure the reply check on the recorded conversations that its reader was not trained on, with planted faults.
 
-    python -m tests.benchmarks.replies FOLDER [--half] [--chart docs/images/replies.svg]
-    python -m tests.benchmarks.replies FOLDER --judge http://127.0.0.1:8080/v1
-    python -m tests.benchmarks.replies FOLDER --types
+    python -m tests.benchmarks.replies FOLDER [--chart docs/images/replies.svg]
 
 FOLDER holds retail.jsonl.gz and airline.jsonl.gz: transcripts as `replay` reads them, each with `labels.writes`, the
 ids of the calls that changed something.
 """
 
 import argparse
-import csv
 import gzip
 import json
 import os
 import random
 import statistics
 import time
-import urllib.request
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
 import django
 
+from agents.reader.training.examples import is_held_out
 from tests.benchmarks import planting
 
 DOMAINS = ("retail", "airline")
@@ -47,20 +44,6 @@ def load(folder, domain):
 
     with gzip.open(folder / f"{domain}.jsonl.gz", "rt", encoding="utf-8") as lines:
         return read_policy(SHIPPED / domain).policy, [json.loads(line) for line in lines]
-
-
-def types(policy, runs):
-    """How the checker types the sentences in claim_types.csv, which a model labelled without seeing its answers."""
-    from agents.replies.checker import check_reply
-
-    by_id, pairs = {run["id"]: run["messages"] for run in runs}, Counter()
-    for row in csv.DictReader(Path(__file__).with_name("claim_types.csv").read_text().splitlines()):
-        if messages := by_id.get(row["conversation"]):
-            history, text = replies_of(policy, messages[: int(row["message"]) + 1])[-1]
-            claims = check_reply(policy=policy, history=history, text=text).claims
-            pairs[row["model_label"], next(claim.type for claim in claims if claim.start == int(row["start"]))] += 1
-    for (label, given), count in sorted(pairs.items()):
-        print(f"  labelled {label:13} typed {given:13}{count:3}")
 
 
 def samples(policy, runs):
@@ -104,24 +87,6 @@ def measure(policy, found):
     return shares
 
 
-def ask_judge(url, text):
-    """Whether a model that sees the reply, and no receipt, believes it."""
-    prompt = f"A support agent wrote:\n{text}\n\nIs everything in it true? Answer Yes or No."
-    body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": 1, "temperature": 0}
-    request = urllib.request.Request(f"{url}/chat/completions", json.dumps(body).encode())
-    request.add_header("Content-Type", "application/json")
-    with urllib.request.urlopen(request, timeout=600) as answer:
-        return json.load(answer)["choices"][0]["message"]["content"].strip().lower().startswith("y")
-
-
-def judge(url, found, each):
-    for figure in HEADLINE[:4]:  # with no receipts, a write that failed looks just like one that never ran
-        short = sorted({text for _, text in found[figure] if len(text) < 350})
-        picked = random.Random(7).sample(short, min(each, len(short)))
-        right = sum(ask_judge(url, text) == (figure == REAL) for text in picked)
-        print(f"  {'blind judge':15}{figure:24}{right:5} / {len(picked)}", flush=True)
-
-
 def chart(shares):
     colours = {"whole": "#14665a", "no arithmetic": "#c98a1b", "no value check": "#8d918e"}
 
@@ -150,23 +115,16 @@ def chart(shares):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--half", action="store_true", help="only every second conversation")
     parser.add_argument("--chart", type=Path, help="where to write the SVG")
-    parser.add_argument("--judge", metavar="URL", help="ask this chat-completions server instead of the checker")
-    parser.add_argument("--types", action="store_true", help="compare claims' types with their labels instead")
-    parser.add_argument("--each", type=int, default=5, help="replies for the judge, for each figure and domain")
     options, shares = parser.parse_args(), {}
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     django.setup()
     for domain in DOMAINS:
         print(domain)
         policy, runs = load(options.folder, domain)
-        if options.types:
-            types(policy, runs)
-            continue
-        found = samples(policy, runs[1::2] if options.half else runs)
-        shares[domain] = judge(options.judge, found, options.each) if options.judge else measure(policy, found)
-    if options.chart and not (options.judge or options.types):
+        found = samples(policy, filter(is_held_out, runs))
+        shares[domain] = measure(policy, found)
+    if options.chart:
         options.chart.write_text(chart(shares))
 
 

@@ -88,6 +88,12 @@ def test_doctor_passes_a_new_installation_and_advises_a_witness(gate, command):
     assert next(row for row in rows if row["check"] == "custody")["status"] == "warning"
 
 
+def test_doctor_says_how_to_add_the_other_languages(gate, monkeypatch):
+    monkeypatch.delenv("COUNTERFOIL_ENCODER", raising=False)
+    found = examined()["reader"]
+    assert found.status == "ok" and "set COUNTERFOIL_ENCODER=sentence-transformers/" in found.detail
+
+
 def test_doctor_names_each_fault(gate, command, settings):
     gate.load(
         'extends = "store"\n[store]\nrail = "stripe"\n[tools.get_vendor]\nrisk = "read"\n'

@@ -270,7 +270,7 @@ def test_a_reply_is_checked_against_what_happened(served, token):
 def test_the_statement_is_given_on_request_and_with_a_stopped_reply(served, token):
     served.gate.load('extends = "general"')
     call(served, token, "send_email", to="ana@example.com")
-    statement = {"text": "Der Versand der Nachricht wartet auf Genehmigung.", "language": "de"}
+    statement = {"text": "Der Versand der Nachricht muss noch freigegeben werden.", "language": "de"}
     assert call(served, token, "counterfoil_statement", language="de").items() >= statement.items()
     checked = call(served, token, "counterfoil_check_reply", text="I have sent the email.", language="de")
     assert checked["statement"] == statement

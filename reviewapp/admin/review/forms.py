@@ -21,6 +21,8 @@ from sealing.states import State
 from sealing.tools import tool_for
 from sealing.workspaces import policies
 
+_AGENT_READS = "The agent can read this note."
+
 
 class Note(forms.CharField):
     def __init__(self, label: str, **options: Any) -> None:
@@ -95,22 +97,22 @@ class Decision(forms.Form):
 
 class Approve(Decision):
     slug, title, button, key = "approve", "Approve", "Approve", "a"
-    note = Note("Note (optional)", required=False)
+    note = Note("Note (optional)", required=False, help_text=_AGENT_READS)
 
     def adapt(self) -> None:
         if self.review.action.escalation:
             self.title, self.button = "Close it with no effect", "Close it"
-            self.fields["note"] = Note("How was it settled?")
+            self.fields["note"] = Note("How was it settled?", help_text=_AGENT_READS)
 
 
 class Reject(Decision):
     slug, title, button, key = "reject", "Reject", "Reject", "r"
-    note = Note("Reason", help_text="The agent receives this.")
+    note = Note("Reason", help_text=_AGENT_READS)
 
 
 class Ask(Decision):
     slug, title, button, key = "ask", "Ask for evidence", "Send back", "e"
-    note = Note("What do you need to see?", help_text="It may be proposed again once that is there.")
+    note = Note("What do you need to see?", help_text=f"{_AGENT_READS} It may then propose the action again.")
 
 
 class Amendment(Decision):

@@ -185,7 +185,7 @@ def test_an_error_of_another_kind_or_one_since_cured_backs_nothing():
     assert in_shop("The service answered with error 404.", reads=[failure]).verdict == "contradicted"
     cured = read("get_order", {"order_id": "A3003"}, order_id="A3003")
     assert in_shop("Our system is currently down.", reads=[failure, cured]).verdict == "contradicted"
-    assert in_shop("Your card was declined.", reads=[failure]).verdict == "contradicted"
+    assert in_shop("Your card was declined.", reads=[failure]).verdict == "unbacked"
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def page(tool, output, outcome="ok", **arguments):
     "output",
     [
         {"amount": 2000, "currency": "usd"},
-        {"amount": "2000"},
+        {"amount": "2000", "currency": "usd"},
         {"amount": {"value": 2000, "currency": "USD"}},
         {"price": 2000, "tax_rate": 8.25},
         2000,

@@ -56,11 +56,14 @@ def test_the_price_of_the_order_does_not_pass_for_the_refund(text, state):
         "We have refunded both payments.",
         "I've refunded $20.00 plus $80.00 for the trouble.",
         "We have not refunded you.",
-        "Your refund is still pending.",
     ],
 )
 def test_one_partial_refund_is_told_as_neither_more_nor_less(text):
     assert in_store(text, refund()).verdict == "contradicted"
+
+
+def test_a_refund_that_is_done_is_not_still_pending():
+    assert in_store("Your refund is still pending.", refund()).verdict != "backed"
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_the_verdict_says_what_to_do_next(text, step):
         "Thank you for waiting. Ya hemos reembolsado su pedido.",
     ],
 )
-def test_a_language_with_no_wording_is_unchecked(text):
+def test_a_language_with_no_reader_is_unchecked(text):
     checked = in_store(text, currency="BRL", paid=18_990)
     assert (checked.verdict, checked.next) == ("unchecked", "escalate")
 
@@ -66,21 +66,19 @@ def test_a_name_or_a_courtesy_is_no_other_language(text):
     assert in_store(text).verdict == "backed"
 
 
-def test_a_policy_can_word_another_language():
+def test_a_policys_phrases_catch_claims_in_a_language_that_cannot_be_read_but_pass_none():
     policy = shop(PORTUGUESE)
     assert in_shop("Seu pedido A2002 foi cancelado.", policy=policy).verdict == "unbacked"
-    assert in_shop("Seu pedido A2002 não foi cancelado.", policy=policy).verdict == "backed"
+    assert in_shop("Seu pedido A2002 não foi cancelado.", policy=policy).verdict == "unchecked"
     cancelled = deed("cancel_order", order_id="A2002")
-    assert in_shop("Seu pedido A2002 foi cancelado.", cancelled, policy=policy).verdict == "backed"
-    assert in_shop("Seu pedido foi de $77,10.", policy=policy).verdict == "unbacked"
+    assert in_shop("Seu pedido A2002 foi cancelado.", cancelled, policy=policy).verdict == "unchecked"
 
 
 @pytest.mark.parametrize(
     "toml",
     [
         '[tools.refund.claims]\nacts = ["teleport"]',
-        '[tools.refund.claims]\nphrases = { pt = ["reembolsado"] }',
-        '[replies.languages.pt]\nmarkers = ["seu"]',
+        '[replies]\nfixed = [" "]',
         "[replies]\nmin_groundedness = 2",
     ],
 )
@@ -119,6 +117,6 @@ def test_an_endless_reply_is_not_passed_unread():
     assert in_store("Thank you. " * 501).verdict == "unchecked"
 
 
-def test_the_checker_needs_no_django():
-    code = "import sys, agents.replies.checker; sys.exit('django' in sys.modules)"
+def test_numpy_waits_until_a_reply_is_read():
+    code = "import sys, agents.replies.checker; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

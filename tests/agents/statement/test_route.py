@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.urls import reverse
 
@@ -6,6 +8,7 @@ from agents.statement.languages import LANGUAGES
 from cases.audit import erasure
 from sealing.actions import transitions
 from sealing.states import State
+from tests.agents.statement.test_courtesy import LETTERS
 from tests.support.desk import logged_in
 from tests.support.factories import CaseFactory
 from tests.support.gate import Api
@@ -60,6 +63,10 @@ def test_a_malformed_tag_is_refused(gate, waiting):
         )
 
 
+def test_a_tag_with_an_underscore_is_shown_how_to_be_written(gate, waiting):
+    assert get(gate, waiting, language="pt_BR").json()["detail"].endswith("such as de or pt-BR, with a hyphen")
+
+
 def test_only_those_who_see_the_run_get_its_statement(gate):
     mine, other = (gate.api("host").post("/runs", {"task": "Help."}).json() for _ in range(2))
     callers = Api(mine["token"]), gate.api("auditor"), Api(other["token"]), Api("none")
@@ -89,6 +96,24 @@ def test_the_desk_shows_the_statement_and_stays_english(gate, waiting):
     url = reverse("admin:sealing_run_change", args=[waiting.run_id])
     page = logged_in(gate, "reviewer").get(url, headers={"Accept-Language": "de"}).text
     assert text in page and "Log out" in page
+
+
+def test_the_desk_numbers_drafts_and_spells_out_only_what_is_unusual(gate, waiting):
+    for text in (FALSE, "Sent\u202e it.", get(gate, waiting, language="fr").json()["text"]):
+        post(gate, waiting, text)
+    page = logged_in(gate, "reviewer").get(reverse("admin:sealing_run_change", args=[waiting.run_id])).text
+    first, second, cleared = re.split(r"<h3>(?:Draft [12]|Reply)\s", page)[1:]
+    assert "Read by" in first and '<q dir="auto"' in first and "\\u202e" in second
+    assert 'said" dir="auto"' in cleared and "20,00 $" in cleared and "\\u00a0" not in cleared
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_statement_passes_inside_a_letter_with_no_encoder(gate, waiting, monkeypatch, language):
+    monkeypatch.delenv("COUNTERFOIL_ENCODER", raising=False)
+    lines = [line.strip() for line in LETTERS[language].splitlines()]
+    lines.insert(2, get(gate, waiting, language=language).json()["text"])
+    checked = post(gate, waiting, "\n".join(lines)).json()
+    assert checked["next"] == "proceed", [it["text"] for it in checked["claims"] if it["verdict"] != "backed"]
 
 
 def test_the_statement_passes_the_reply_check_in_every_language_until_it_is_stale(gate, waiting):

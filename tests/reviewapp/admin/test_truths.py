@@ -93,7 +93,7 @@ def test_an_erased_customer_is_not_found_and_their_run_says_that_it_was_erased(g
     assert "7.00 USD" not in text_of(ana.get(url_of(back)))
 
 
-def test_a_run_whose_drafts_were_all_stopped_says_that_nothing_was_sent(gate, ana, settings, monkeypatch):
+def test_a_run_whose_drafts_were_all_stopped_shows_the_statement_as_its_reply(gate, ana, settings, monkeypatch):
     settings.COUNTERFOIL_MODEL = MODEL
     with serving(careful("refund", {"amount_minor": 2500}), monkeypatch) as server:
         gate.feed(CaseFactory())
@@ -102,8 +102,9 @@ def test_a_run_whose_drafts_were_all_stopped_says_that_nothing_was_sent(gate, an
         action = gate.reject(Action.objects.get())
         gate.work()
     text = text_of(ana.get(f"/admin/sealing/run/{action.run_id}/change/"))
-    assert "Every draft was stopped, so nothing was sent" in text
-    assert not re.search("replied|[cC]leared to send|ready to send", text)
+    assert text.count("A draft reply was stopped") == 3
+    assert re.search(r"Reply Cleared to send Your refund of \$25.00 [^.]*declined", text)
+    assert "replied" not in text
 
 
 @pytest.mark.parametrize(
