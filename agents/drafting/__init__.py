@@ -1,0 +1,1 @@
+"""Drafting a policy from recorded conversations, with no model."""

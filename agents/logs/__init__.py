@@ -1,0 +1,1 @@
+"""Reading the logs that agents leave, in each common layout, as one kind of conversation."""

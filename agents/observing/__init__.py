@@ -1,0 +1,1 @@
+"""Storing and judging conversations that happened without the gate. Nothing here can cause an effect."""
