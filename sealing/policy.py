@@ -20,11 +20,12 @@ from pydantic import (
 from counterfoil.canonical import Json
 from counterfoil.limits import KB, MAX_TOOL_NAME_CHARS, MB
 from sealing import jsonpath
-from sealing.checks import schemas
-from sealing.money import digits
+from sealing.checks import numbers, schemas, words
+from sealing.money import Money, digits
 from sealing.refusals import places
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SUBJECT = "subject."
 
 
 def _duration(value: Json) -> timedelta:
@@ -108,13 +109,14 @@ class Bound(Table):
 
     path: JsonPath | None = None  # in the argument's own units
     major: JsonPath | None = None  # in major units, where the argument is the tool's `money`
+    minor: JsonPath | None = None  # in minor units, likewise
     used: JsonPath | None = None  # what the record shows to have been taken already, in the same units
     # Whether actions add up against the field. With a name, only bounds of that name add up together.
     balance: Flag | Annotated[str, StringConstraints(min_length=1)] = True
 
     @property
     def limit(self) -> str:
-        return self.path or self.major or ""
+        return self.path or self.major or self.minor or ""
 
     @model_validator(mode="before")
     @classmethod
@@ -123,8 +125,8 @@ class Bound(Table):
 
     @model_validator(mode="after")
     def _check_limit(self) -> Self:
-        if (self.path is None) == (self.major is None):
-            raise ValueError("give one of path and major")
+        if [self.path, self.major, self.minor].count(None) != 2:
+            raise ValueError("give one of path and major, or minor")
         return self
 
 
@@ -152,12 +154,60 @@ class Derivation(Table):
 
 
 class MoneyArguments(Table):
+    """Where a tool's input gives its money."""
+
     amount: str = "amount_minor"
+    unit: Literal["minor", "major"] = "minor"
     currency: str = "currency"
-    customer: str | None = None
+    fixed_currency: CurrencyCode | None = None  # for a tool with no currency argument
+    customer: str | None = None  # an argument, or `subject.FIELD`
+
+    @property
+    def names(self) -> list[str]:
+        """The arguments that the input is expected to have."""
+        currency = None if self.fixed_currency else self.currency
+        customer = None if (self.customer or "").startswith(_SUBJECT) else self.customer
+        return list(filter(None, (self.amount, currency, customer)))
 
     def currency_in(self, input: dict[str, Json]) -> str:
-        return str(input.get(self.currency)).upper()
+        """Empty if the input contradicts the fixed currency, since the tool might obey the input."""
+        if self.fixed_currency is None:
+            return str(input.get(self.currency)).upper()
+        named = {
+            str(value).upper()
+            for place, value in jsonpath.leaves(input)
+            if value is not None and any(words.mark(str(key)) in ("currency", "currencycode") for key in place)
+        }
+        return self.fixed_currency if named <= {self.fixed_currency} else ""
+
+    def customer_in(self, input: dict[str, Json], subject: dict[str, Json]) -> Json:
+        if self.customer and self.customer.startswith(_SUBJECT):
+            return subject.get(self.customer.removeprefix(_SUBJECT))
+        return input.get(self.customer) if self.customer else None
+
+    def money_in(self, input: dict[str, Json]) -> Money | None:
+        """None unless the input has an exact amount above zero, in a known currency."""
+        amount, currency = input.get(self.amount), self.currency_in(input)
+        if (places := digits(currency)) is None:
+            return None
+        if self.unit == "major":
+            amount = numbers.read_major(amount, places)
+        return Money(amount_minor=amount, currency=currency) if type(amount) is int and amount > 0 else None
+
+    def as_argument(self, money: Money, *, text: bool) -> Json:
+        """The amount as this tool takes it. `text` says that it takes major units as a string."""
+        if self.unit == "minor":
+            return money.amount_minor
+        number = int(money.major) if money.major % 1 == 0 else float(money.major)
+        return f"{money.major:f}" if text or numbers.read_number(number) != money.major else number
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.fixed_currency and "currency" in self.model_fields_set:
+            raise ValueError("give one of currency, which names an argument, and fixed_currency")
+        if self.unit == "major" and "amount" not in self.model_fields_set:
+            raise ValueError("amount: name the argument that is in major units")
+        return self
 
 
 class PaymentRows(Table):
@@ -217,6 +267,20 @@ class ToolRule(Extensible):
         """None unless this argument is the amount that `money` names."""
         return self.money.currency_in(input) if self.money and self.money.amount == argument else None
 
+    def unit_of(self, argument: str, bound: Bound | None = None) -> str | None:
+        """The unit of the amount that `money` names or, given its bound, of that field. None for other arguments."""
+        if self.money is None or self.money.amount != argument:
+            return None
+        if bound is None or bound.path:
+            return self.money.unit
+        return "major" if bound.major else "minor"
+
+    def comparable(self, input: dict[str, Json]) -> dict[str, Json]:
+        """The input with one spelling of its amount, since 19.9 and "19.90" are the same payment."""
+        if self.money and self.money.unit == "major" and (money := self.money.money_in(input)):
+            return input | {self.money.amount: self.money.as_argument(money, text=False)}
+        return input
+
     @property
     def moves_no_money(self) -> bool:
         """Whether the policy says `money = false`. Leaving the key out does not."""
@@ -233,7 +297,7 @@ class ToolRule(Extensible):
         named = {*self.grounded, *(name for need in self.needs.values() for name in need.match.values())}
         amounts = {name for need in self.needs.values() for name in need.at_most}
         if self.money:
-            named.add(self.money.customer or "")
+            named.update(self.money.names)
             amounts |= {self.money.amount, self.money.currency}
         if self.grounded_amount:
             named.add(self.grounded_amount.to)
@@ -249,7 +313,7 @@ class ToolRule(Extensible):
         if amount := self.grounded_amount:
             named |= dict.fromkeys(filter(None, (amount.argument, amount.to, amount.changes)), "grounded_amount")
         if self.money:
-            named |= dict.fromkeys(filter(None, self.money.model_dump().values()), "money")
+            named |= dict.fromkeys(self.money.names, "money")
         return named | dict.fromkeys(self.bind, "bind")
 
     @model_validator(mode="after")
@@ -266,8 +330,9 @@ class ToolRule(Extensible):
             raise ValueError(f"grounded: {path} is a path; name a whole argument, and every value in it is checked")
         for label, need in self.needs.items():
             for argument, bound in need.at_most.items():
-                if bound.major and not (self.money and self.money.amount == argument):
-                    raise ValueError(f"needs.{label}.at_most.{argument}: `major` is for the amount that `money` names")
+                if not bound.path and self.unit_of(argument) is None:
+                    key = "major" if bound.major else "minor"
+                    raise ValueError(f"needs.{label}.at_most.{argument}: `{key}` is for the amount that `money` names")
         return self
 
 
@@ -291,6 +356,23 @@ class Limits(Table):
     remember_rejections: Duration = timedelta(days=30)
 
 
+class RollingBudget(Table):
+    """How much, and how many actions, may run alone in any window of this length."""
+
+    within: Duration
+    per: Literal["workspace", "customer", "agent"] = "workspace"
+    amount: Count | None = None
+    count: Count | None = None
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        if self.amount is None and self.count is None:
+            raise ValueError("give amount, count or both")
+        if self.within.microseconds:
+            raise ValueError("within: give whole seconds")
+        return self
+
+
 class Budget(Table):
     """What may run alone in one currency, in minor units. Days are UTC."""
 
@@ -298,6 +380,8 @@ class Budget(Table):
     per_day: Count
     per_customer: Count | None = None
     per_agent: Count | None = None
+    # Budgets are sealed into records, and a policy with no windows must seal the bytes that it always did.
+    rolling: list[RollingBudget] = Field(default=[], exclude_if=lambda windows: not windows)
 
 
 class ReviewerLimit(Table):

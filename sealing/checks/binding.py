@@ -4,8 +4,7 @@ from counterfoil.canonical import Json, encode
 from sealing import jsonpath
 from sealing.checks import schemas, words
 from sealing.checks.values import Binding, Input, Proposal, Reason, RunHistory, refuse
-from sealing.money import Money, digits
-from sealing.policy import ToolRule
+from sealing.policy import MoneyArguments, ToolRule
 
 
 def as_text(value: Json) -> str:
@@ -52,21 +51,26 @@ def _bind_arguments(rule: ToolRule, given: Input, subject: dict[str, Json]) -> t
     return arguments, reasons
 
 
+def _valid_amount(money: MoneyArguments) -> str:
+    amount = "a positive integer of minor units"
+    if money.unit == "major":
+        amount = "a plain number above zero, with no more decimals than the currency has"
+    currency = f"no currency but {money.fixed_currency}" if money.fixed_currency else "its ISO currency"
+    return f"Give {amount}, and {currency}."
+
+
 def bind_by_rule(rule: ToolRule, proposal: Proposal, history: RunHistory) -> Binding:
     input, reasons = _bind_arguments(rule, proposal.input, history.subject)
     for name in rule.fence:
         if type(input.get(name)) not in (str, int, float) or input[name] == "":
             reasons.append(refuse("invalid_input", f"{name} names what the action is about: give one value.", name))
-    fence = as_text({name: words.one_spelling(as_text(input.get(name))) for name in rule.fence})
+    fence = as_text({name: words.one_spelling(as_text(rule.comparable(input).get(name))) for name in rule.fence})
     money = customer = None
     if rule.money:
-        amount, currency = input.get(rule.money.amount), rule.money.currency_in(input)
-        if is_positive_integer(amount) and digits(currency) is not None:
-            money = Money(amount_minor=input[rule.money.amount], currency=currency)
-        else:
-            reasons.append(refuse("invalid_amount", "Give a positive integer of minor units, and its ISO currency."))
-        if rule.money.customer and input.get(rule.money.customer) not in (None, ""):
-            customer = as_text(input[rule.money.customer])
+        if (money := rule.money.money_in(input)) is None:
+            reasons.append(refuse("invalid_amount", _valid_amount(rule.money)))
+        if (named := rule.money.customer_in(input, history.subject)) not in (None, ""):
+            customer = as_text(named)
     return Binding(
         input=input, reasons=tuple(reasons), fences=(fence,) if rule.fence else (), money=money, customer=customer
     )

@@ -45,6 +45,16 @@ def read_number(value: Json) -> Decimal | None:
     return number if number <= MAX_NUMBER and number == round(number, PLACES) else None
 
 
+def read_major(value: Json, places: int) -> int | None:
+    """Major units as minor units, exactly. Text may not have spare decimals: "1.200" is 1,200 in much of the world."""
+    if (number := read_number(value)) is None:
+        return None
+    if isinstance(value, str) and (value != value.strip() or len(value.partition(".")[2]) > places):
+        return None
+    minor = number.scaleb(places)
+    return int(minor) if minor % 1 == 0 and minor <= MAX_NUMBER else None
+
+
 def as_count(number: Decimal) -> int:
     """Ten-thousandths, since a tally is an integer. Capped at the most that a record can store."""
     return min(int(number.scaleb(PLACES)), MAX_NUMBER)

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from counterfoil.canonical import Json
 from sealing.money import Money
@@ -145,6 +145,9 @@ class Draw(Value):
     limit_minor: int
     floor_minor: int = 0  # what is known to have been spent, inside the gate or outside
     otherwise: Reason  # a hold for a budget, which binds only what runs alone; a refusal for a balance
+    # If set, the total is only what was drawn on the key in this many seconds before now. An action may have several
+    # such draws on one key, one for each window: each must be granted, and the amount is drawn once.
+    within_seconds: int | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
 
 
 class Binding(Value):
