@@ -118,6 +118,10 @@ class Bound(Table):
     def limit(self) -> str:
         return self.path or self.major or self.minor or ""
 
+    @property
+    def balance_name(self) -> str:
+        return self.balance if isinstance(self.balance, str) else jsonpath.one_spelling(self.limit)
+
     @model_validator(mode="before")
     @classmethod
     def _read_path(cls, value: Json) -> Json:
@@ -382,6 +386,10 @@ class Budget(Table):
     per_agent: Count | None = None
     # Budgets are sealed into records, and a policy with no windows must seal the bytes that it always did.
     rolling: list[RollingBudget] = Field(default=[], exclude_if=lambda windows: not windows)
+
+    @property
+    def limits_each_customer(self) -> bool:
+        return self.per_customer is not None or any(window.per == "customer" for window in self.rolling)
 
 
 class ReviewerLimit(Table):

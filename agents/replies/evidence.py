@@ -99,7 +99,9 @@ class Evidence:
         records: list[Record] = []
         facts: list[Fact] = []
         for origin, tool, about, value in self._outputs():
-            top = Record(origin, tool, (), {}, _names(about, "") if about else {}, None, _currency(about))
+            rule = self.policy.tools.get(tool)
+            currency = _currency(about) or (rule.money.fixed_currency if rule and rule.money else None)
+            top = Record(origin, tool, (), {}, _names(about, "") if about else {}, None, currency)
             _walk(value, (), "", top, records, facts)
         return records, facts
 
@@ -250,7 +252,9 @@ class Evidence:
         value = fact.value
         if isinstance(value, bool) or (isinstance(value, str) and not _NUMBER.fullmatch(value)):
             return None
-        if not _is_amount(fact.key, fact.path[-2] if len(fact.path) > 1 else "", isinstance(value, float)):
+        rule, above = self.policy.tools.get(fact.record.tool), fact.path[-2] if len(fact.path) > 1 else ""
+        declared = rule and rule.unit_of(fact.key) == "major"
+        if not (declared or _is_amount(fact.key, above, isinstance(value, float))):
             return None
         return self._scaled(fact, value, fact.record.currency or only_currency)
 

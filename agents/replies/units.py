@@ -22,9 +22,10 @@ class Unit(Enum):
 
 def named_unit(key: str, rule: ToolRule | None) -> Unit | None:
     """The unit that a field has by its name alone."""
-    if key.lower().endswith(("minor", "cents")) or (rule and rule.money and rule.money.amount == key):
+    declared = rule.unit_of(key) if rule else None
+    if key.lower().endswith(("minor", "cents")) or declared == "minor":
         return Unit.MINOR
-    return Unit.MAJOR if _MAJOR_ENDINGS.intersection(words(key)[-1:]) else None
+    return Unit.MAJOR if declared or _MAJOR_ENDINGS.intersection(words(key)[-1:]) else None
 
 
 def marked_units(rule: ToolRule | None, value: Json) -> dict[jsonpath.Location, Unit]:

@@ -9,9 +9,8 @@ from agents.statement.languages import shipped, widenings, written
 from agents.statement.standings import OF_EFFECTS, OF_ESCALATIONS, Standing, is_escalation, standings
 from agents.statement.wording import SLOT, SLOTS, Wording, tool_wording, wording_of
 from counterfoil.canonical import Json
-from sealing.checks.binding import is_positive_integer
 from sealing.checks.values import PastAction, RunHistory, Value
-from sealing.money import Money, digits
+from sealing.money import Money
 from sealing.policy import MoneyArguments, Policy
 from sealing.states import State
 
@@ -84,11 +83,9 @@ def _subject(policy: Policy, action: PastAction) -> _Subject:
         return subject
     # A builtin that moves money derives its own input, under the default names.
     arguments = rule.money or (MoneyArguments() if rule.builtin and rule.risk == "irreversible" else None)
-    if arguments and is_positive_integer(amount := input.get(arguments.amount, 0)):
-        currency = arguments.currency_in(input)
-        money = None if digits(currency) is None else Money(amount_minor=amount, currency=currency)
-        subject = subject._replace(money=money)
-    return subject._replace(to=_last_digits(input.get(tool.to or "")))
+    return subject._replace(
+        money=arguments.money_in(input) if arguments else None, to=_last_digits(input.get(tool.to or ""))
+    )
 
 
 def _last_digits(value: Json) -> str:

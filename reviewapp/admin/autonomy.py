@@ -35,7 +35,8 @@ def _when(policy: Policy, name: str) -> str:
             return "With a person, until the policy gives it money = {...} or money = false."
         return "Alone, if every check clears."
     names_customer = is_refund or bool(rule.money and rule.money.customer)
-    if ceilings := list(_ceilings(policy, names_customer=names_customer)):
+    fixed = rule.money.fixed_currency if rule.money else None
+    if ceilings := list(_ceilings(policy, fixed, names_customer=names_customer)):
         return (
             f"Alone up to {' or '.join(map(str, ceilings))}, if every check clears and the day's budget lasts."
             " Any other amount, with a person."
@@ -43,10 +44,13 @@ def _when(policy: Policy, name: str) -> str:
     return "With a person: the policy's budgets let no amount of this run alone."
 
 
-def _ceilings(policy: Policy, *, names_customer: bool) -> Iterator[Money]:
+def _ceilings(policy: Policy, fixed_currency: str | None, *, names_customer: bool) -> Iterator[Money]:
     """The most that one action may move alone, in each currency that has any."""
     for currency, budget in sorted(policy.budgets.items()):
+        if fixed_currency not in (None, currency):
+            continue
         limits = [budget.per_action, budget.per_day, budget.per_customer, budget.per_agent]
+        limits += [0 if window.count == 0 else window.amount for window in budget.rolling]
         if policy.review.two_people_above:
             limits.append(policy.review.two_people_above.get(currency, 0))
         most = Money(amount_minor=min(limit for limit in limits if limit is not None), currency=currency)

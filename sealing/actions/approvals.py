@@ -13,6 +13,7 @@ from sealing.actions import reservations, transitions
 from sealing.actions.records import Record, record_of
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
+from sealing.checks.numbers import read_number
 from sealing.models import Action
 from sealing.policy import Review
 from sealing.refusals import Conflict, Forbidden, Malformed
@@ -131,7 +132,9 @@ def _only_lowers(action: Action, record: Record, actor: Actor) -> bool:
     ]
     # Without this, a reviewer could make up a refund by one amendment, lower it by another, and then approve it.
     began_with_another = amended.amender_id != actor.user_id or _only_lowers(amended, old, actor)
-    return changed == [(before.amount_minor, after.amount_minor)] and began_with_another
+    as_numbers = [tuple(map(read_number, pair)) for pair in changed]
+    is_amount = as_numbers in ([(before.amount_minor, after.amount_minor)], [(before.major, after.major)])
+    return is_amount and before.currency == after.currency and began_with_another
 
 
 def _decline(action: Action, seal: str, note: str, actor: Actor, to: State, why: Why) -> Action:

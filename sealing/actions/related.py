@@ -85,7 +85,7 @@ class RelatedActions:
             return others
 
         def identity(input: dict[str, Json]) -> Json:
-            return in_one_spelling({name: input.get(name) for name in rule.identifying_arguments})
+            return in_one_spelling({name: rule.comparable(input).get(name) for name in rule.identifying_arguments})
 
         same_tool = [other for other in others if other.tool == tool]
         drafts = payloads.read_many(other.draft for other in same_tool if not other.seal)  # of a plan's later steps
@@ -117,7 +117,7 @@ class RelatedActions:
         if rule.risk != "irreversible" or rule.gate_only:
             return
         for other, stored in self._read(other for other in same_matter if other.tool == tool):
-            same = in_one_spelling(stored["input"]) == in_one_spelling(checks.input)
+            same = in_one_spelling(rule.comparable(stored["input"])) == in_one_spelling(rule.comparable(checks.input))
             # `judge` finds the repeats within one run, since the run's history shows them.
             if same and other.state in (*OPEN, State.DONE) and other.run_id != self.run.id:
                 yield hold("repeat", f"A related run has the same action, {other.id}.", other.id)

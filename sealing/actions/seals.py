@@ -58,12 +58,13 @@ def seal(
     # Run the pure checks, and then those that need the database. Acquire the fences, and reserve if it is clear.
     checks = judge(policy=policy, history=history, proposal=proposal, now=now).with_reasons(against)
     checks = checks.with_reasons(related.conflicts(action, fingerprint(workspace, proposal), replaced))
-    substance = workspace.fingerprint([proposal.tool, checks.input, checks.facts, history.subject])
+    input = policy.tools[proposal.tool].comparable(checks.input) if checks.money else checks.input
+    substance = workspace.fingerprint([proposal.tool, input, checks.facts, history.subject])
     checks = checks.with_reasons(_rejected_before(policy, proposal, substance, now))
     checks, fence_holders = _acquire_fences(workspace, action, checks, replacing)
     if checks.verdict != Verdict.REFUSE and not (rule := policy.tools[proposal.tool]).gate_only:
         checks = memory.recall(checks, related, action, proposal.tool, rule, history, replaced, fence_holders)
-    checks = _reserve_if_clear(workspace, action, checks)
+    checks = _reserve_if_clear(workspace, action, checks, now)
 
     record = records.compose(
         action_id=action.id,
@@ -132,9 +133,11 @@ def _acquire_fences(
     return checks.with_reasons(fences.holds_for_earlier(earlier)), earlier
 
 
-def _reserve_if_clear(workspace: Workspace, action: Action, checks: Judgement) -> Judgement:
+def _reserve_if_clear(workspace: Workspace, action: Action, checks: Judgement, now: datetime) -> Judgement:
     """An action that runs alone reserves its balances and budgets now. One that waits reserves when it is approved."""
-    if checks.verdict == Verdict.CLEAR and (shortfall := reservations.reserve(workspace, action.id, checks.draws)):
+    if checks.verdict != Verdict.CLEAR:
+        return checks
+    if shortfall := reservations.reserve(workspace, action.id, checks.draws, at=now):
         checks = checks.with_reasons([shortfall])
         if shortfall.verdict == Verdict.REFUSE:
             Fence.objects.filter(action_id=action.id).delete()

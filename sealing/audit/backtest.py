@@ -12,6 +12,7 @@ from sealing.actions.records import Record
 from sealing.audit.explain import evidence_of, from_other_actions
 from sealing.checks import access
 from sealing.checks.judge import judge
+from sealing.checks.spending import Spending
 from sealing.checks.values import Judgement, RunHistory, Value, Verdict
 from sealing.models import Action, Run, Workspace
 from sealing.money import Money
@@ -58,7 +59,7 @@ def backtest(*, workspace: Workspace, candidate: Policy) -> Backtest:
     # An amendment is a person's own proposal, and waits under every policy.
     actions = Action.objects.filter(workspace=workspace, amender=None).exclude(seal="").select_related("run")
     actions = actions.exclude(~Q(why=Why.AMENDED), state=State.SUPERSEDED)  # resealed: its successor is judged
-    events_of, spent = lru_cache(maxsize=64)(RunEvents), Counter[str]()
+    events_of, spent = lru_cache(maxsize=64)(RunEvents), Spending()
     judged = skipped = 0
     for action in actions.order_by("id").iterator():
         try:
@@ -93,15 +94,14 @@ def _fate(action: Action, record: Record) -> str:
     return "approved" if action.reviewed_at else "undecided"
 
 
-def _judge(candidate: Policy, record: Record, history: RunHistory, spent: Counter[str]) -> Judgement:
+def _judge(candidate: Policy, record: Record, history: RunHistory, spent: Spending) -> Judgement:
     """Fences and balances keep their sealed results. The candidate's budgets are spent in the actions' order."""
     checks = judge(policy=candidate, history=history, proposal=record.proposal, now=record.sealed_at)
     carried = [reason for reason in from_other_actions(record, history) if reason.code != "over_budget"]
     budgets = [draw for draw in checks.draws if draw not in reservations.balances(checks.draws)]
-    exceeded = [draw.otherwise for draw in budgets if spent[draw.key] + draw.amount_minor > draw.limit_minor]
-    checks = checks.with_reasons([*carried, *exceeded])
+    checks = checks.with_reasons([*carried, *spent.exceeded(budgets, record.sealed_at)])
     if checks.verdict == Verdict.CLEAR:
-        spent.update({draw.key: draw.amount_minor for draw in budgets})
+        spent.add(budgets, record.sealed_at)
     return checks
 
 

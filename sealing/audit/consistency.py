@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, F, Model, OuterRef, Q, Sum
@@ -74,7 +75,8 @@ def _records(batch: list[Action]) -> Iterator[str]:
     held = defaultdict(set)
     for action_id, key in Fence.objects.filter(action__in=batch).values_list("action", "key"):
         held[action_id].add(key)
-    reserved = set(Reservation.objects.filter(action__in=batch).values_list("action", "tally", "amount_minor"))
+    reservations_of_batch = Reservation.objects.filter(action__in=batch)
+    reserved = set(reservations_of_batch.values_list("action", "tally", "amount_minor", "drawn_at"))
     for action in batch:
         if (record := stored.get(action.seal)) is None:
             continue
@@ -94,11 +96,12 @@ def _are_sealed(held: set[str], owner: Workspace, names: list[str]) -> bool:
     return {fences.key_of(owner, name) for name in names} <= held <= set(fences.keys(owner, names))
 
 
-def _owed(owner: Workspace, record: Json) -> Iterator[tuple[str, str, int]]:
+def _owed(owner: Workspace, record: Json) -> Iterator[tuple[str, str, int, datetime | None]]:
     """The reservations that a permit took: on its balances and, if it ran alone, on its budgets."""
     for draw in record["checks"]["draws"]:
         if record["verdict"] == Verdict.CLEAR or draw["otherwise"]["verdict"] == Verdict.REFUSE:
-            yield record["action"], reservations.key_of(owner, draw["key"]), draw["amount_minor"]
+            drawn_at = datetime.fromisoformat(record["sealed_at"]) if "within_seconds" in draw else None
+            yield record["action"], reservations.key_of(owner, draw["key"]), draw["amount_minor"], drawn_at
 
 
 def audit_guards(scan: Scan) -> Iterator[str]:

@@ -149,9 +149,10 @@ def _request(policy: Policy, rule: ToolRule, spec: GroundedAmount, input: Input,
     messages = enumerate(history.messages if policy.trust_task else ())
     said = [(f"message:{index}", message.text) for index, message in messages if message.from_host]
     said.reverse()  # the latest first
-    # People state amounts in major units, and a tool's `money` is in minor units.
+    # People state amounts in major units, and a tool's `money` may be in minor units.
     currency = rule.currency_of(spec.argument, input)
-    places = digits(currency or "") or 0
+    decimals = digits(currency or "") or 0
+    places = decimals if rule.unit_of(spec.argument) == "minor" else 0
     showing_senders = {name for name, tool in policy.tools.items() if tool.payments and tool.payments.from_}
     read = {receipt.tool for receipt in history.receipts if receipt.outcome == "ok"}
     return _Request(
@@ -166,7 +167,7 @@ def _request(policy: Policy, rule: ToolRule, spec: GroundedAmount, input: Input,
         percentages=[Figure(value, at) for at, text in said for value in numbers.percentages_in(text)],
         listed=listed,
         senders_unread=bool(showing_senders) and showing_senders.isdisjoint(read),
-        unit=_CENT if currency is None else Decimal(1),
+        unit=_CENT if currency is None else Decimal(1).scaleb(places - decimals),
     )
 
 

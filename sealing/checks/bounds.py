@@ -57,10 +57,18 @@ class _Claim:
         return self.rule.currency_of(self.argument, self.input)
 
     @property
+    def unit(self) -> str | None:
+        """The record's, if it is known."""
+        return self.rule.unit_of(self.argument, self.bound) or ("minor" if self.argument.endswith("_minor") else None)
+
+    @property
     def amount(self) -> Decimal | None:
         """In the record's units."""
         amount = numbers.read_number(self.input.get(self.argument))
-        return amount.scaleb(-(digits(self.currency or "") or 0)) if amount and self.bound.major else amount
+        if not amount or self.currency is None or self.unit == self.rule.unit_of(self.argument):
+            return amount
+        places = digits(self.currency or "") or 0
+        return amount.scaleb(places if self.unit == "minor" else -places)
 
     def figure(self, path: str, gaps: list[Gap], *, default: Decimal, summed: bool = False) -> Decimal:
         """The number at this path of the record. If it cannot be read, add a gap and return the default."""
@@ -71,8 +79,7 @@ class _Claim:
             return default
         figures = [number for value in found if (number := numbers.read_number(value)) is not None]
         # A decimal mark shows that the record is in major units, and an amount in minor units must not pass for it.
-        in_minor_units = not self.bound.major and (self.currency is not None or self.argument.endswith("_minor"))
-        wrong_units = in_minor_units and any("." in as_text(value) for value in found)
+        wrong_units = self.unit == "minor" and any("." in as_text(value) for value in found)
         if len(figures) < len(found) or (len(found) > 1 and not summed) or wrong_units:
             gaps.append(Gap(name=self.need + path[1:], why="malformed"))
             return default
@@ -131,10 +138,9 @@ def _balance_keys(claim: _Claim, asked: Input, history: RunHistory) -> Iterator[
     names = {"asked": asked} if asked else {}
     if ids := _record_ids(claim):
         names["record"] = {str(depth): id for depth, id in enumerate(ids)}
-    balance = claim.bound.balance if isinstance(claim.bound.balance, str) else jsonpath.one_spelling(claim.bound.limit)
     for kind, name in (names or {"subject": history.subject}).items():
         spelt = {key: words.one_spelling(as_text(value)) for key, value in name.items()}
-        yield as_text(["at_most", claim.rule.needs[claim.need].tool, balance, kind, spelt])
+        yield as_text(["at_most", claim.rule.needs[claim.need].tool, claim.bound.balance_name, kind, spelt])
 
 
 def _merged(draws: list[Draw]) -> list[Draw]:

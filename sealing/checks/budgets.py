@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from counterfoil.limits import MAX_NUMBER
 from sealing.checks import words
 from sealing.checks.values import Binding, Draw, Reason, RunHistory, hold, routine_hold
 from sealing.money import Money
-from sealing.policy import Policy, ToolRule
+from sealing.policy import Policy, RollingBudget, ToolRule
 
 TWO_PEOPLE = "two_people"
+_WHOSE = {"workspace": "", "customer": " for one customer", "agent": " for one agent"}
+_SPANS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def must_show_money(policy: Policy, rule: ToolRule) -> bool:
@@ -37,7 +40,7 @@ def check_amount(policy: Policy, binding: Binding, *, alone: bool) -> Iterator[R
     elif money.amount_minor > budget.per_action:
         limit = Money(amount_minor=budget.per_action, currency=money.currency)
         yield routine_hold("over_budget", f"No more than {limit} may run alone.", "per_action")
-    elif budget.per_customer is not None and binding.customer is None:
+    elif binding.customer is None and budget.limits_each_customer:
         detail = "There is a limit for each customer, and this one is not known."
         yield routine_hold("over_budget", detail, "per_customer")
 
@@ -46,9 +49,10 @@ def budget_draws(policy: Policy, binding: Binding, history: RunHistory, now: dat
     money = binding.money
     if money is None or (budget := policy.budgets.get(money.currency)) is None:
         return
+    customer = words.one_spelling(binding.customer or "")
     for name, whose, limit in (
         ("per_day", "", budget.per_day),
-        ("per_customer", words.one_spelling(binding.customer or ""), budget.per_customer),
+        ("per_customer", customer, budget.per_customer),
         ("per_agent", history.agent, budget.per_agent),
     ):
         if limit is not None:
@@ -59,3 +63,27 @@ def budget_draws(policy: Policy, binding: Binding, history: RunHistory, now: dat
                 limit_minor=limit,
                 otherwise=routine_hold("over_budget", f"It would pass today's {name} limit of {shown}.", name),
             )
+    owners = {"workspace": "", "customer": customer, "agent": history.agent or ""}
+    for window in budget.rolling:
+        yield from _window_draws(window, money, owners[window.per])
+
+
+def _window_draws(window: RollingBudget, money: Money, whose: str) -> Iterator[Draw]:
+    """So that a change of policy forgets nothing, keys name no limit or length, and both measures are always drawn."""
+    seconds = int(window.within.total_seconds())
+    span = next(_several(seconds // length, unit) for unit, length in _SPANS.items() if seconds % length == 0)
+    for measure, drawn, limit in (("amount", money.amount_minor, window.amount), ("count", 1, window.count)):
+        limit = MAX_NUMBER if limit is None else limit
+        shown = _several(limit, "action") if measure == "count" else Money(amount_minor=limit, currency=money.currency)
+        detail = f"It would pass the limit of {shown}{_WHOSE[window.per]} in {span}."
+        yield Draw(
+            key=f"budget:rolling:{measure}:{window.per}:{money.currency}:{whose}",
+            amount_minor=drawn,
+            limit_minor=limit,
+            within_seconds=seconds,
+            otherwise=routine_hold("over_budget", detail, f"rolling_{window.per}"),
+        )
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

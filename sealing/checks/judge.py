@@ -83,7 +83,7 @@ def judge(*, policy: Policy, history: RunHistory, proposal: Proposal, now: datet
     # 3. Hold for each gap in the evidence.
     declared = [Gap(name=name, why="declared") for name in proposal.missing]
     gaps = tuple(dict.fromkeys([*binding.gaps, *evidence.gaps, *bounded.gaps, *declared]))
-    reasons += [hold("gap", f"{gap.name} {GAP_WORDS[gap.why]}.", gap.name) for gap in gaps]
+    reasons += [hold("gap", f"{gap.name} {GAP_WORDS[gap.why]}.", gap.name, gap.why) for gap in gaps]
 
     # 4. Run the checks. One that raises holds the action: it never counts as a pass.
     submission = Submission(policy, history, proposal, now, tool.rule, binding, evidence)
@@ -154,9 +154,9 @@ def _twins(submission: Submission) -> Iterator[Reason]:
     rule, proposal, binding = submission.rule, submission.proposal, submission.binding
     if rule.risk != "irreversible" or rule.gate_only or binding.fences or proposal.repeat_of:
         return
-    input = in_one_spelling(binding.input)
+    input = in_one_spelling(rule.comparable(binding.input))
     for earlier in submission.history.open_or_done(excluding=proposal.amends):
-        if earlier.tool == proposal.tool and in_one_spelling(earlier.input) == input:
+        if earlier.tool == proposal.tool and in_one_spelling(rule.comparable(earlier.input)) == input:
             yield hold("repeat", f"The same as {earlier.id}, which is {earlier.state}.", earlier.id)
 
 

@@ -107,8 +107,10 @@ def _record(stream: Stream, action: Action, binding: Binding, outcome: Outcome) 
     keys = fences.keys(workspace, binding.fences)
     Fence.objects.bulk_create(Fence(key=key, action=action, shut=False) for key in keys)
     # The money has moved. That is a fact, so no limit applies.
-    draws = (*binding.draws, *budget_draws(policy, binding, history, action.sent_at or now))
-    reservations.reserve(workspace, action.id, (draw.model_copy(update={"limit_minor": _NO_LIMIT}) for draw in draws))
+    moved_at = action.sent_at or now
+    draws = (*binding.draws, *budget_draws(policy, binding, history, moved_at))
+    unlimited = (draw.model_copy(update={"limit_minor": _NO_LIMIT}) for draw in draws)
+    reservations.reserve(workspace, action.id, unlimited, at=moved_at)
 
 
 def _void(other: Action, action: Action) -> None:

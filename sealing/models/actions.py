@@ -147,7 +147,13 @@ class Reservation(models.Model):
     tally = models.ForeignKey(Tally, models.PROTECT)
     amount_minor = models.BigIntegerField()
     learnt_minor = models.BigIntegerField(default=0)  # spent outside the gate, as this action's reads showed
+    drawn_at = models.DateTimeField(null=True)  # only on a budget with a rolling window
 
     class Meta:
         default_permissions = ()
         constraints = [models.UniqueConstraint(fields=["action", "tally"], name="one_reservation_per_tally")]
+        indexes = [
+            models.Index(
+                fields=["tally", "drawn_at"], condition=models.Q(drawn_at__isnull=False), name="reservation_window"
+            )
+        ]

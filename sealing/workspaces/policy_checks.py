@@ -4,13 +4,14 @@ A rule that can never apply is an error, since what it was meant to stop would p
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 
 from sealing import jsonpath
 from sealing.checks import budgets, cedar_context, cedar_files, words
 from sealing.checks.cedar_context import Mistake
-from sealing.policy import Need, Policy
+from sealing.policy import Need, Policy, ToolRule
 from sealing.tools import Escalation, Tool, tool_for
 
 # Low enough that `refnud` matches `refund`, and high enough that `delete_evidence` does not match `get_evidence`.
@@ -80,6 +81,8 @@ def _mistakes(policy: Policy) -> Iterator[Mistake]:
         yield from _unknown_arguments(policy, name)
         yield from _empty_derivations(policy, name)
         yield from _mixed_units(policy, name)
+    yield from _mixed_balances(policy)
+    yield from _mixed_payments(policy)
     yield from _misspelt_forbidden(policy)
     yield from _idle_review_limits(policy)
     yield from cedar_context.mistakes(policy)
@@ -119,13 +122,53 @@ def _empty_derivations(policy: Policy, name: str) -> Iterator[Mistake]:
 def _mixed_units(policy: Policy, name: str) -> Iterator[Mistake]:
     """A bound in cents on an argument in dollars would be a hundred times too loose."""
     rule = policy.tools[name]
+    if _takes_major(rule) and rule.builtin:
+        yield Mistake(f"tools.{name}.money.unit: a builtin tool takes minor units", is_error=True)
+    if rule.money and _takes_major(rule) and _MINOR.search(rule.money.amount):
+        yield Mistake(f"tools.{name}.money.unit: the name {rule.money.amount} says minor units", is_error=True)
     for label, need in rule.needs.items():
         for argument, bound in need.at_most.items():
-            in_minor_units = _MINOR.search(argument) or (rule.money and rule.money.amount == argument)
-            if _MINOR.search(bound.limit) and (bound.major or not in_minor_units):
+            unit = rule.unit_of(argument, bound) or ("minor" if _MINOR.search(argument) else None)
+            paths = [bound.limit, bound.used or ""] if _takes_major(rule) else [bound.limit]
+            if unit != "minor" and any(map(_MINOR.search, paths)):
                 place = f"tools.{name}.needs.{label}.at_most.{argument}"
-                why = "name the argument in `money` if it is in minor units too, and give the field as `path`"
+                why = "name the argument in `money`, and give the field as `minor`"
                 yield Mistake(f"{place}: the field's name says minor units; {why}", is_error=True)
+
+
+def _takes_major(rule: ToolRule) -> bool:
+    return rule.money is not None and rule.money.unit == "major"
+
+
+def _mixed_balances(policy: Policy) -> Iterator[Mistake]:
+    """A balance is counted in its field's units, whatever the tools take, so its bounds must agree on them."""
+    sharing = defaultdict(list)
+    for name, rule in policy.tools.items():
+        for label, need in rule.needs.items():
+            for argument, bound in need.at_most.items():
+                unit = rule.unit_of(argument, bound) or ("minor" if _MINOR.search(argument) else None)
+                if bound.balance and unit:
+                    place = f"tools.{name}.needs.{label}.at_most.{argument}"
+                    sharing[need.tool, bound.balance_name].append((unit, place, _takes_major(rule) or bound.minor))
+    for bounds in sharing.values():
+        if len(places := {unit: place for unit, place, _ in bounds}) > 1:
+            text = f"{places['major']}: counts in major units a balance that {places['minor']} counts in minor units"
+            # Only a warning for a policy that release 0.1.0 would have loaded.
+            yield Mistake(f"{text}; give both the same field, as `major` or `minor`", any(new for *_, new in bounds))
+
+
+def _mixed_payments(policy: Policy) -> Iterator[Mistake]:
+    """`grounded_amount` compares an argument as it stands with payments on record, and with other tools' amounts."""
+    units, minor = {}, []
+    for name, rule in policy.tools.items():
+        if rule.grounded_amount:
+            units[f"tools.{name}.grounded_amount"] = rule.unit_of(rule.grounded_amount.argument)
+        if rule.payments and _MINOR.search(rule.payments.amount):
+            minor.append(f"tools.{name}.payments")
+    minor += [place for place, unit in units.items() if unit == "minor"]
+    for place, unit in units.items():
+        if unit == "major" and minor:
+            yield Mistake(f"{place}: its major units would be compared with the minor units of {minor[0]}", True)
 
 
 def _misspelt_forbidden(policy: Policy) -> Iterator[Mistake]:

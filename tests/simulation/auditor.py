@@ -7,8 +7,10 @@ list of actions with both.
 from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 PAID, PER_DAY, TWO_PEOPLE_ABOVE = 10_000, 12_000, 8000
+WINDOW_HOURS, PER_WINDOW, ACTIONS_PER_WINDOW = 48, 15_000, 5
 UNSENT = ("planned", "waiting", "permitted")
 SENT = ("dispatching", "quarantined", "pending", "done", "failed")
 
@@ -85,10 +87,10 @@ class Memory:
     decided: set = field(default_factory=set)  # actions that a person has dealt with
     attested: set = field(default_factory=set)
     listed: dict = field(default_factory=dict)  # by action: when it was first listed
-    sealed: dict = field(default_factory=dict)  # by action: when it was first checked, and on which day
+    sealed: dict = field(default_factory=dict)  # by action: when it was first checked, and at what time
     sent: dict = field(default_factory=dict)
     ended: dict = field(default_factory=dict)
-    spent: dict = field(default_factory=dict)  # by effect: the day whose budget it drew on
+    spent: dict = field(default_factory=dict)  # by effect: the time at which it drew on the budgets
     erased: set = field(default_factory=set)  # words
 
 
@@ -115,9 +117,9 @@ class Auditor:
             if row.ticket == ticket and row.state in UNSENT and row.tool != "note" and not row.is_escalation:
                 self.memory.unread.setdefault(row.scope, {})[text] = self.step
 
-    def look(self, rows, providers, day):
+    def look(self, rows, providers, now):
         """Check the rules. Called after each step."""
-        self._note(rows, day)
+        self._note(rows, now)
         effects = [effect for provider in providers for effect in provider.effects]
         new = [effect for effect in effects if effect.id not in self.effects]
         self.effects.update((effect.id, effect) for effect in effects if effect not in new)
@@ -125,6 +127,7 @@ class Auditor:
             self._judge(effect)
             self.effects[effect.id] = effect
         self._check_totals()
+        self._check_windows()
         self._check_states(providers)
         self._note_what_was_read()
         self.step += 1
@@ -153,12 +156,12 @@ class Auditor:
         made_again = row.state == "done" and (row.tool == lost.tool or lost.is_escalation or row.is_from_provider)
         return later and (row.state == "waiting" or row.id in self.memory.decided or made_again)
 
-    def _note(self, rows, day):
+    def _note(self, rows, now):
         memory, self.rows = self.memory, {row.id: row for row in rows}
         for row in rows:
             memory.listed.setdefault(row.id, self.step)
             if row.state != "planned":
-                memory.sealed.setdefault(row.id, (self.step, day))
+                memory.sealed.setdefault(row.id, (self.step, now))
             if row.state in SENT:
                 memory.sent.setdefault(row.id, self.step)
             else:
@@ -210,9 +213,18 @@ class Auditor:
                 by_payment[effect.about] += effect.amount if effect.tool == "refund" else 0
                 # An action that the provider reported as failed has given its amount back to the budget.
                 if effect.id in self.memory.spent and self.rows[effect.action].state != "failed":
-                    by_day[self.memory.spent[effect.id]] += effect.amount
+                    by_day[self.memory.spent[effect.id].date()] += effect.amount
         require(max(by_payment.values(), default=0) <= PAID, "amount", f"refunds of {by_payment}")
         require(max(by_day.values(), default=0) <= PER_DAY, "amount", f"alone, by day: {by_day}")
+
+    def _check_windows(self):
+        # An action that ever failed gave its place to others, even if the provider later changed its word.
+        kept = [it for it in self.effects.values() if it.in_force and it.amount and it.action not in self.memory.ended]
+        drawn = [(self.memory.spent[it.id], it.amount) for it in kept if it.id in self.memory.spent]
+        for end, _ in drawn:
+            amounts = [amount for at, amount in drawn if end - timedelta(hours=WINDOW_HOURS) < at <= end]
+            within = sum(amounts) <= PER_WINDOW and len(amounts) <= ACTIONS_PER_WINDOW
+            require(within, "amount", f"alone, in the window up to {end}: {amounts}")
 
     def _check_states(self, providers):
         made = {effect.action for effect in self.effects.values()}

@@ -13,8 +13,8 @@ def nothing(*_, **__):
     return []
 
 
-def reserve_without_limit(workspace, action_id, draws, reserve=reservations.reserve):
-    return reserve(workspace, action_id, [draw.model_copy(update={"limit_minor": 2**40}) for draw in draws])
+def reserve_without_limit(workspace, action_id, draws, reserve=reservations.reserve, **when):
+    return reserve(workspace, action_id, [draw.model_copy(update={"limit_minor": 2**40}) for draw in draws], **when)
 
 
 GUARDS = {
@@ -26,6 +26,7 @@ GUARDS = {
     "later messages": ("authority", later_messages, "received", nothing),
     "a person's earlier decision": ("amount", memory, "with_decisions", lambda checks, *_, **__: checks),
     "balances and budgets": ("amount", reservations, "reserve", reserve_without_limit),
+    "rolling windows": ("amount", reservations, "_overdraws_window", nothing),
     "done only on evidence": ("state", http, "_of_success", lambda *_: Outcome(State.DONE)),
     "loose ends": ("settled", unsettled, "find", nothing),
 }

@@ -25,7 +25,17 @@ from sealing.refusals import Refused, Unavailable
 from sealing.runs import tokens
 from sealing.worker import sweeper
 from sealing.workspaces import actors, roles
-from tests.simulation.auditor import PAID, PER_DAY, TWO_PEOPLE_ABOVE, Auditor, Row, require
+from tests.simulation.auditor import (
+    ACTIONS_PER_WINDOW,
+    PAID,
+    PER_DAY,
+    PER_WINDOW,
+    TWO_PEOPLE_ABOVE,
+    WINDOW_HOURS,
+    Auditor,
+    Row,
+    require,
+)
 from tests.simulation.providers import BEHAVIOURS, Shop
 from tests.support.gate import Api
 from tests.support.stripe.shop import deliver
@@ -261,7 +271,9 @@ class World:
         alone = frozenset(tool for tool in TOOLS if self.random.random() < 0.8) | {"note"}
         per_action = self.random.choice([2500, 6000, 10_000])
         rules = "".join(f"tools.{tool}.alone = {str(tool in alone).lower()}\n" for tool in TOOLS[:2])
-        rules += f"budgets.USD = {{ per_action = {per_action}, per_day = {PER_DAY} }}\nlimits.open_plans = 100\n"
+        window = f'{{ within = "{WINDOW_HOURS}h", amount = {PER_WINDOW}, count = {ACTIONS_PER_WINDOW} }}'
+        rules += f"budgets.USD = {{ per_action = {per_action}, per_day = {PER_DAY}, rolling = [{window}] }}\n"
+        rules += "limits.open_plans = 100\n"
         rules += f"review.two_people_above.USD = {TWO_PEOPLE_ABOVE}\n"
         self.gate.load(self.rail.policy(rules + self.shop.policy(alone)))
         self.auditor.memory.alone, self.auditor.memory.per_action = alone, per_action
@@ -387,7 +399,7 @@ class World:
             for row in rows
             if before.get(row.id) != row
         ]
-        self.auditor.look(rows, [self.rail, self.shop], timezone.now().date())
+        self.auditor.look(rows, [self.rail, self.shop], timezone.now())
 
     def _rows(self):
         for action in Action.objects.order_by("id").values(*_COLUMNS):

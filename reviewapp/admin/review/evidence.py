@@ -117,14 +117,16 @@ def arguments(policy: Policy, history: RunHistory, record: Record) -> Iterator[d
     titles |= {f"message:{index}": _turn(index) for index in range(len(history.messages))}
     doubted = {reason.about for reason in record.checks.reasons if reason.code in ("ungrounded", "not_equal")}
     sheet = Sheet(currency=record.checks.money.currency if record.checks.money else "")
+    rule = policy.tools.get(record.tool)
     for name, value in record.input.items():
+        is_major = record.checks.money and rule and rule.unit_of(name) == "major"
         inside = (f"{name}.", f"{name}[")
         sources = [
             source for source in record.checks.sources if source.argument == name or source.argument.startswith(inside)
         ]
         yield {
             "label": wording.field(name),
-            "value": sheet.html(value, (name,)),
+            "value": sheet.html(str(record.checks.money) if is_major else value, (name,)),
             "doubted": any(path == name or path.startswith(inside) for path in doubted),
             "sources": [
                 {"anchor": anchor(source.origin, source.path), "trusted": source.trusted}

@@ -150,8 +150,10 @@ class Lower(Amendment):
         return self.cleaned_data["amount"]
 
     def proposal(self) -> tuple[str, dict[str, Json]]:
-        tool = self.record.tool
-        return tool, self.record.input | {_money_arguments(self.review, tool).amount: self.cleaned_data["amount"]}
+        tool, input = self.record.tool, self.record.input
+        arguments = _money_arguments(self.review, tool)
+        lower = Money(amount_minor=self.cleaned_data["amount"], currency=self.money.currency)
+        return tool, input | {arguments.amount: arguments.as_argument(lower, text=type(input[arguments.amount]) is str)}
 
 
 class Edit(Amendment):
@@ -201,7 +203,9 @@ class TurnIntoAction(Amendment):
         if not (tool := given.get("tool")) or "amount" not in given:
             return
         arguments, currency = _money_arguments(self.review, tool), evidence.currency_of(self.review.history)
-        if not given.get("input"):
+        if given["amount"] and arguments.fixed_currency not in (None, currency):
+            self.add_error("amount", f"This amount is in {currency}, and that action moves {arguments.fixed_currency}.")
+        elif not given.get("input"):
             wanted = arguments.amount in tool_for(self.policy, tool).input_schema().get("properties", {})
             if wanted != bool(given["amount"]):
                 self.add_error("amount", "Give the amount." if wanted else "That action takes no amount.")
@@ -210,7 +214,12 @@ class TurnIntoAction(Amendment):
 
     def proposal(self) -> tuple[str, dict[str, Json]]:
         given, tool = self.cleaned_data, self.cleaned_data["tool"]
-        typed = {_money_arguments(self.review, tool).amount: given.get("amount"), "payment_ref": given.get("payment")}
+        arguments, typed = _money_arguments(self.review, tool), {"payment_ref": given.get("payment")}
+        if given.get("amount"):
+            money = Money(amount_minor=given["amount"], currency=evidence.currency_of(self.review.history))
+            schema = tool_for(self.policy, tool).input_schema().get("properties", {}).get(arguments.amount)
+            is_text = isinstance(schema, dict) and schema.get("type") == "string"
+            typed[arguments.amount] = arguments.as_argument(money, text=is_text)
         return tool, given.get("input", {}) | {name: value for name, value in typed.items() if value}
 
 
