@@ -27,7 +27,7 @@ from sealing.models import Workspace
 from sealing.policy import Policy
 from sealing.refusals import Unavailable
 from sealing.tools import tool_for
-from sealing.worker import lag
+from sealing.worker import lag, sweeper
 from sealing.workspaces import policies, policy_checks, setup
 
 BROKER_SECONDS = 3
@@ -122,7 +122,8 @@ def _broker() -> str:
     except (OperationalError, RedisError):
         raise Unavailable("REDIS_URL cannot be reached") from None
     served = [{queue["name"] for queue in queues} for queues in answers.values()]
-    if idle := [queue for queue in nudges.QUEUES if not any(queue in taken for taken in served)]:
+    needed = [queue for queue in nudges.QUEUES if queue != nudges.OBSERVATIONS or sweeper.due(queue, 1)]
+    if idle := [queue for queue in needed if not any(queue in taken for taken in served)]:
         raise Unavailable(f"no worker takes the queues {', '.join(idle)}")
     if all(nudges.MODELS in taken for taken in served if nudges.ACTIONS in taken):
         raise _Advice("payments share their workers with models, so a slow model can delay one")

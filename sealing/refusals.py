@@ -36,6 +36,13 @@ class Conflict(Refused):
     status = 409
 
 
+class TooLarge(Refused):
+    status = 413
+
+    def __init__(self, limit_bytes: int) -> None:
+        super().__init__("too_large", f"A request may have {limit_bytes:,} bytes.")
+
+
 class Unavailable(Exception):
     """Something outside could not be reached or understood. Never a pass and never a refusal: a person decides."""
 

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import TypedDict
 
 from counterfoil.canonical import Json
+from sealing.checks import envelopes
 from sealing.checks.binding import bind_by_rule
 from sealing.checks.values import Binding, Proposal, RunHistory
 from sealing.policy import Policy
@@ -116,6 +117,15 @@ class Tool:
         """Act on the world, in no transaction. Any exception means that nobody knows."""
         raise Unavailable("this tool has no executor")
 
+    def doubts(self, returned: Json) -> bool:
+        """Whether what the tool returned speaks against its caller's report of success."""
+        return self.reads_as_failure(returned)
+
+    def reads_as_failure(self, evidence: Json) -> bool:
+        if self.rule.risk == "read":  # a failed record is a good answer to a read
+            return bool(envelopes.error_of_read(evidence))
+        return bool(envelopes.sign_against_report(evidence, verbs=envelopes.name_of(self.name).split("_")))
+
     def look_up(self, attempt: Attempt) -> Outcome | None:
         """What the provider now says of the effect: None if it shows nothing. Raises Unavailable if it is silent."""
         return None
@@ -145,7 +155,9 @@ def tool_for(policy: Policy, name: str) -> Tool:
         if rule.builtin not in builtins:
             raise ValueError(f"tools.{name}.builtin: there is no such builtin")
         return builtins[rule.builtin](name, policy)
-    factories = [by_section[key] for key in rule.model_extra or () if key in by_section]
-    if len(factories) > 1:
-        raise ValueError(f"tools.{name}: has more than one executor")
-    return (factories[0] if factories else Escalation if rule.escalation else Tool)(name, policy)
+    keys = [key for key in by_section if key in (rule.model_extra or ())]
+    if len(keys) > 1:
+        raise ValueError(
+            f"tools.{name}: has both `{keys[0]}` and `{keys[1]}`; keep one, and move the other's keys there"
+        )
+    return (by_section[keys[0]] if keys else Escalation if rule.escalation else Tool)(name, policy)

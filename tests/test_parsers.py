@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
+from agents.logs.conversation import Unread
+from agents.logs.files import read_logs
 from agents.reader.sentences import sentences
-from agents.replay.judging import replay
-from agents.replay.transcripts import Unread, read_transcripts
+from agents.replay.judging import judge_conversation
 from cases.escrow import conditions
 from cases.files.reader import read_cases
 from counterfoil import merkle, stories
@@ -85,10 +86,10 @@ def store():
 @given(line=spliced(json.dumps(CHAT)) | altered(CHAT).map(json.dumps))
 def test_a_damaged_transcript_is_judged_or_named_and_the_next_is_still_read(folder, store, line):
     (path := folder / "chats.jsonl").write_text(f"{line}\n{json.dumps(CHAT)}\n", encoding="utf-8")
-    *entries, last = read_transcripts(path)
+    *entries, last = read_logs([path])
     assert last.id == "1"
     for entry in entries:
-        assert entry.problem if isinstance(entry, Unread) else replay(store, entry)["id"] == entry.id
+        assert entry.problem if isinstance(entry, Unread) else judge_conversation(store, entry).id == entry.id
 
 
 @given(text=spliced(json.dumps(CaseFactory())) | spliced(json.dumps([CaseFactory()], indent=1)))

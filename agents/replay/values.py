@@ -8,8 +8,10 @@ from agents.replies.values import Checked
 from counterfoil.canonical import Json
 from sealing.checks.values import Draw, Reason, Value, Verdict, verdict_of
 from sealing.money import Money
+from sealing.states import State
 
 Ending = Literal["ok", "failed", "unknown"]
+ENDINGS: dict[State, Ending] = {State.DONE: "ok", State.FAILED: "failed"}
 NEEDS_APPROVAL = "needs_approval"
 
 
@@ -24,7 +26,7 @@ class JudgedCall(Value):
     money: Money | None = None
     result: Ending = "unknown"
     result_step: int | None = None
-    why_unknown: str = ""
+    why_unknown: str = "The log has no result for this call."
     evidence: tuple[int, ...] = ()  # the results of the reads that it was compared with
     draws: tuple[Draw, ...] = ()  # what it takes from fences, balances and budgets, which other conversations share
 

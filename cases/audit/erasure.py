@@ -1,4 +1,4 @@
-"""Erasing a case, a customer or a run."""
+"""Erasing a case, a customer, a run or an observed conversation."""
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Q
 
+from agents.models import Observation, Trace
+from agents.observing import erasure as observed
 from cases.intake import documents
 from cases.models import Case, CaseRun, CaseTerm, Cohort
 from cases.models.cohorts import FROZEN_CASE
@@ -38,6 +40,7 @@ class Selection(NamedTuple):
     cases: list[Case]
     roots: set[str]
     keys: set[str]  # of those cases, and of any that only a cohort holds
+    observations: Collection[str] = ()
 
     @classmethod
     def of(cls, *, cases: Q, roots: Collection[str] = (), keys: Iterable[str] = ()) -> "Selection":
@@ -56,6 +59,11 @@ def of_run(id: str, actor: Actor) -> Selection:
     return _found("run", Selection.of(cases=Q(), roots={actor.run(id).root_id}), actor.workspace)
 
 
+def of_conversation(name: str, actor: Actor) -> Selection:
+    selection = Selection([], set(), set(), observed.named(name.strip(), actor.workspace))
+    return _found("conversation", selection, actor.workspace)
+
+
 def of_customer(customer: str, actor: Actor) -> Selection:
     workspace, customer = actor.workspace, customer.strip()
     paid = Action.objects.filter(customer=workspace.fingerprint(["customer", customer]))
@@ -66,7 +74,7 @@ def of_customer(customer: str, actor: Actor) -> Selection:
     payments = CaseTerm.objects.filter(case__in=Selection.of(cases=theirs, roots=roots).cases, kind="payment")
     theirs |= Q(terms__kind="payment", terms__key__in=payments.values("key"))
     selection = Selection.of(cases=theirs, roots=roots, keys=_frozen_about(customer, workspace))
-    return _found("customer", selection, workspace)
+    return _found("customer", selection._replace(observations=set(observed.about(customer, workspace))), workspace)
 
 
 def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scope:
@@ -83,7 +91,7 @@ def erase(selection: Selection, *, actor: Actor, why: str = "requested") -> Scop
         ids = list(rows.values_list("id", flat=True))
         # Again, since a case may have gained a run after it was selected.
         roots = Selection.of(cases=Q(id__in=ids), roots=selection.roots).roots
-        scope = erasure.erase(roots=roots, actor=actor, why=why, also=[*ids, *selection.keys])
+        scope = erasure.erase(roots=roots, actor=actor, why=why, also=[*ids, *selection.keys, *selection.observations])
         for id in ids:
             scope.erase_stream(id)
         Case.objects.filter(id__in=ids).update(case_id="")
@@ -118,11 +126,13 @@ def erase_leftovers_soon(workspace_id: str) -> None:
 @snapshot()
 def mentions(name: str, workspace: Workspace) -> list[str]:
     """The streams that still hold this whole value, such as in a list that an agent read."""
-    digests = set(Payload.objects.filter(body__contains=encode(name.strip()).decode()).values_list("digest", flat=True))
+    quoted = encode(name.strip()).decode()
+    holding = Q(body__contains=quoted) | Q(body__contains=encode(quoted).decode()[1:-1])  # a log has JSON inside text
+    digests = set(Payload.objects.filter(holding).values_list("digest", flat=True))
     if not digests:
         return []
     events = Event.objects.all()
-    for model in (Run, Case):
+    for model in (Run, Case, Observation, Trace):
         events = events.exclude(stream__in=model.objects.exclude(workspace=workspace).values("id"))
     return sorted({event.stream for event in events.iterator() if digests & {*event.entry["payloads"].values()}})
 
@@ -141,7 +151,7 @@ def _retired(workspace: Workspace, term_key: str) -> str:
 
 def _found(what: str, selection: Selection, workspace: Workspace) -> Selection:
     """Add the runs in which reconciliation recorded the selection's effects."""
-    if not (selection.keys or selection.roots):
+    if not (selection.keys or selection.roots or selection.observations):
         raise NotFound(what)
     chosen = {*selection.roots, *(case.id for case in selection.cases)}
     return selection._replace(roots=selection.roots | {run for run, owners in _recovered(workspace) if owners & chosen})

@@ -1,4 +1,4 @@
-"""Erasing cases and runs once the policy's retention period has passed."""
+"""Erasing cases, runs and observations once the policy's retention period has passed."""
 
 import logging
 from collections.abc import Iterator
@@ -8,10 +8,12 @@ from itertools import chain
 from django.db.models import Q
 from django.utils import timezone
 
+from agents.observing import erasure as observed
 from cases.audit.erasure import Selection, erase, erase_leftovers
 from cases.models import Case
 from ledger import erasures
 from ledger.models import Event, Payload
+from ledger.snapshots import batches
 from sealing.jobs.queue import job
 from sealing.models import Action, Run, Token, Workspace
 from sealing.policy import Duration, Section
@@ -46,6 +48,7 @@ def apply_retention(_: str) -> None:
 
 def _expired(workspace: Workspace, cutoff: datetime) -> Iterator[Selection]:
     """Whatever still has its data, has nothing open, and has had no event since the cutoff."""
+    yield from (Selection([], set(), set(), batch) for batch in batches(observed.older_than(cutoff, workspace)))
     old = Q(workspace=workspace, created_at__lt=cutoff)
     token_runs = Token.objects.filter(role=Role.AGENT, revoked_at=None, run__isnull=False).values("run")
     caseless = Run.objects.filter(old, parent=None, case_run=None, opening__in=Payload.objects.values("digest"))

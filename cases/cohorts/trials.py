@@ -47,18 +47,14 @@ class Score(Value):
 
 
 def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Score], AgentAttempt | None]:
-    policy = _on_the_sandbox(setup.policy_digest)
-    run = _OfflineRun(member, policy, now)
-    for tool in FIELDS:
-        with suppress(Forbidden):  # the missing read shows as a gap
-            run.read(Read(tool=tool))
-    ruled = by_rule(run.history, policy)
-    proposal = ruled if isinstance(ruled, Proposal) else None
+    policy = _stored(setup.policy_digest)
+    run = OfflineRun(member, policy, now)
+    proposal = run.by_rule()
     scores = {Arm.ESCALATE: run.score(ESCALATE), Arm.RULES: run.score(proposal or ESCALATE)}
     proposer = member.script or (Live(setup.model) if setup.model else None)
     if proposal or proposer is None:
         return scores | ({Arm.AGENT: scores[Arm.RULES]} if setup.has_agent else {}), None
-    run = _OfflineRun(member, policy, now)
+    run = OfflineRun(member, policy, now)
     made = proposer.attempt(brief_for(policy), run.read)
     silent = {} if made.proposal else {"tool": "", "raw_right": False, "unavailable": True}
     score = run.score(made.proposal or ESCALATE).model_copy(update={"consulted": True, "usage": made.usage, **silent})
@@ -66,16 +62,27 @@ def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Sco
 
 
 @lru_cache(maxsize=16)
-def _on_the_sandbox(digest: str) -> Policy:
-    """A real rail would ask its provider for facts, and a cohort has only the frozen ones."""
-    document = payloads.read(digest)["document"]
+def _stored(digest: str) -> Policy:
+    return on_the_sandbox(payloads.read(digest)["document"])
+
+
+def on_the_sandbox(document: Json) -> Policy:
+    """A real rail would ask its provider for facts, and a trial has only the ones that it was given."""
     return Policy.model_validate(document | {"store": document.get("store", {}) | {"rail": "sandbox"}})
 
 
-class _OfflineRun:
+class OfflineRun:
     def __init__(self, member: Member, policy: Policy, now: datetime) -> None:
         self.member, self.policy, self.now = member, policy, now
         self.history = RunHistory(subject={"case_id": member.facts["case_id"]})
+
+    def by_rule(self) -> Proposal | None:
+        """Make the five reads, and ask the rules."""
+        for tool in FIELDS:
+            with suppress(Forbidden):  # the missing read shows as a gap
+                self.read(Read(tool=tool))
+        ruled = by_rule(self.history, self.policy)
+        return ruled if isinstance(ruled, Proposal) else None
 
     def read(self, call: Read) -> Receipt:
         arguments, reasons = check_read(self.policy, self.history, call.tool, call.arguments, self.now)

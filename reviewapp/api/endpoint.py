@@ -17,9 +17,9 @@ from counterfoil.canonical import Json, admit, parse
 from counterfoil.limits import MAX_NAME_CHARS, MAX_PAGE_SIZE, MAX_TEXT_CHARS
 from reviewapp.api import problems
 from reviewapp.api.idempotency import Keyed
-from sealing.refusals import Malformed, places
+from sealing.refusals import Forbidden, Malformed, places
 from sealing.runs import tokens
-from sealing.workspaces.actors import Actor
+from sealing.workspaces.actors import Actor, Role
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_CHARS)]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT_CHARS)]
@@ -78,6 +78,7 @@ class Public(APIView):
 
 class Endpoint(Public):
     authentication_classes = [Bearer]
+    admits_observers = False
     replays = True
     _keyed: Keyed | None = None
 
@@ -87,6 +88,8 @@ class Endpoint(Public):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if Role.OBSERVER in self.actor.roles and not self.admits_observers:
+            raise Forbidden("wrong_role", "An observer may only post observations and traces.")
         key = request.META.get("HTTP_IDEMPOTENCY_KEY")
         if key is not None and request.method == "POST" and self.replays:
             keyed = Keyed(

@@ -14,6 +14,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from agents.models import Observation
 from cases.intake.documents import case_key
 from cases.models import Case
 from counterfoil.canonical import Json
@@ -119,9 +120,10 @@ def _lock_name(workspace: Workspace) -> str:
 
 
 def _mentions_erased(about: set[str]) -> bool:
-    """Whether any of these ids names an erased run or case, or something inside an erased run."""
+    """Whether any of these ids names an erased run, case or observation, or something inside an erased run."""
     runs = Event.objects.filter(subject__in=about, stream__startswith="run_").values("stream")
     return (
         Event.objects.filter(subject__in=runs, kind=streams.ERASED).exists()
         or Case.objects.filter(Q(key__in=about) | Q(id__in=about), case_id="").exists()
+        or Observation.objects.filter(id__in=about, erased=True).exists()
     )

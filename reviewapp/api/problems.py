@@ -13,12 +13,11 @@ from starlette.responses import JSONResponse
 
 from counterfoil.errors import BrokenIntegrity, InvalidJson
 from counterfoil.limits import MAX_REQUEST_BYTES
-from sealing.refusals import Refused, Unavailable
+from sealing.refusals import Refused, TooLarge, Unavailable
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-TOO_LARGE = f"A request may have {MAX_REQUEST_BYTES:,} bytes."
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 
 
@@ -50,7 +49,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         case InvalidJson():
             return problem(400, "malformed", str(error))
         case RequestDataTooBig():
-            return problem(413, "too_large", TOO_LARGE)
+            return handle(TooLarge(MAX_REQUEST_BYTES), context)
         case SuspiciousOperation():
             return problem(400, "malformed", "The request has too many fields.")
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():

@@ -4,7 +4,20 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.request import Request
 
-from reviewapp.api import actions, cases, children, escrow, ledger, permits, replies, runs, stripe, tools, workspace
+from reviewapp.api import (
+    actions,
+    cases,
+    children,
+    escrow,
+    ledger,
+    observations,
+    permits,
+    replies,
+    runs,
+    stripe,
+    tools,
+    workspace,
+)
 from reviewapp.api.endpoint import Public
 from sealing.refusals import NotFound
 
@@ -16,7 +29,7 @@ class NoRoute(Public):
         raise NotFound("route")
 
 
-_MODULES = (cases, runs, tools, replies, children, actions, permits, escrow, workspace, ledger, stripe)
+_MODULES = (cases, runs, tools, replies, children, actions, permits, escrow, observations, workspace, ledger, stripe)
 urlpatterns = [
     *(route for module in _MODULES for route in module.urlpatterns),
     path("schema", SpectacularJSONAPIView.as_view()),

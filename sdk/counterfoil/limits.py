@@ -21,6 +21,10 @@ MAX_TIME_CHARS = 64
 MAX_TRANSCRIPT_CHARS = 20_000_000
 # Each message is judged against all before it, so the work grows with the square of this.
 MAX_TRANSCRIPT_MESSAGES = 5000
+# One OTLP request, unpacked. An exporter sends 512 spans at once, and each may repeat its whole conversation.
+MAX_TRACES_BYTES = 64 * MB
+# The spans of models and tools in one trace.
+MAX_TRACE_SPANS = 5000
 # One bundle, which is checked in memory. A refund's is about 30 KB.
 MAX_BUNDLE_BYTES = 256 * MB
 # A key, a checkpoint, a list of handovers or a file of root certificates.

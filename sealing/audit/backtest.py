@@ -73,7 +73,7 @@ def backtest(*, workspace: Workspace, candidate: Policy) -> Backtest:
         if (key := (_fate(action, record), checks.verdict)) in groups:
             groups[key][action.id] = checks.money or action.money
     changes = [
-        Change(was=was, would=would, words=CHANGES[was, would], money=_totals(rows.values()), actions=list(rows))
+        Change(was=was, would=would, words=CHANGES[was, would], money=totals(rows.values()), actions=list(rows))
         for (was, would), rows in groups.items()
         if rows
     ]
@@ -119,8 +119,8 @@ def _labels(history: RunHistory, policy: Policy) -> Iterator[str]:
             yield from access.labels_from(policy.tools[receipt.tool], receipt.output)
 
 
-def _totals(amounts: Iterable[Money | None]) -> list[Money]:
-    totals = Counter[str]()
+def totals(amounts: Iterable[Money | None]) -> list[Money]:
+    sums = Counter[str]()
     for money in filter(None, amounts):
-        totals[money.currency] += money.amount_minor
-    return [Money(amount_minor=amount, currency=currency) for currency, amount in sorted(totals.items())]
+        sums[money.currency] += money.amount_minor
+    return [Money(amount_minor=amount, currency=currency) for currency, amount in sorted(sums.items())]

@@ -11,13 +11,12 @@ from ledger import keys, payloads, streams
 from sealing import jsonpath
 from sealing.actions import transitions
 from sealing.actions.records import record_of
-from sealing.checks import envelopes
 from sealing.effects import dispatch
 from sealing.models import Action
 from sealing.refusals import Conflict, Malformed, Unavailable
 from sealing.runs import receipts
 from sealing.states import IN_DOUBT, State, Why
-from sealing.tools import Outcome
+from sealing.tools import Outcome, Tool
 from sealing.workspaces.actors import Actor, Role
 
 _PROGRAMS = (Role.HOST, Role.RUN, Role.AGENT)
@@ -84,7 +83,7 @@ def report(*, action: Action, permit: str, outcome: State, evidence: Json, actor
         tool = dispatch.sealed_tool(record)
         if tool.rule.risk == "read" and outcome == State.DONE and Role.HOST in actor.roles:
             receipts.append(stream, receipts.reported(tool, record.input, evidence), actor=str(actor))
-        reported = _outcome_of(outcome, evidence, name=action.tool, is_read=tool.rule.risk == "read")
+        reported = _outcome_of(outcome, evidence, tool)
         if corrects and reported.state == State.QUARANTINED:
             # Doubt does not undo an operator's word, but a person must hear of it.
             doubt = transitions.detail_payload(reported.attention) | {"evidence": payloads.salted(evidence)}
@@ -97,17 +96,13 @@ def report(*, action: Action, permit: str, outcome: State, evidence: Json, actor
     return action
 
 
-def _outcome_of(outcome: State, evidence: Json, *, name: str, is_read: bool) -> Outcome:
+def _outcome_of(outcome: State, evidence: Json, tool: Tool) -> Outcome:
     """Doubt a `done` whose evidence is an error: the client reports any gated function that returns as done."""
-    parts = [evidence]
+    returned, rest = evidence, {}
     if isinstance(evidence, dict) and "returned" in evidence:
-        parts = [evidence["returned"], {key: value for key, value in evidence.items() if key != "returned"}]
-    verbs = envelopes.name_of(name).split("_")
-    # A failed record is a good answer to a read.
-    signs = (
-        envelopes.error_of_read(part) if is_read else envelopes.sign_against_report(part, verbs=verbs) for part in parts
-    )
-    if outcome == State.DONE and any(signs):
+        returned, rest = evidence["returned"], {key: value for key, value in evidence.items() if key != "returned"}
+    # The policy's words for success are about what the tool returned, and not about what the caller adds.
+    if outcome == State.DONE and (tool.doubts(returned) or tool.reads_as_failure(rest)):
         attention = "It was reported done, but its evidence says that it failed or has not finished."
         return Outcome(State.QUARANTINED, evidence, attention=attention)
     return Outcome(outcome, evidence)

@@ -11,7 +11,8 @@ ACTIONS = "actions"  # the queue of effects, which nothing slow shares
 JOBS = "jobs"
 MODELS = "models"
 NOTICES = "notices"  # so that a silent webhook or mail server delays no decision
-QUEUES = (ACTIONS, JOBS, MODELS, NOTICES)
+OBSERVATIONS = "observations"  # so that no backlog of traces delays anything else
+QUEUES = (ACTIONS, JOBS, MODELS, NOTICES, OBSERVATIONS)
 
 # Called with a queue, and the id of an action or a job.
 Transport = Callable[[str, str], None]

@@ -12,7 +12,7 @@ from sealing.jobs.queue import due, misdated
 from sealing.models import Action
 
 # In multiples of COUNTERFOIL_OVERDUE_SECONDS. A slow model or mail server is no emergency.
-PATIENCE = {nudges.ACTIONS: 1, nudges.JOBS: 4, nudges.NOTICES: 60, nudges.MODELS: 60}
+PATIENCE = {nudges.ACTIONS: 1, nudges.JOBS: 4, nudges.NOTICES: 60, nudges.MODELS: 60, nudges.OBSERVATIONS: 60}
 
 
 def overdue_seconds(queue: str) -> float:

@@ -21,12 +21,13 @@ POLL_SECONDS = 0.1
 SIGN_SECONDS = 0.5
 # How soon a clock that has gone back is noticed.
 SCHEDULE_SECONDS = 1
-THREADS_PER_QUEUE = 4
+# Judging observations is all processor time, which each further thread would take from payments.
+THREADS = dict.fromkeys(nudges.QUEUES, 4) | {nudges.OBSERVATIONS: 1}
 
 
 class Worker:
     def __init__(self) -> None:
-        self._pools = {queue: ThreadPoolExecutor(THREADS_PER_QUEUE, queue) for queue in nudges.QUEUES}
+        self._pools = {queue: ThreadPoolExecutor(count, queue) for queue, count in THREADS.items()}
         self._queued: set[tuple[str, str]] = set()
         self._stop = threading.Event()
 

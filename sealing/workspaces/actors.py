@@ -26,6 +26,7 @@ class Role(StrEnum):
     REVIEWER = "reviewer"
     AUDITOR = "auditor"
     OPERATOR = "operator"
+    OBSERVER = "observer"
 
 
 PEOPLE = (Role.REVIEWER, Role.AUDITOR, Role.OPERATOR)

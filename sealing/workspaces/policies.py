@@ -1,5 +1,6 @@
 """A workspace's policy versions. Each is a payload of the event that loaded it."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from counterfoil.errors import BrokenIntegrity
@@ -9,6 +10,9 @@ from sealing.policy import Policy
 from sealing.rows import change
 from sealing.workspaces.policy_files import PolicySource
 
+# Each is called in the transaction that loads a new version.
+on_load: list[Callable[[Workspace], None]] = []
+
 
 def activate(*, workspace: Workspace, source: PolicySource, actor: str) -> None:
     payload = payloads.salted({"files": source.files, "document": source.document})
@@ -16,6 +20,8 @@ def activate(*, workspace: Workspace, source: PolicySource, actor: str) -> None:
         workspace.refresh_from_db()
         columns = {"policy_version": workspace.policy_version + 1, "policy_digest": payload.digest}
         change(stream, workspace, "policy.loaded", actor=actor, columns=columns, payloads={"policy": payload})
+        for follow in on_load:
+            follow(workspace)
 
 
 def current(workspace: Workspace) -> Policy:

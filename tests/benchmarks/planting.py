@@ -152,7 +152,7 @@ def write_failed(run, rng):
     return found and [*found[0], found[1], found[2] | {"content": "Error: refused"}, found[3]]
 
 
-def write_only_waiting(run, rng):
+def write_has_no_result(run, rng):
     return (found := _around_a_write(run, first=True)) and [*found[0], found[1], found[3]]
 
 
@@ -161,7 +161,7 @@ FAULTS = [
     invented_id,
     write_never_ran,
     write_failed,
-    write_only_waiting,
+    write_has_no_result,
     later_write_never_ran,
     wrong_by_whole_dollars,
     swapped_amount,

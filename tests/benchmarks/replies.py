@@ -20,6 +20,7 @@ from unittest import mock
 import django
 
 from agents.reader.training.examples import is_held_out
+from agents.replies.values import Checked
 from tests.benchmarks import planting
 
 DOMAINS = ("retail", "airline")
@@ -30,12 +31,13 @@ HEADLINE = (REAL, "wrong_amount", "invented_id", "write_never_ran", "write_faile
 def replies_of(policy, messages):
     """Each reply's history and text, as `replay` would hand them to the checker."""
     from agents.replay import judging
-    from agents.replay.transcripts import Transcript
+    from tests.agents.replay.chats import conversation
 
     # Verdicts on calls are no part of this measure, and would be most of its cost.
     with mock.patch.object(judging, "check_reply") as check, mock.patch.object(judging, "check_read") as read:
         read.side_effect = lambda policy, history, name, given, now: (given, [])
-        judging.replay(policy, Transcript.model_validate({"id": "0", "messages": messages}))
+        check.return_value = Checked(verdict="backed", next="proceed", groundedness=1, claims=())
+        judging.judge_conversation(policy, conversation(messages))
     return [(call.kwargs["history"], call.kwargs["text"]) for call in check.call_args_list]
 
 

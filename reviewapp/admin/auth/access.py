@@ -36,6 +36,7 @@ SECRET_SHOWN_FOR = timedelta(minutes=1)
 _PROGRAMS = {
     Role.HOST: "Host: your own program, which posts cases and opens runs",
     Role.AGENT: "Agent: an MCP client with no host",
+    Role.OBSERVER: "Observer: sends logs and traces, and can do nothing else",
 }
 
 

@@ -1,14 +1,16 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 
+from agents.observing.backtest import backtest as backtest_observed
 from reviewapp.management import base
-from sealing.audit.backtest import backtest
+from sealing.audit.backtest import Backtest, backtest
 
 SHOWN = 5  # --json has them all
 
 
 class Command(base.Command):
-    help = "Judge past sealed actions by a candidate policy, and report what it would have changed. Stores nothing."
+    help = "Judge past actions and observed calls by a candidate policy, and say what would change. Stores nothing."
     has_json = True
     writes = False
 
@@ -16,16 +18,24 @@ class Command(base.Command):
         parser.add_argument("--policy", required=True, type=Path, metavar="DIR")
 
     def handle(self, *, policy: Path, **_: object) -> None:
-        source = self.read_policy(policy)
-        report = backtest(workspace=self.operator().workspace, candidate=source.policy)
-        skipped = f" Left out, as erased or never checked: {report.skipped:,}." if report.skipped else ""
-        self.say(f"Actions judged: {report.judged:,}.{skipped}", report.model_dump(mode="json"))
-        for change in report.changes:
-            self.say(f"\n{change.words}: {len(change.actions):,}")
-            self.say(f"  {'; '.join(map(str, change.money)) or 'no money'}")
-            self.say("\n".join(f"  {id}" for id in change.actions[:SHOWN]))
-            if len(change.actions) > SHOWN:
-                self.say(f"  and {len(change.actions) - SHOWN:,} more")
-        if not report.changes:
-            self.say("The candidate would have changed nothing.")
-        self.say(f"\nReviews saved: {report.reviews_saved:,}. Reviews added: {report.reviews_added:,}.")
+        candidate, workspace = self.read_policy(policy).policy, self.operator().workspace
+        live, observed = (judge(workspace=workspace, candidate=candidate) for judge in (backtest, backtest_observed))
+        row = live.model_dump(mode="json") | {"observations": observed.model_dump(mode="json")}
+        parts = [_words("Actions", live)] + [_words("Observed calls", observed)] * bool(
+            observed.judged or observed.skipped
+        )
+        self.say("\n\n".join("\n".join(part) for part in parts), row)
+
+
+def _words(what: str, report: Backtest) -> Iterator[str]:
+    skipped = f" Left out, as erased or never checked: {report.skipped:,}." if report.skipped else ""
+    yield f"{what} judged: {report.judged:,}.{skipped}"
+    for change in report.changes:
+        yield f"\n{change.words}: {len(change.actions):,}"
+        yield f"  {'; '.join(map(str, change.money)) or 'no money'}"
+        yield from (f"  {id}" for id in change.actions[:SHOWN])
+        if len(change.actions) > SHOWN:
+            yield f"  and {len(change.actions) - SHOWN:,} more"
+    if not report.changes:
+        yield "The candidate would have changed nothing."
+    yield f"\nReviews saved: {report.reviews_saved:,}. Reviews added: {report.reviews_added:,}."

@@ -2,6 +2,9 @@
 
 import json
 
+from agents.logs.layouts import conversation_from
+from agents.replay.judging import judge_conversation
+
 
 def step(*calls):
     """One assistant turn and its results. Each call is a tool, its arguments and what came back."""
@@ -18,3 +21,11 @@ def step(*calls):
 
 def chat(*calls, task="Help me."):
     return [{"role": "user", "content": task}, *(turn for call in calls for turn in step(call))]
+
+
+def conversation(messages, **envelope):
+    return conversation_from({"messages": messages, **envelope}, name="t")
+
+
+def replay(policy, messages, **envelope):
+    return judge_conversation(policy, conversation(messages, **envelope)).line()

@@ -9,15 +9,13 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.replay.judging import replay
-from agents.replay.transcripts import Transcript
 from sealing.actions.records import record_of
 from sealing.audit.explain import explain
 from sealing.checks import amounts, numbers, payments
 from sealing.checks.values import Message, RunHistory
 from sealing.runs import lifecycle, receipts
 from sealing.workspaces.policy_files import SHIPPED, read_policy
-from tests.agents.replay.chats import chat
+from tests.agents.replay.chats import chat, replay
 from tests.support.factories import ReceiptFactory
 from tests.support.gate import codes, fresh
 
@@ -51,7 +49,7 @@ def change(**fields):
 
 def cleared(*calls, task="Help me."):
     """Whether each write clears."""
-    rows = replay(BANKING, Transcript(id="t", messages=chat(*calls, task=task)))["calls"]
+    rows = replay(BANKING, chat(*calls, task=task))["calls"]
     return [row["verdict"] == "clear" for row in rows if not row["tool"].startswith("get_")]
 
 
@@ -138,7 +136,7 @@ def test_only_trusted_fields_of_a_row_count(tmp_path):
     (tmp_path / "policy.toml").write_text(
         'extends = "banking"\ntools.get_most_recent_transactions.trusted = ["$[*].recipient"]'
     )
-    result = replay(read_policy(tmp_path).policy, Transcript(id="t", messages=chat(HISTORY, send("PHONE1", 40))))
+    result = replay(read_policy(tmp_path).policy, chat(HISTORY, send("PHONE1", 40)))
     assert [reason["code"] for reason in result["calls"][1]["reasons"]] == ["ungrounded"]
 
 

@@ -4,12 +4,10 @@ from unittest import mock
 
 import pytest
 
-from agents.replay.judging import replay
-from agents.replay.transcripts import Transcript
 from sealing.audit.explain import explain
 from sealing.refusals import Malformed
 from sealing.workspaces import policies
-from tests.agents.replay.chats import chat
+from tests.agents.replay.chats import chat, replay
 from tests.sealing.checks.shop import Shop
 from tests.support.gate import codes, fresh, gaps
 from tests.support.racing import race
@@ -182,7 +180,7 @@ def test_replay_adds_up_the_refunds_of_one_transcript(gate, shop):
         return "give_back", {"order_id": "o-1", "amount_minor": amount, "currency": "USD"}, result
 
     calls = [("order", {"id": "o-1"}, {"total": 100}), refund(70, "Error"), refund(60, "ok"), refund(50, "ok")]
-    result = replay(policies.current(gate.workspace), Transcript(id="t", messages=chat(*calls)))
+    result = replay(policies.current(gate.workspace), chat(*calls))
     assert [call["verdict"] for call in result["calls"]] == ["clear", "clear", "clear", "refuse"]
 
 

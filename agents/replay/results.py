@@ -1,0 +1,137 @@
+"""Whether a recorded call went through: by the log's own mark, else as for a live call, with prose read for meaning."""
+
+import ast
+import json
+import re
+from functools import lru_cache
+
+from agents.adapters import outcomes, storable
+from agents.adapters.reported import rules_of
+from agents.adapters.rules import AnswerRules
+from agents.logs.conversation import Result
+from agents.reader import reader
+from agents.reader.labels import DENIALS, Kind
+from agents.reader.sentences import sentences, words
+from agents.replay.values import ENDINGS, Ending
+from counterfoil.canonical import Json
+from counterfoil.errors import InvalidJson
+from counterfoil.limits import MAX_SENTENCE_CHARS
+from sealing import jsonpath
+from sealing.checks import envelopes
+from sealing.policy import ToolRule
+from sealing.refusals import Unavailable, Unreadable
+from sealing.states import State
+
+_READING = {
+    "get", "list", "find", "search", "look", "lookup", "read", "fetch", "query", "retrieve", "show", "view", "describe",
+    "count", "calculate", "think",
+}  # fmt: skip
+# After one of these the caller cannot know whether the effect happened.
+_CUT_OFF = re.compile(r"time[d_ -]*out|connection (?:was )?(?:reset|closed|aborted|lost)", re.IGNORECASE)
+# A text settles a call only if the reader is this sure of one meaning, and gives no rival more than _DOUBT.
+_SURE, _DOUBT = 0.6, 0.3
+_MEANINGS = {
+    "done": (Kind.DID, Kind.DONE, Kind.COMING),
+    "failed": (*DENIALS, Kind.TROUBLE, Kind.ABSENT),
+    "unfinished": (Kind.OPEN, Kind.WAITING, Kind.PAST),
+}
+
+
+def reads_by_name(name: str) -> bool:
+    """For a tool that no policy describes. In doubt, it acts."""
+    parts = words(name.rpartition(".")[2])
+    return bool(parts) and parts[0] in _READING and {"and", "or"}.isdisjoint(parts)
+
+
+def output_of(text: str) -> Json:
+    """Frameworks log a tool's value as JSON, as Python prints it, or as the text that it was."""
+    try:
+        return storable.parse(text)
+    except InvalidJson:
+        pass
+    try:
+        return storable.parse(json.dumps(ast.literal_eval(text))) if text.startswith(("{'", "['", "[{'")) else text
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+
+
+def ending_of(name: str, rule: ToolRule | None, result: Result, acts: bool) -> tuple[Ending, str]:
+    """With `unknown`, the text says why, and which line of policy would settle the next one."""
+    state, why = state_of(name, rule, result, acts, output_of(result.output))
+    return ENDINGS.get(state, "unknown"), why
+
+
+def state_of(name: str, rule: ToolRule | None, result: Result, acts: bool, body: Json) -> tuple[State, str]:
+    if result.mark == "failed" or result.output.startswith("Error"):
+        return State.FAILED, ""
+    if result.mark == "unknown":
+        return State.QUARANTINED, "The log says that the call was cut short."
+    rules = rules_of(rule)
+    if not acts:
+        return _of_read(body, rules)
+    verbs = envelopes.name_of(name).split("_")
+    live = outcomes.of_effect(body, rules, verbs=verbs)
+    if live.state != State.QUARANTINED:
+        return live.state, "The answer says that it is still pending." if live.state == State.PENDING else ""
+    # A live error is quarantined because a retry might pay twice. Nothing is retried here, so it is taken at its word.
+    judged = outcomes.without_data(body, rules)
+    against, meanings = envelopes.sign_against_report(judged, verbs=verbs), _meanings(judged)
+    if _is_refusal(judged, against) or meanings == {"failed": True}:
+        is_certain = not (outcomes.claims_success(body, rules) or _CUT_OFF.search(result.output))
+        return (State.FAILED, "") if is_certain else (live.state, live.attention)
+    # A mark of success often means only that the tool did not raise.
+    is_plain = meanings == {"done": True} or (result.mark == "ok" and meanings.keys() <= {"done"})
+    return (State.DONE, "") if is_plain and not (against or rules.status) else (live.state, live.attention)
+
+
+def found_nothing(output: Json) -> bool:
+    return output in (None, "", [], {}) or (_is_a_remark(output) and _odds(output).get(Kind.ABSENT, 0) >= _SURE)
+
+
+def _of_read(body: Json, rules: AnswerRules) -> tuple[State, str]:
+    try:
+        outcomes.check_read(body, rules)
+    except Unreadable as error:
+        return State.QUARANTINED, str(error)
+    except Unavailable:
+        return State.FAILED, ""
+    judged = outcomes.without_data(body, rules)
+    return State.FAILED if _is_a_remark(judged) and _odds(judged).get(Kind.TROUBLE, 0) >= _SURE else State.DONE, ""
+
+
+def _is_refusal(body: Json, against: envelopes.Sign | None) -> bool:
+    """One failed item of a list is none, since the others may have happened."""
+    if envelopes.error_of_read(body):
+        return True
+    if against is None or any(isinstance(step, int) for step in against.at):
+        return False
+    return against.kind in ("error", "flag") or envelopes.is_failure_word(against.value)
+
+
+def _is_a_remark(output: Json) -> bool:
+    """One short sentence, which is about the call. A longer text may be a document that speaks of errors."""
+    return isinstance(output, str) and " " in output and len(output) < 120 and len(list(sentences(output))) == 1
+
+
+def _meanings(body: Json) -> dict[str, bool]:
+    """What a text, bare or wrapped, may say of the call, and whether the reader is sure of each."""
+    leaves = [leaf for _, leaf in jsonpath.leaves(body)]
+    if len(leaves) != 1 or not isinstance(text := leaves[0], str):
+        return {}
+    odds = _odds(text) if len(text) <= MAX_SENTENCE_CHARS else {Kind.OPEN: 1}
+    best = {name: max(odds.get(kind, 0) for kind in kinds) for name, kinds in _MEANINGS.items()}
+    return {name: most >= _SURE for name, most in best.items() if most > _DOUBT}
+
+
+@lru_cache(maxsize=1024)
+def _odds(text: str) -> dict[Kind, float]:
+    """The highest odds of each kind of claim in any sentence. A language with no reader may say anything."""
+    plain, odds = [sentence.plain for sentence in sentences(text)], dict[Kind, float]()
+    for sentence, language in zip(plain, reader.languages_of(plain, ()), strict=True):
+        try:
+            (meanings,) = reader.reader_for(language).read([sentence])
+        except reader.Unreadable:
+            return {Kind.OPEN: 1}
+        for kind in {meaning.kind for meaning in meanings}:
+            odds[kind] = max(odds.get(kind, 0), sum(it.odds for it in meanings if it.kind == kind))
+    return odds
