@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 
 from agents.logs.conversation import Call, Conversation, Result, Step
-from agents.logs.fields import loosely_decoded, object_of, text_of
+from agents.logs.fields import decoded, loosely_decoded, object_of, text_of
 from agents.logs.span import Span, ToolRun
 from agents.logs.steps import UNNAMED
 from counterfoil.limits import MAX_TRANSCRIPT_MESSAGES
@@ -48,7 +49,10 @@ def in_order(spans: Iterable[Span]) -> list[Span]:
 def likeness(step: Step) -> tuple[str, ...]:
     """What stays the same when a step is repeated."""
     if isinstance(step, Call):
-        return step.kind, step.tool, json.dumps(loosely_decoded(step.arguments), sort_keys=True)
+        try:
+            return step.kind, step.tool, json.dumps(decoded(step.arguments), sort_keys=True)
+        except (ValueError, RecursionError):
+            return step.kind, step.tool, step.arguments
     return (step.kind,) if isinstance(step, Result) else (step.kind, "".join(step.text.split()))
 
 
@@ -98,9 +102,19 @@ def _calling_tool(span: Span, by_id: dict[tuple[str, str], Span]) -> Span | None
 
 
 def _agree(call: Call | ToolRun, arguments: str | None) -> bool:
-    """Whether no argument differs. A tool may be given defaults that the model left out."""
-    one, other = object_of(loosely_decoded(call.arguments)), object_of(loosely_decoded(arguments))
-    return all(one[name] == other[name] or str(one[name]) == str(other[name]) for name in one.keys() & other.keys())
+    """Whether no plain argument differs. A tool's span may add defaults, or show a lone argument without its name."""
+    one, other = object_of(loosely_decoded(call.arguments)), loosely_decoded(arguments)
+    if isinstance(other, str) and len(one) == 1 and not other.startswith("{"):
+        other = dict.fromkeys(one, other)
+    pairs = ((one[name], other[name]) for name in one.keys() & object_of(other).keys())
+    return all(_plain(left) == _plain(right) for left, right in pairs)
+
+
+def _plain(value: object) -> object:
+    try:
+        return None if isinstance(value, list | dict) else Decimal(str(value)).normalize().to_eng_string()
+    except ArithmeticError:
+        return str(value)
 
 
 class _Whole:
@@ -193,7 +207,8 @@ class _Agent:
         spoken = [like for like in likenesses if like[0] != "system"]
         trimmed = self.opening is not None and spoken[:1] != [self.opening]
         latest = self.whole.entries[-1:]
-        if asked == len(history) - 1 and span.trace_id != self.request[0] and [matches[asked]] != latest:
+        opens_turn = bool(history) and history[-1].kind == "user"
+        if opens_turn and span.trace_id != self.request[0] and [matches[asked]] != latest:
             matches[asked] = None  # the customer has said the same thing again
         repeats = self.opening is None and self.speaks and not self.whole.named
         self.opening = self.opening or next(iter(spoken), None)
@@ -271,7 +286,8 @@ class _Agent:
         id = run.call or UNNAMED
         fitting = [entry for entry in self.calls if _is_open(entry, id) and _fits(entry, run.tool, id, run.arguments)]
         if fitting:
-            call = max(fitting, key=lambda entry: (not entry.ran, entry.turn))
+            exact = self.known[likeness(Call(index=0, id=id, tool=run.tool or "", arguments=run.arguments or ""))]
+            call = max(fitting, key=lambda entry: (not entry.ran, entry in exact, entry.turn))
         elif run.tool is None or run.arguments is None:
             self.whole.not_read(span, "a tool's span was recorded without its name or arguments")
             return None

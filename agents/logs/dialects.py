@@ -20,6 +20,7 @@ _CUSTOMER = (
     *("user.id", "enduser.id", "langfuse.user.id"),
     *("langsmith.metadata.user_id", "traceloop.association.properties.user_id"),
 )
+_CALL_ID = ("gen_ai.tool.call.id", "tool.id", "traceloop.association.properties.lc_tool_call_id")
 _INPUT = ("input.value", "gen_ai.prompt", "traceloop.entity.input", "langfuse.observation.input")
 _OUTPUT = ("output.value", "gen_ai.completion", "traceloop.entity.output", "langfuse.observation.output")
 
@@ -41,7 +42,7 @@ def content_of(own: Content, resource: Content, *, name: str | None, status: str
         return content | tool_content(
             first(own, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
             or (name or "").removeprefix("execute_tool "),
-            first(own, "gen_ai.tool.call.id", "tool.id"),
+            first(own, *_CALL_ID) or metadata.get("lc_tool_call_id"),
             first(own, "gen_ai.tool.call.arguments", "tool_arguments", *_INPUT),
             first(own, "gen_ai.tool.call.result", "tool_response", *_OUTPUT),
             "failed" if failed else "ok" if status in ("1", "OK") else None,

@@ -60,7 +60,7 @@ class Exchanges:
 
     def add(self, conversation: Conversation) -> Iterator[Conversation]:
         """Take one request with its response, and give any conversation that has waited too long to be continued."""
-        said = (likeness(step) for step in conversation.steps if step.kind != "system")
+        said = ((likeness(step), getattr(step, "id", "")) for step in conversation.steps if step.kind != "system")
         *before, whole = accumulate(said, lambda history, step: hash((history, step)), initial=0)
         if known := next((history for history in reversed(before) if history in self._by_history), None):
             start = self._take(self._by_history[known][0])

@@ -45,7 +45,10 @@ def spans_from(document: Json) -> list[Span] | None:
     """The spans of an OTLP batch or a Langfuse trace, or None for any other layout."""
     if isinstance(document, dict) and ("resourceSpans" in document or "resource_spans" in document):
         return from_otlp_json(document)
-    return from_langfuse(document) if is_langfuse(document) else None
+    try:
+        return from_langfuse(document) if is_langfuse(document) else None
+    except RecursionError:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
 
 
 def is_exchange(document: Json) -> bool:

@@ -61,6 +61,7 @@ def is_message(value: Json) -> bool:
         not fields.keys().isdisjoint(("role", "parts", "lc", "call_id"))
         or kind in (*_ROLES, *_ITEMS, *_SKIPPED_ITEMS)
         or kind.endswith("_call")
+        or "role" in object_of(fields.get("message"))
     )
 
 
@@ -89,18 +90,20 @@ def definitions(tools: Json) -> dict[str, Definition]:
 
 def _storable(schema: Json) -> Json:
     try:
-        return admit(repaired(schema))
+        return admit(repaired(schema), depth=8)  # with room for what it is stored in
     except ValueError:
         return None
 
 
 def unwrapped(message: Json) -> Fields:
-    """A message's own fields, without the wrapping of LangChain's `dumpd` or `messages_to_dict`."""
+    """A message's own fields, without the wrapping of LangChain's `dumpd` or `messages_to_dict`, or of a logger."""
     if isinstance(message, list) and len(message) == 2 and word(message[0]) in _SPEAKERS:
         return {"role": message[0], "content": message[1]}
     fields = fields_of(message)
     if "lc" in fields and "kwargs" in fields:
         return {"type": (items_of(fields.get("id")) or [None])[-1]} | fields_of(fields["kwargs"])
+    if isinstance(fields.get("message"), dict) and "content" not in fields:
+        return fields | fields_of(fields["message"])
     if "type" in fields and isinstance(fields.get("data"), dict):
         return {"type": fields["type"]} | fields_of(fields["data"])
     return fields
@@ -132,17 +135,22 @@ def _message(steps: Steps, message: Json) -> None:
 def _chat(steps: Steps, role: str, fields: Fields) -> None:
     """OpenAI chat, Anthropic, LangChain and OpenTelemetry: a role, with content or parts."""
     content = first(fields, "parts", "content", "refusal")
-    if role not in _SPEAKERS:
+    if role not in _SPEAKERS or fields.get("tool_call_id"):
         if "parts" in fields or any(object_of(part).get("type") in _RESULT_PARTS for part in items_of(content)):
             _content(steps, "system", content, only_results=True)
         else:
             steps.result(fields.get("tool_call_id"), content, mark=mark_of(fields), tool=fields.get("name"))
         return
-    _content(steps, _SPEAKERS[role], content or object_of(fields.get("audio")).get("transcript"))
-    # LangChain keeps a call up to three times: in the content, parsed, and as the provider sent it.
+    if fields.keys().isdisjoint(("parts", "content", "refusal", "audio", *_CALL_FIELDS)):
+        raise ValueError("it has no content")
+    # LangChain keeps a call up to three times: parsed, as the provider sent it, and in the content, maybe unfinished.
     holder = fields if any(map(fields.get, _CALL_FIELDS)) else object_of(fields.get("additional_kwargs"))
     calls = [fields_of(call) for name in _CALL_FIELDS for call in items_of(holder.get(name) or None)]
-    for call in [call for call in calls if not steps.has_call(call.get("id"))]:
+    if calls and isinstance(content, list):
+        ids = [call["id"] for call in calls if call.get("id")]
+        content = [part for part in content if first(object_of(part), "call_id", "id") not in ids]
+    _content(steps, _SPEAKERS[role], content or object_of(fields.get("audio")).get("transcript"))
+    for call in calls:
         inner = fields_of(first(call, "function", "custom") or call)
         steps.call(call.get("id"), inner.get("name"), first(inner, "arguments", "args", "input"))
     for name in fields.keys() - {*_CALL_FIELDS, "tool_call_chunks"}:

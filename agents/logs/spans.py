@@ -62,6 +62,8 @@ def _span(span: dict[str, Json], shared: dict[str, Json]) -> Span | None:
     )
     if content is None:
         return None
+    if "kind" in content and span.get("dropped_attributes_count") not in (None, 0, "0"):
+        content["unread"] = (*content.get("unread", ()), "attributes were dropped; raise OTEL_ATTRIBUTE_COUNT_LIMIT")
     trace_id, span_id = _id(span.get("trace_id"), 16), _id(span.get("span_id"), 8)
     if not (trace_id and span_id):
         raise ValueError("a span has no traceId or no spanId")

@@ -45,9 +45,6 @@ class Steps:
         self._called.add(own)
         self._ignored.discard(logged)
 
-    def has_call(self, id: Json) -> bool:
-        return any(logged == name_of(id) and call.index == self.index for logged, call in self._waiting)
-
     def ignore(self, id: Json) -> None:
         """Leave out the result of something that only looks like a call."""
         self._ignored.add(name_of(id))
