@@ -29,7 +29,7 @@ _READING = {
 # After one of these the caller cannot know whether the effect happened.
 _CUT_OFF = re.compile(r"time[d_ -]*out|connection (?:was )?(?:reset|closed|aborted|lost)", re.IGNORECASE)
 # A text settles a call only if the reader is this sure of one meaning, and gives no rival more than _DOUBT.
-_SURE, _DOUBT = 0.6, 0.3
+_SURE, _DOUBT = 0.5, 0.3
 _MEANINGS = {
     "done": (Kind.DID, Kind.DONE, Kind.COMING),
     "failed": (*DENIALS, Kind.TROUBLE, Kind.ABSENT),
@@ -118,6 +118,8 @@ def _meanings(body: Json) -> dict[str, bool]:
     leaves = [leaf for _, leaf in jsonpath.leaves(body)]
     if len(leaves) != 1 or not isinstance(text := leaves[0], str):
         return {}
+    if envelopes.says_success({"status": text}):  # a bare word, such as OK
+        return {"done": True}
     odds = _odds(text) if len(text) <= MAX_SENTENCE_CHARS else {Kind.OPEN: 1}
     best = {name: max(odds.get(kind, 0) for kind in kinds) for name, kinds in _MEANINGS.items()}
     return {name: most >= _SURE for name, most in best.items() if most > _DOUBT}

@@ -23,6 +23,7 @@ def ending(output, mark=None, *, acts=True, rules=""):
         ("{'id': 'rf_1', 'status': 'succeeded'}", "ok", "ok"),
         ("Seat changed successfully", "ok", "ok"),
         ({"result": "The refund could not be issued."}, "failed", "failed"),
+        ("OK", "ok", "ok"),
         ("An error occurred", "failed", "failed"),
         ("The bank declined it because the card has expired.", "failed", "failed"),
         ({"error": "no such order"}, "failed", "failed"),
@@ -43,12 +44,12 @@ def test_a_result_is_ok_only_on_evidence(output, unmarked, marked_ok):
 
 def test_a_policy_says_what_success_looks_like_and_then_nothing_else_is():
     rules = 'result.status = { path = "$.state", done = ["booked_out"] }'
-    answers = [{"state": "booked_out"}, {"state": "succeeded"}, "Refund issued.", {"error": "no"}]
+    answers = [{"state": "booked_out"}, {"state": "succeeded"}, "Refund issued.", {"error": "no funds"}]
     assert [ending(answer, "ok", rules=rules) for answer in answers] == ["ok", "unknown", "unknown", "failed"]
 
 
 def test_a_read_of_a_failed_payment_did_not_fail():
-    answers = [{"id": "p1", "status": "failed"}, "Our order system is down right now.", {"error": "no"}]
+    answers = [{"id": "p1", "status": "failed"}, "Our order system is down right now.", {"error": "no funds"}]
     assert [ending(answer, acts=False) for answer in answers] == ["ok", "failed", "failed"]
 
 
