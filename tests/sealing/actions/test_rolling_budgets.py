@@ -19,7 +19,7 @@ from sealing.models import Reservation
 from sealing.refusals import Refused
 from sealing.states import State
 from sealing.workspaces import policies
-from tests.support.factories import RunFactory
+from tests.support.factories import ActionFactory, RunFactory
 from tests.support.gate import codes, fresh
 from tests.support.racing import race
 
@@ -86,9 +86,9 @@ def test_each_of_two_windows_binds_and_an_amount_is_drawn_once(clock, gate):
 
 def test_each_agent_has_a_window_of_its_own(gate):
     load(gate, 'within = "1d", per = "agent", count = 1')
-    runs = [RunFactory(actor=gate.actor("host", name)) for name in ("one", "two", "one")]
-    states = [gate.propose(run, "credit", {"amount_minor": 1}).state for run in runs]
-    assert states == ["permitted", "permitted", "waiting"]
+    hosts = [gate.actor("host", name) for name in ("one", "two", "one")]
+    made = [ActionFactory(actor=it, run=RunFactory(actor=it), tool="credit", input={"amount_minor": 1}) for it in hosts]
+    assert [action.state for action in made] == ["permitted", "permitted", "waiting"]
 
 
 def test_an_unknown_customer_waits(gate):
