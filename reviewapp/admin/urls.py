@@ -4,7 +4,7 @@ from django.urls import path
 from django.views.generic import RedirectView
 
 from cases.models import Case, Cohort, Execution
-from reviewapp.admin import actions, cohorts, escrow, finance, home, panels, policy, proof, replies, runs
+from reviewapp.admin import actions, cohorts, escrow, finance, home, observations, panels, policy, proof, replies, runs
 from reviewapp.admin.auth import access, second_factor
 from reviewapp.admin.site import site
 from sealing.models import Action, Run, Token
@@ -13,6 +13,9 @@ from sealing.models import Action, Run, Token
 site.add_pages(home.home, home.freeze, second_factor.second_factor)
 site.register(Action, actions.ActionAdmin)
 site.add_pages(actions.quarantine)
+site.add_pages(
+    observations.watch, observations.findings, observations.conversation, observations.mark, observations.example
+)
 site.register(Case, runs.CaseAdmin)
 site.register(Run, runs.RunAdmin)
 site.register(Execution, escrow.ExecutionAdmin)
