@@ -151,7 +151,7 @@ class Derivation(Table):
     """A value for conditions, as `context.derived.NAME`."""
 
     path: Annotated[JsonPath, StringConstraints(pattern=r"^\$\.(input|evidence|run|http|reads|actions)\b")]
-    take: Literal["one", "last", "all", "count", "sum", "min", "max"] = "one"
+    take: Literal["one", "last", "all", "words", "count", "sum", "min", "max"] = "one"
     type: Literal["json", "decimal", "datetime"] = "json"
     zone: Annotated[str, AfterValidator(_zone)] | None = None  # of times that name none
     keys: list[str] = []  # cuts each object down to these, so that two lists can be compared
@@ -262,6 +262,7 @@ class ToolRule(Extensible):
     read_first: list[str] = []
     needs: dict[str, Need] = {}
     derive: dict[str, Derivation] = {}
+    derive_reported: Flag = False  # whether `$.reads` also has the reads that the host reported
     money: Annotated[MoneyArguments | None, BeforeValidator(_money)] = None
 
     def bound_arguments(self, subject: dict[str, Json]) -> dict[str, Json]:

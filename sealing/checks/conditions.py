@@ -11,7 +11,7 @@ import cedarpy
 
 from counterfoil.canonical import Json
 from sealing import jsonpath
-from sealing.checks import cedar_files
+from sealing.checks import cedar_files, words
 from sealing.checks.values import Binding, Reason, RunHistory, hold, refuse
 from sealing.policy import Derivation, Policy, ToolRule
 from sealing.states import State
@@ -90,7 +90,7 @@ def _derive(rule: ToolRule, context: dict[str, Json], history: RunHistory) -> di
         return {}
     reads, actions = defaultdict(list), defaultdict(list)
     for receipt in history.receipts:
-        if receipt.answered and not receipt.reported:
+        if receipt.answered and (rule.derive_reported or not receipt.reported):
             reads[receipt.tool].append({"arguments": receipt.arguments, "output": receipt.output})
     for action in history.actions:
         if action.state == State.DONE:
@@ -105,6 +105,8 @@ def _derived_value(derivation: Derivation, root: Json) -> Json:
         match derivation.take:
             case "all":
                 return found
+            case "words":
+                return sorted({piece for item in found for piece in words.pieces(str(item))})
             case "count":
                 return len(found)
             case "sum":
