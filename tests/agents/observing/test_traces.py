@@ -53,7 +53,7 @@ def spans():
 
 def send(gate, body, media_type=PROTOBUF, role="observer", **headers):
     body = body if isinstance(body, bytes | str) else encode_spans(body).SerializeToString()
-    client = Client(headers={"Authorization": f"Bearer {gate.token(role)}"})
+    client = Client(headers={"Authorization": f"Bearer {gate.api(role).token}"})
     return client.post("/v1/traces", body, content_type=media_type, headers=headers)
 
 
@@ -72,7 +72,7 @@ def as_json(spans):
 @pytest.mark.parametrize("compression", [Compression.NoCompression, Compression.Gzip])
 def test_the_real_exporter_reaches_the_gate_and_a_worker_judges(served, compression):
     served.gate.load(POLICY)
-    headers = {"Authorization": f"Bearer {served.gate.token('observer')}"}
+    headers = {"Authorization": f"Bearer {served.gate.api('observer').token}"}
     converse(BatchSpanProcessor(OTLPSpanExporter(f"{served.url}/v1/traces", headers=headers, compression=compression)))
     eventually(lambda: found(served.gate) == FOUND)
 
@@ -111,7 +111,7 @@ def test_the_request_only_stores_and_erasure_outlasts_a_late_span(gate, spans):
     call_command("erase", conversation="t-1")
     send(gate, spans)
     gate.work()
-    assert (Payload.objects.filter(body__contains="Refund A").exists(), gate.findings()) == (False, [])
+    assert (Payload.objects.filter(body__contains="And B.").exists(), gate.findings()) == (False, [])
 
 
 def test_a_batch_may_be_larger_than_any_other_request(gate, spans):
