@@ -60,7 +60,9 @@ def assemble(id: str, spans: Iterable[Span]) -> Conversation:
     """The conversation in these spans, whatever their order, and however many are repeated or still to come."""
     ordered = in_order(spans)
     by_id = {(span.trace_id, span.span_id): span for span in ordered}
-    whole = _Whole(named=any(span.conversation for span in ordered))
+    # An agent's own span shows where its run began. Some frameworks name each run anew, whatever history it was given.
+    is_a_run = any(span.kind == "other" and not span.parent_id for span in ordered)
+    whole = _Whole(owns_history=any(span.conversation for span in ordered) and not is_a_run)
     agents: dict[object, _Agent] = {}
     started: dict[int, _Entry | None] = {}
     events = [(span.start or _NEVER, number, False) for number, span in enumerate(ordered)]
@@ -120,8 +122,8 @@ def _plain(value: object) -> object:
 class _Whole:
     """The steps of every agent in the conversation."""
 
-    def __init__(self, *, named: bool) -> None:
-        self.named = named
+    def __init__(self, *, owns_history: bool) -> None:
+        self.owns_history = owns_history  # whether the turns that the first request repeats are judged too
         self.entries: list[_Entry] = []
         self.unread: list[str] = []
         self.silent: list[tuple[Span, _Entry]] = []  # tools' spans with no result, which a later request may show
@@ -210,7 +212,7 @@ class _Agent:
         opens_turn = bool(history) and history[-1].kind == "user"
         if opens_turn and span.trace_id != self.request[0] and [matches[asked]] != latest:
             matches[asked] = None  # the customer has said the same thing again
-        repeats = self.opening is None and self.speaks and not self.whole.named
+        repeats = self.opening is None and self.speaks and not self.whole.owns_history
         self.opening = self.opening or next(iter(spoken), None)
         resumed = next((n for n, match in enumerate(matches) if match and match.step.kind != "system"), len(history))
         calls: dict[str, _Entry] = {}

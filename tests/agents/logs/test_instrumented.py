@@ -64,8 +64,9 @@ def test_whichever_spans_are_late_no_call_is_counted_twice_and_each_result_follo
             assert len(lines) == len(TWO_TURNS)
 
 
-def test_with_no_conversation_id_a_later_trace_marks_what_it_repeats(spans):
-    later = [span.model_copy(update={"conversation": None}) for span in spans if span.trace_id == spans[-1].trace_id]
+@pytest.mark.parametrize("name", [None, "new"])
+def test_with_no_conversation_id_or_a_new_one_a_later_trace_marks_what_it_repeats(spans, name):
+    later = [span.model_copy(update={"conversation": name}) for span in spans if span.trace_id == spans[-1].trace_id]
     assert outline(assemble("t", later)) == [f"earlier {line}" for line in TWO_TURNS[:8]] + TWO_TURNS[8:]
 
 
