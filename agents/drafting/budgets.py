@@ -34,7 +34,7 @@ def learn_budgets(draft: Draft, examples: Examples) -> None:
     for currency, payments in sorted(spent.items()):
         draft.budgets[currency] = _budget(currency, payments)
         if not all(payment.at for payment in payments):
-            draft.general.append(f"budgets.{currency}.per_day: the logs lack dates, so they count as one day.")
+            draft.general.append(f"budgets.{currency}.per_day: calls with no date were counted as one day. Check it.")
 
 
 def _budget(currency: str, payments: list[_Spent]) -> Rules:

@@ -10,7 +10,8 @@ from sealing.checks.envelopes.structure import word_set
 
 # A fence lasts for ever and logs cover days, so the tool must also be of a kind that is done once.
 _ONCE = word_set("refund cancel return exchange void close terminate delete reverse waive dispute pay redeem replace")
-_RARE = 0.95
+# Paying twice is the mistake that a fence is for, so logs of money may hold more repeats.
+_RARE, _RARE_FOR_MONEY = 0.95, 0.9
 # With fewer calls than this, one repeat is taken for a mistake.
 _FEW = 20
 
@@ -29,7 +30,8 @@ def learn_fences(tools: list[Tool], examples: Examples) -> None:
             continue
         earlier = shared.get(name, [])
         support = Support(len(_objects(calls, name) - _objects(earlier, name)), len(calls))
-        if support.share >= _RARE or (support.calls < _FEW and support.calls - support.kept == 1 and support.kept):
+        is_rare = support.share >= (_RARE_FOR_MONEY if tool.value("money") else _RARE)
+        if is_rare or (support.calls < _FEW and support.calls - support.kept == 1 and support.kept):
             tool.add("fence", value=[name], why=f"No other action had been taken on that {name}: {support}.")
             shared[name] = earlier + calls
         else:

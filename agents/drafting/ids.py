@@ -19,6 +19,7 @@ from sealing.checks.binding import as_text
 
 # A need gives way to a looser rule if this share of the calls had the record from another read, or only its id.
 _OTHER_RECORD, _ONLY_ID = 0.08, 0.15
+_MOST = 0.6
 # With fewer calls, an id that several records have may be in the needed one by chance.
 _NO_COINCIDENCE = 20
 # A shorter id may equal a quantity or a price, which would then vouch for it.
@@ -33,12 +34,16 @@ def learn_ids(tool: Tool, reads: dict[str, Tool], trusted: dict[str, set[Place]]
             for place, value in fields.leaves(call.arguments.get(name), (name,)):
                 values[place].append(value)
     places = [place for place in values if fields.holds_ids(place, values[place])]
-    asked = {place: best for place in places if len(place) == 1 and (best := needs.best_read(tool, place[0], reads))}
+    asked: dict[Place, tuple[Need, Support]] = {
+        place: best for place in places if len(place) == 1 and (best := needs.best_read(tool, place[0], reads))
+    }
     usual = {place: need for place, (need, support) in asked.items() if support.share >= 0.5}
     origins = {place: Origins.of(tool, place, reads, trusted, usual.get(place)) for place in places}
     found: dict[str, Need] = {}
     for place, best in asked.items():
-        if _is_needed(best[1], origins[place]):
+        if _is_needed(tool, best[1], origins[place]):
+            if not best[1].is_strong:
+                tool.undecided.append(f"it needs {best[0].read} first, which the agent often skipped. Was that wrong?")
             label = needs.add_need(tool, *best)
             found[label] = best[0]
             if (same := needs.best_field(tool, best[0], place[0])) and same[1].share >= NEARLY_ALWAYS:
@@ -68,13 +73,16 @@ def learn_ids(tool: Tool, reads: dict[str, Tool], trusted: dict[str, set[Place]]
     return found or ({} if tool.records or tool.conditions or grounded else needs.learn_usual_read(tool, reads))
 
 
-def _is_needed(support: Support, origins: Origins) -> bool:
+def _is_needed(tool: Tool, support: Support, origins: Origins) -> bool:
     """The calls that lack the read are the agent's mistakes, unless they had the record from somewhere else."""
     others = origins.sources[1:]
     allowed = _OTHER_RECORD if any(source.place[-1:] not in ((), (fields.ANY,)) for source in others) else _ONLY_ID
     if any(source.is_action for source in others):
         allowed = 1 - NEARLY_ALWAYS
-    return support.is_strong and origins.support.share - support.share <= allowed
+    # To read an order before `refund_order` is so plainly right that most calls are support enough.
+    is_its_record = not set(fields.terms(tool.name)).isdisjoint(fields.terms(origins.place[0])[:-1])
+    is_usual = support.is_strong or (is_its_record and support.share >= _MOST)
+    return is_usual and origins.support.share - support.share <= allowed
 
 
 def _tie_to_record(tool: Tool, found: dict[str, Need], origins: Origins) -> bool:

@@ -145,8 +145,8 @@ def _learn_bound(tool: Tool, label: str, need: Need, name: str) -> bool:
             found.append((support.kept, reached, is_left, place, theirs if is_converted else "path", support))
     if not found:
         return False
-    _, reached, is_left, place, key, support = max(found, key=lambda it: it[:3])
-    bound: dict[str, Json] = {key or "path": fields.path_of(place)}
+    _, reached, is_left, place, kind, support = max(found, key=lambda it: it[:3])
+    bound: dict[str, Json] = {kind or "path": fields.path_of(place)}
     if is_left or _TAKEN.isdisjoint(fields.terms(tool.name)) or _is_reused(tool, need):
         bound["balance"] = False
     why = f"It stays within this field, and equals it in {reached:,}: {support}."

@@ -19,7 +19,7 @@ _ALWAYS = 30
 
 def learn_schema(tool: Tool, shown: Json) -> None:
     if shown and (support := _fit(tool, shown)):
-        given = dict.fromkeys(name for call in tool.calls for name in call.arguments)
+        given = dict.fromkeys(name for call in tool.calls for name in call.arguments if "." not in name)
         tool.arguments = list(filter(fields.is_field, shown.get("properties", given)))
         why = "As the model was shown it" + (f"; {support}." if tool.calls else ".")
         tool.add("schema", value=json.dumps(shown, ensure_ascii=False), why=why)

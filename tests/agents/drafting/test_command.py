@@ -56,5 +56,5 @@ def test_it_writes_nothing_without_a_tool_or_without_a_source(tmp_path):
 def test_it_drafts_from_what_a_workspace_has_observed(gate, tmp_path):
     for row in scripts(hotel, 3, "observed"):
         observe(conversation=conversation_of(row), actor=gate_of(gate.workspace))
-    assert "from 3 conversations" in run("--observed", "--workspace", gate.workspace.name, "--out", tmp_path)
+    assert "from 3 conversations" in run("--observed", "--out", tmp_path)
     assert "add_breakfast" in read_policy(tmp_path).policy.tools

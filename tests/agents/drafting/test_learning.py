@@ -183,3 +183,10 @@ def test_budgets_count_the_conversations_that_are_not_kept_whole(monkeypatch):
 def test_the_same_logs_give_the_same_draft():
     again = drafted(json.loads(json.dumps(scripts(hotel, 24, "learn"))))
     assert files_of(again) == files_of(draft_of(hotel))
+
+
+def test_an_action_needs_the_record_that_it_is_named_for_though_a_third_of_its_calls_skipped_it():
+    careless = [Script(f"x-{n}").write("refund_order", {"order_id": f"B-20{n}"}, {"ok": True}) for n in range(2)]
+    draft = drafted([*map(refund, range(4)), *careless])
+    assert tools_of(draft)["refund_order"]["needs"]["order"]["tool"] == "get_order"
+    assert any("often skipped" in note for note in draft.undecided)
