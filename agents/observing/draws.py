@@ -3,8 +3,9 @@
 A conversation may come in after a later one. What it drew then counts against the later one, which is judged again.
 """
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import timedelta
 
 from django.db.models import F, Sum
 
@@ -35,7 +36,10 @@ def record(observation: Observation, judged: Judged) -> Judged:
     was, now = ({(row.key, row.place, row.taken): row for row in rows if row.taken} for rows in (old, new.values()))
     for rows, others, added in ((was, now, False), (now, was, True)):
         for row in (row for same, row in rows.items() if same not in others):
-            _revisit_later(row, totals[row.key], added=added)
+            limits = [it for it in (new.values() if added else old) if it.key == row.key]
+            if not added or totals[row.key] > min(it.limit for it in limits):
+                window = max(it.within_seconds or 0 for it in limits)
+                _judge_again(_crossing_within(row, window) if window else _crossing(row, totals[row.key], added))
     return memory.recalled(judged, {place: other for place, row in over.items() if (other := _last_before(row))})
 
 
@@ -48,22 +52,11 @@ def earlier_than(observation: Observation, step: int) -> list[Observation]:
     return list(Observation.objects.filter(id__in=found).order_by("at", "id"))
 
 
-def _rows(observation: Observation, judged: Judged) -> Iterator[tuple[tuple[int, str], ObservedDraw]]:
+def _rows(observation: Observation, judged: Judged) -> Iterator[tuple[tuple[int, int], ObservedDraw]]:
     for call in judged.calls:
-        for draw in call.draws:
-            row = ObservedDraw(
-                observation=observation,
-                key=observation.workspace.fingerprint(["observed", draw.key]),
-                # Digits and lower-case hex alone, which sort alike in every collation.
-                place=f"{_stamp(call.at)}{observation.id.removeprefix('obs_')}{call.step:06}",
-                at=call.at,
-                asked=draw.amount_minor,
-                taken=memory.taken_by(call, draw),
-                limit=draw.limit_minor,
-                within_seconds=draw.within_seconds,
-                over=False,
-            )
-            yield (call.step, draw.key), row
+        for position, (key, drawn) in enumerate(memory.drawn_by(call, observation.id.removeprefix("obs_"))):
+            key = observation.workspace.fingerprint(["observed", key])
+            yield (call.step, position), ObservedDraw(observation=observation, key=key, over=False, **asdict(drawn))
 
 
 def _is_over(row: ObservedDraw, total: int) -> bool:
@@ -77,19 +70,33 @@ def _is_over(row: ObservedDraw, total: int) -> bool:
     return before + row.asked > row.limit
 
 
-def _revisit_later(row: ObservedDraw, total: int, *, added: bool) -> None:
-    """Have each later observation judged again whose draw now falls on the other side of its limit."""
-    if added and total <= row.limit:
-        return
+def _crossing(row: ObservedDraw, total: int, added: bool) -> Iterator[ObservedDraw]:
+    """The later draws that adding or removing this one has moved to the other side of their limit."""
     later = ObservedDraw.objects.filter(key=row.key, over=not added, place__gt=row.place)
-    # Without a window the sum only grows, so those that cross are next to the limit, and the first that stays ends it.
+    # The sum only grows, so those that cross are next to the limit, and the first that stays ends the search.
     for other in later.exclude(observation=row.observation_id).order_by("-place" if added else "place").iterator(20):
         if _is_over(other, total) == added:
-            ObservedDraw.objects.filter(id=other.id).update(over=added)
-            again = Observation.objects.filter(id=other.observation_id)
-            again.update(policy_version=WAITING, changes=F("changes") + 1)
-        elif other.taken and not other.within_seconds:
+            yield other
+        elif other.taken:
             return
+
+
+def _crossing_within(row: ObservedDraw, seconds: int) -> list[ObservedDraw]:
+    """The same for a rolling window, whose sum also falls."""
+    draws = ObservedDraw.objects.filter(key=row.key)
+    if not draws.filter(place__gt=row.place).exclude(observation=row.observation_id).exists():
+        return []
+    near = list(draws.filter(place__gte=memory.stamp(memory.window_start(row.at, seconds))))
+    drawn = [memory.Drawn(it.at, it.place, it.asked, it.taken, it.limit, it.within_seconds) for it in near]
+    over = {near[position].id for position, _ in memory.overdrawn(drawn)}
+    later = (it for it in near if it.place > row.place and it.observation_id != row.observation_id)
+    return [it for it in later if it.over != (it.id in over)]
+
+
+def _judge_again(crossed: Iterable[ObservedDraw]) -> None:
+    for row in list(crossed):
+        ObservedDraw.objects.filter(id=row.id).update(over=not row.over)
+        Observation.objects.filter(id=row.observation_id).update(policy_version=WAITING, changes=F("changes") + 1)
 
 
 def _last_before(row: ObservedDraw) -> str | None:
@@ -100,8 +107,5 @@ def _last_before(row: ObservedDraw) -> str | None:
 
 
 def _start(row: ObservedDraw) -> str:
-    return _stamp(memory.window_start(row.at, row.within_seconds))
-
-
-def _stamp(at: datetime) -> str:
-    return "".join(filter(str.isdigit, at.astimezone(UTC).isoformat(timespec="microseconds")[:26]))
+    """A draw at the very start of a window is outside it."""
+    return memory.stamp(memory.window_start(row.at, row.within_seconds) + timedelta(microseconds=1))

@@ -158,10 +158,11 @@ class _Run:
         for draw in call.draws:
             since, total, last = memory.window_start(call.at, draw.within_seconds), 0, None
             for earlier in self.calls.values():
-                for its in earlier.draws:
-                    if its.key == draw.key and earlier.at >= since and memory.taken_by(earlier, its):
-                        total, last = max(total, its.floor_minor) + its.amount_minor, earlier
-            if not memory.is_over(draw, total) or (last is None and not draw.otherwise.routine):
+                its = next((it for it in earlier.draws if it.key == draw.key), None)
+                if its and earlier.at > since and earlier.result != "failed":
+                    total, last = max(total, its.floor_minor) + its.amount_minor, earlier
+            # That one call is more than its record allows is among its reasons already.
+            if total + draw.amount_minor <= draw.limit_minor or (last is None and not draw.otherwise.routine):
                 continue
             if last is None or draw.otherwise.code != memory.ALREADY_DONE:
                 yield draw.otherwise

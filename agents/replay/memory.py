@@ -1,18 +1,34 @@
 """What conversations share: fences, balances and budgets. Each is a limit on the sum of what earlier calls drew."""
 
 import tempfile
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from operator import itemgetter
 
 from agents.logs.conversation import Conversation
 from agents.replay.values import NEEDS_APPROVAL, Judged, JudgedCall
 from sealing.checks.values import Draw, Reason, hold
 
 ALREADY_DONE = "already_done"
-# The draws that earlier calls left no room for, by step and key. Each has the conversation that drew last before it.
-Overdrawn = Mapping[tuple[int, str], str]
+# The draws that earlier calls left no room for, each by its call's step and its position among that call's draws.
+# The value is the conversation that drew last before it.
+Overdrawn = Mapping[tuple[int, int], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Drawn:
+    """One call's draw on one key."""
+
+    at: datetime
+    place: str  # sorts by time, then by conversation and step
+    asked: int
+    taken: int
+    limit: int
+    within_seconds: int | None
 
 
 def fence_draw(fence: str) -> Draw:
@@ -20,13 +36,33 @@ def fence_draw(fence: str) -> Draw:
     return Draw(key=f"fence:{fence}", amount_minor=1, limit_minor=1, otherwise=reason)
 
 
-def is_over(draw: Draw, before: int) -> bool:
-    return max(before, draw.floor_minor) + draw.amount_minor > draw.limit_minor
+def drawn_by(call: JudgedCall, order: str) -> Iterator[tuple[str, Drawn]]:
+    """Each draw with its key. `order` puts conversations of the same moment in order, and has a fixed length.
+
+    A call that may have happened counts, whatever the checks said of it. It counts once on a key that two windows share.
+    """
+    counted: set[str] = set()
+    for draw in call.draws:
+        taken = 0 if call.result == "failed" or draw.key in counted else draw.amount_minor
+        place = f"{stamp(call.at)}{order}{call.step:06}"
+        counted.add(draw.key)
+        yield draw.key, Drawn(call.at, place, draw.amount_minor, taken, draw.limit_minor, draw.within_seconds)
 
 
-def taken_by(call: JudgedCall, draw: Draw) -> int:
-    """A call that may have happened counts, whatever the checks said of it."""
-    return 0 if call.result == "failed" else draw.amount_minor
+def stamp(at: datetime) -> str:
+    """Digits alone, which sort alike in every collation."""
+    return "".join(filter(str.isdigit, at.astimezone(UTC).isoformat(timespec="microseconds")[:26]))
+
+
+def overdrawn(draws: Sequence[Drawn]) -> Iterator[tuple[int, int]]:
+    """Of the draws on one key, the position of each that earlier ones left no room for, and of the last of those."""
+    takers = sorted((it.place, it.at, position) for position, it in enumerate(draws) if it.taken)
+    sums = [0, *accumulate(draws[position].taken for _, _, position in takers)]
+    for position, draw in enumerate(draws):
+        end = bisect_left(takers, draw.place, key=itemgetter(0))
+        start = bisect_right(takers, window_start(draw.at, draw.within_seconds), hi=end, key=itemgetter(1))
+        if start < end and sums[end] - sums[start] + draw.asked > draw.limit:
+            yield position, takers[end - 1][2]
 
 
 def window_start(at: datetime, within_seconds: int | None) -> datetime:
@@ -44,54 +80,34 @@ def with_reason(call: JudgedCall, reason: Reason) -> JudgedCall:
     return call.model_copy(update={"reasons": reasons, "if_alone": (*call.if_alone, reason)})
 
 
-def recalled(judged: Judged, overdrawn: Overdrawn) -> Judged:
+def recalled(judged: Judged, over: Overdrawn) -> Judged:
     calls = []
     for call in judged.calls:
-        for draw in call.draws:
-            if (other := overdrawn.get((call.step, draw.key))) is not None:
+        for position, draw in enumerate(call.draws):
+            if (other := over.get((call.step, position))) is not None:
                 data = {"conversation": other} if other and not draw.otherwise.routine else None
                 call = with_reason(call, draw.otherwise.model_copy(update={"data": data}))
         calls.append(call)
     return judged.model_copy(update={"calls": tuple(calls)})
 
 
-@dataclass(frozen=True, slots=True)
-class _Drawn:
-    at: datetime
-    number: int  # of its conversation
-    id: str
-    step: int
-    draw: Draw
-    taken: int
-
-
 def together(pairs: Iterable[tuple[Conversation, Judged]]) -> Iterator[tuple[Conversation, Judged]]:
     """The same pairs in the same order, each with what happened before it in the others."""
-    by_key: dict[str, list[_Drawn]] = defaultdict(list)
+    by_key: dict[str, list[Drawn]] = defaultdict(list)
+    owners: dict[str, list[tuple[int, str, int, int]]] = defaultdict(list)  # conversation and its id, step, position
     # A log need not be in order of time, so all is read first. The file has no name, and vanishes when it is closed.
     with tempfile.TemporaryFile() as spool:
         for number, (conversation, judged) in enumerate(pairs):
             spool.writelines(part.model_dump_json().encode() + b"\n" for part in (conversation, judged))
             for call in judged.calls:
-                for draw in call.draws:
-                    by_key[draw.key].append(_Drawn(call.at, number, judged.id, call.step, draw, taken_by(call, draw)))
-        overdrawn: dict[int, dict[tuple[int, str], str]] = defaultdict(dict)
+                for position, (key, drawn) in enumerate(drawn_by(call, f"{number:012}")):
+                    by_key[key].append(drawn)
+                    owners[key].append((number, judged.id, call.step, position))
+        over: dict[int, dict[tuple[int, int], str]] = defaultdict(dict)
         for key, draws in by_key.items():
-            for drawn, other in _overdrawn(draws):
-                overdrawn[drawn.number][drawn.step, key] = other
+            for late, last in overdrawn(draws):
+                (number, _, step, position), (other, other_id, _, _) = owners[key][late], owners[key][last]
+                over[number][step, position] = "" if other == number else other_id
         spool.seek(0)
         for number, (first, second) in enumerate(zip(spool, spool, strict=True)):
-            judged = recalled(Judged.model_validate_json(second), overdrawn.get(number, {}))
-            yield Conversation.model_validate_json(first), judged
-
-
-def _overdrawn(draws: list[_Drawn]) -> Iterator[tuple[_Drawn, str]]:
-    counted, total = deque[_Drawn](), 0
-    for drawn in sorted(draws, key=lambda it: (it.at, it.number, it.step)):
-        while counted and counted[0].at < window_start(drawn.at, drawn.draw.within_seconds):
-            total -= counted.popleft().taken
-        if counted and is_over(drawn.draw, total):
-            yield drawn, counted[-1].id
-        if drawn.taken:
-            counted.append(drawn)
-            total += drawn.taken
+            yield Conversation.model_validate_json(first), recalled(Judged.model_validate_json(second), over[number])

@@ -25,6 +25,7 @@ from tests.support.gate import codes, lift_triggers, refused
 
 pytestmark = pytest.mark.both_databases
 ROLLING = '[[budgets.USD.rolling]]\nwithin = "2d"\nper = "customer"\ncount = 2\n'
+ROLLING += '[[budgets.USD.rolling]]\nwithin = "1d"\nper = "customer"\namount = 80_00\n'
 
 
 @pytest.fixture
