@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import os
 import re
 import sys
 import time
 from collections import Counter
+
+import django
 
 from agents.drafting.learning import draft_from, policy_of
 from agents.logs.conversation import Call, Result
@@ -13,7 +16,6 @@ from agents.logs.layouts import conversation_from
 from agents.replay.judging import judge_conversation
 from agents.replay.values import NEEDS_APPROVAL
 from sealing import jsonpath
-from tests.benchmarks.harness import report
 from tests.support.shared import SHARED
 
 ID = re.compile(r"(?:_id|Id|_number|Number|_ref|Ref|^id)s?$")
@@ -87,17 +89,23 @@ def score(policy, rows):
     return {kind: (right[kind], total[kind]) for kind in total}
 
 
-def main(halves=(0, 1)):
+def main():
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    django.setup()
     for name in ("retail", "airline"):
         if not (path := SHARED / "transcripts" / f"{name}.jsonl.gz").exists():
             sys.exit(f"{path} is missing.")
         with gzip.open(path) as lines:
             rows = [json.loads(line) for line in lines]
-        for half in halves:
+        for half in (0, 1):
             started = time.monotonic()
             policy = policy_of(draft_from(map(conversation_of, rows[half::2])))
             took = time.monotonic() - started
             figures = ", ".join(
                 f"{kind} {a}/{b}" for kind, (a, b) in sorted(score(policy, rows[1 - half :: 2]).items())
             )
-            report(f"{name}, drafted from the {('even', 'odd')[half]} conversations in {took:.1f} s: {figures}")
+            print(f"{name}, drafted from the {('even', 'odd')[half]} conversations in {took:.1f} s: {figures}")
+
+
+if __name__ == "__main__":
+    main()
