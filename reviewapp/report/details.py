@@ -18,6 +18,7 @@ _REWORDINGS = [
         (r"\bstands nowhere\b", "appears nowhere"),
         (r"\b([Tt]he|[Tt]his) run\b", r"\1 conversation"),
         (r"\b(No|no|The|the|[Aa]) receipt\b", r"\1 look-up"),
+        (r"\bThe reader\b", "The check"),
         (r" Check it yourself\.", ""),
     )
 ]

@@ -119,7 +119,7 @@ class Exhibit:
             if claim.start is not None and claim.end is not None:
                 self.marks.append((claim.start, claim.end))
             failed = [finding for finding in claim.findings if finding.verdict != ClaimVerdict.BACKED]
-            self.details += [details.plain(it.detail, judged) for it in failed or [claim]]
+            self.details += [details.plain(it, judged) for it in [each.detail for each in failed] or [claim.detail]]
             steps |= {judged.origins[by.origin] for it in failed for by in it.backing if by.origin in judged.origins}
         # A made-up value has no source to point to, so the evidence is what the agent had last been told.
         steps = steps or set(sorted(step for step in transcript.call_of if step < reply.step)[-2:])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from reviewapp.report.figures import Group, Report, Tally
 
 CAVEAT = (
-    "Nothing was stopped: these conversations were judged after they happened. "
-    "They cannot show what the agent would have done after a hold, or what a reviewer would have decided."
+    "Nothing was stopped: these conversations were judged after they happened. A finding can be mistaken, so read its "
+    "evidence. The logs cannot show what the agent would have done after a hold, or what a reviewer would have decided."
 )
 
 
@@ -55,11 +55,13 @@ def enforcing(report: Report) -> list[str]:
     left = counted(report.reviews_if_alone, "review")
     if report.reviews_a_day_if_alone is not None:
         left += f", or {_rate(report.reviews_a_day_if_alone)} a day,"
-    lines = [
-        f"{_actions(waiting)} would wait only because the policy asks for a person, with nothing found wrong.",
-        f"If the tools ran alone, with no person unless a check objects, {_actions(alone)} would go straight through, "
-        f"and {left} would be left.",
-    ]
+    lines = []
+    if waiting.count:
+        lines.append(f"{_actions(waiting)} would wait only because the policy asks for a person. No check objected.")
+    lines.append(
+        f"If the tools ran alone whenever no check objects, {_actions(alone)} would need no person, "
+        f"and {left} would be left."
+    )
     if report.undated and report.days:
         lines.append(f"Daily figures and charts leave out {counted(report.undated, 'conversation')} with no date.")
     return lines
@@ -106,10 +108,12 @@ def _moved(moved: Tally) -> Headline:
 
 def _stopped(report: Report) -> Headline:
     stopped = report.stopped
-    notes = [f"{counted(stopped.count, 'action')} with something wrong."]
+    notes = [f"{counted(stopped.count, 'action')} with something wrong."] if stopped.total else []
     if stopped.count:
         parts = (("refused", report.refused), ("held", report.held))
         notes += [f"{it.count:,} {label}{_worth(it)}." for label, it in parts if it.count]
+    if report.only_waiting.count:
+        notes.append(f"Not counting {report.only_waiting.count:,} that only need approval.")
     figure = stopped.total or counted(stopped.count, "action")
     return Headline(figure, "would have been held or refused", notes, "warn" if stopped.count else "")
 

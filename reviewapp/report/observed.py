@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
-from django.db.models import QuerySet, TextField
+from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from agents.logs.conversation import Conversation
@@ -33,13 +33,13 @@ class Observed:
     def report(self) -> Report:
         report = Report()
         report.waiting = store.waiting(self.workspace)
-        for id, at, digest in _digests(self._rows().order_by()):
+        for id, at, digest in self._digests():
             report.add(id, at, digest)
         return report
 
     def entries(self, cause: str, tool: str) -> Iterator[Entry]:
         """Every finding of one group, newest first."""
-        for id, at, digest in _digests(self._rows().filter(text__contains=f'"{cause}"').order_by("-at", "-id")):
+        for id, at, digest in self._digests("-at", "-id", mentioning=cause):
             found = (it for it in distinct(digest.findings) if (it.cause, it.tool) == (cause, tool))
             yield from (Entry(id, at if digest.dated else None, finding) for finding in found)
 
@@ -47,16 +47,14 @@ class Observed:
         observation = Observation.objects.filter(workspace=self.workspace, id=key).first()
         return store.opened(observation) if observation else None
 
-    def _rows(self) -> QuerySet[Observation]:
-        # As text, because pydantic parses JSON faster than Django does.
-        rows = store.listed(self.workspace).annotate(text=Cast("digest", TextField()))
+    def _digests(self, *order: str, mentioning: str = "") -> Iterator[tuple[str, datetime, Digest]]:
+        # As text, so that pydantic parses and checks it in one step.
+        rows = store.listed(self.workspace).annotate(text=Cast("digest", TextField())).order_by(*order)
+        if mentioning:
+            rows = rows.filter(text__contains=f'"{mentioning}"')
         if self.first:
             rows = rows.filter(at__gte=datetime.combine(self.first, time.min, UTC))
         if self.last:
             rows = rows.filter(at__lte=datetime.combine(self.last, time.max, UTC))
-        return rows
-
-
-def _digests(rows: QuerySet[Observation]) -> Iterator[tuple[str, datetime, Digest]]:
-    for id, at, text in rows.values_list("id", "at", "text").iterator():
-        yield id, at, Digest.model_validate_json(text)
+        for id, at, text in rows.values_list("id", "at", "text").iterator():
+            yield id, at, Digest.model_validate_json(text)

@@ -9,6 +9,8 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from agents.logs.conversation import Conversation, Text
+from agents.observing.intake import observe
 from cases.cohorts.freezing import Criterion, freeze
 from cases.files.reader import Entry
 from cases.workflow.runs import case_of
@@ -29,7 +31,7 @@ WRITERS = {
     "approve": {"reviewer"}, "reject": {"reviewer"}, "ask": {"reviewer"}, "lower": {"reviewer"}, "amend": {"reviewer"},
     "assign": {"reviewer", "operator"}, "resolve": {"operator"}, "freeze": {"operator"}, "role": {"operator"},
     "revoke": {"operator"}, "renew": {"operator"}, "withdraw": HOSTS, "calls": HOSTS, "replies": HOSTS,
-    "messages": {"host"}, "close": {"host"},
+    "messages": {"host"}, "close": {"host"}, "mark": {"reviewer", "operator"},
 }  # fmt: skip
 
 
@@ -51,7 +53,9 @@ class World:
         login(gate, "auditor", name=f"{SECRET}-auditor")
         entries = [Entry("line 1", CaseFactory(case_id=SECRET, expected={"tool": "escalate"}))]
         cohort, _ = freeze(entries=entries, scripts={}, model="", criterion=Criterion(), actor=gate.actor("operator"))
+        untrue = Conversation(id=SECRET, steps=[Text(index=0, kind="reply", text="I have refunded your order.")])
         self.ids = {
+            "watch": observe(conversation=untrue, actor=gate.actor("host"))[0].id,
             "action": self.action.id,
             "run": self.run.id,
             "case": case_of(self.run).id,
@@ -72,6 +76,7 @@ class World:
         path, seal = self.path(route), {"seal": self.action.seal, "note": "Why."}
         if route.startswith("admin/"):
             form = {"amount": "1", "outcome": "done", "evidence": "Seen.", "frozen": "yes", "role": "reviewer"}
+            form |= {"step": 0, "cause": "reply:action", "mark": "right"}
             return client.post(path, seal | form | {"name": f"{SECRET}-auditor", "workspace": "default"})
         bodies = dict.fromkeys(("approve", "reject", "ask"), seal) | {
             "amend": seal | {"input": {"amount_minor": 1}},
