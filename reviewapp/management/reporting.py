@@ -17,10 +17,12 @@ class Command(base.Command):
         parser.add_argument("--html", type=_html_file, metavar="FILE", help="also write the report as one HTML file")
 
     def show(self, report: Report, open: Opener) -> None:
-        if not self.options["json"]:
-            self.say(as_text(report, open))
+        # The file comes first, so that `| head` cannot cut it off.
         if path := self.options["html"]:
             path.write_text(as_file(report, open), encoding="utf-8")
+        if not self.options["json"]:
+            self.say(as_text(report, open))
+        if path:
             self.say(f"\nWrote {path}. Open it in a browser to see each finding beside its evidence.")
 
 
