@@ -157,7 +157,5 @@ def tool_for(policy: Policy, name: str) -> Tool:
         return builtins[rule.builtin](name, policy)
     keys = [key for key in by_section if key in (rule.model_extra or ())]
     if len(keys) > 1:
-        raise ValueError(
-            f"tools.{name}: has both `{keys[0]}` and `{keys[1]}`; keep one of them"
-        )
+        raise ValueError(f"tools.{name}: has both `{keys[0]}` and `{keys[1]}`; keep one of them")
     return (by_section[keys[0]] if keys else Escalation if rule.escalation else Tool)(name, policy)

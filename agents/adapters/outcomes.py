@@ -65,7 +65,7 @@ def claims_success(body: Json, rules: AnswerRules) -> bool:
 
 
 def check_read(body: Json, rules: AnswerRules) -> None:
-    if refusal := _refusal(body, rules):
+    if refusal := listed_refusal(body, rules):
         raise Unavailable(f"the answer has {_quoted(refusal)}, which `failed_if` says is an error")
     if envelopes.is_login_page(body):
         raise Unreadable("the answer is a login page")
@@ -105,7 +105,7 @@ def _without(places: set[Location], value: Json, at: Location) -> Json:
 
 
 def _judge(body: Json, rules: AnswerRules, verbs: Collection[str], accepted: bool) -> tuple[State, str]:
-    if refusal := _refusal(body, rules):
+    if refusal := listed_refusal(body, rules):
         if claims_success(body, rules):
             return State.QUARANTINED, f"The answer says that it succeeded, and also has {_quoted(refusal)}."
         return State.FAILED, ""
@@ -139,7 +139,8 @@ def _against_status(signs: list[Sign], status: Status, body: Json) -> list[Sign]
     return [sign for sign in signs if sign.at not in listed and counts(sign)]
 
 
-def _refusal(body: Json, rules: AnswerRules) -> Sign | None:
+def listed_refusal(body: Json, rules: AnswerRules) -> Sign | None:
+    """What the answer has at a place that `failed_if` names."""
     found = (Sign("error", at, _value_at(at, body)) for path in rules.failed_if for at in jsonpath.locate(path, body))
     return next((sign for sign in found if envelopes.is_set(sign.value)), None)
 

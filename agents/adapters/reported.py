@@ -28,9 +28,8 @@ class ReportedTool(Tool):
 
     def doubts(self, returned: Json) -> bool:
         rules = rules_of(self.rule)
-        state = outcomes.of_effect(returned, rules).state
-        if rules.status or state == State.FAILED:
-            return state != State.DONE
+        if rules.status or outcomes.listed_refusal(returned, rules):
+            return outcomes.of_effect(returned, rules).state != State.DONE
         return self.reads_as_failure(outcomes.without_data(returned, rules))
 
 

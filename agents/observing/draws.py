@@ -6,6 +6,7 @@ A conversation may come in after a later one. What it drew then counts against t
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import timedelta
+from itertools import takewhile
 
 from django.db.models import F, Sum
 
@@ -20,7 +21,8 @@ def record(observation: Observation, judged: Judged) -> Judged:
     if old:
         observation.draws.all().delete()
     keys = {row.key for row in (*old, *new.values())}
-    totals = dict.fromkeys(keys, 0) | dict(ObservedTotal.objects.filter(key__in=keys).values_list("key", "taken"))
+    known = dict(ObservedTotal.objects.filter(key__in=keys).values_list("key", "taken"))
+    totals = dict.fromkeys(keys, 0) | known
     for row in old:
         totals[row.key] -= row.taken
     shared = {key for key in keys if totals[key]} | {row.key for row in new.values() if not row.taken}
@@ -35,11 +37,9 @@ def record(observation: Observation, judged: Judged) -> Judged:
         ObservedDraw.objects.filter(id__in=[row.id for row in over.values()]).update(over=True)
     was, now = ({(row.key, row.place, row.taken): row for row in rows if row.taken} for rows in (old, new.values()))
     for rows, others, added in ((was, now, False), (now, was, True)):
-        for row in (row for same, row in rows.items() if same not in others):
-            limits = [it for it in (new.values() if added else old) if it.key == row.key]
-            if not added or totals[row.key] > min(it.limit for it in limits):
-                window = max(it.within_seconds or 0 for it in limits)
-                _judge_again(_crossing_within(row, window) if window else _crossing(row, totals[row.key], added))
+        for row in (row for same, row in rows.items() if same not in others and row.key in known):
+            window = max(it.within_seconds or 0 for it in (new.values() if added else old) if it.key == row.key)
+            _judge_again(_crossing_within(row, window) if window else _crossing(row, totals[row.key], added))
     return memory.recalled(judged, {place: other for place, row in over.items() if (other := _last_before(row))})
 
 
@@ -73,12 +73,16 @@ def _is_over(row: ObservedDraw, total: int) -> bool:
 def _crossing(row: ObservedDraw, total: int, added: bool) -> Iterator[ObservedDraw]:
     """The later draws that adding or removing this one has moved to the other side of their limit."""
     later = ObservedDraw.objects.filter(key=row.key, over=not added, place__gt=row.place)
-    # The sum only grows, so those that cross are next to the limit, and the first that stays ends the search.
-    for other in later.exclude(observation=row.observation_id).order_by("-place" if added else "place").iterator(20):
-        if _is_over(other, total) == added:
-            yield other
-        elif other.taken:
-            return
+    later = later.exclude(observation=row.observation_id)
+    if not later.exists():
+        return
+    if added:
+        later = later.filter(asked__gt=F("limit") + F("taken") - total)
+    # A call that failed took nothing, so it may cross wherever it is.
+    yield from (other for other in later.filter(taken=0) if _is_over(other, total) == added)
+    # The sum only grows, so the others that cross are next to the limit, and the first that stays ends the search.
+    nearest = later.filter(taken__gt=0).order_by("-place" if added else "place").iterator(20)
+    yield from takewhile(lambda other: _is_over(other, total) == added, nearest)
 
 
 def _crossing_within(row: ObservedDraw, seconds: int) -> list[ObservedDraw]:

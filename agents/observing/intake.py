@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import accumulate, chain
+from itertools import chain
 
 from django.db import transaction
 from django.utils import timezone
@@ -25,26 +25,30 @@ from sealing.workspaces.actors import Actor, Role
 
 # How many longer conversations with the same id are compared with a new one. Posts with no id all share one.
 _NAMESAKES = 10
+_RECEIVED = "observation.received"
 
 
 def observe(*, conversation: Conversation, actor: Actor) -> tuple[Observation, Judged]:
     """Store and judge a conversation. It replaces a stored one of which it is the continuation."""
     actor.require(Role.HOST, Role.OBSERVER)
     workspace = actor.workspace
-    key, contents = workspace.fingerprint(["conversation", conversation.id]), _contents(conversation, workspace)
+    key, contents = (
+        workspace.fingerprint(["conversation", conversation.id]),
+        conversation.beginnings(workspace.fingerprint),
+    )
     with transaction.atomic():
         store.lock_observations(workspace)
         observation = _stored_as(key, contents, workspace)
-        is_news = observation is None or (not observation.erased and len(conversation.steps) > observation.length)
+        is_news = observation is None or _adds_to(observation, conversation, len(contents) - 1)
         observation = observation or store.create(workspace, key, conversation.id, str(actor), at=conversation.at)
         observation.workspace = workspace
         if is_news:
-            _store(observation, conversation, contents[-1], actor)
+            _store(observation, conversation, contents, actor)
             judging.judge_soon.enqueue(workspace.id, nudge=False)  # in case this process dies before it has judged
     while not observation.erased:
         if observation.policy_version >= workspace.policy_version and (judged := store.judgement_of(observation)):
             return observation, judged
-        if judged := judging.judge(observation, conversation if is_news else store.conversation_of(observation)):
+        if judged := judging.judge(observation, conversation if is_news else None):
             return observation, judged
         observation, is_news = Observation.objects.get(id=observation.id), False
         observation.workspace = workspace
@@ -60,11 +64,12 @@ def receive(*, spans: Iterable[Span], actor: Actor) -> int:
     return sum(_add_spans(trace_id, its, actor) for trace_id, its in by_trace.items())
 
 
-def _contents(conversation: Conversation, workspace: Workspace) -> list[str]:
-    """A fingerprint of each beginning of the conversation, from no step to all."""
-    steps = (step.model_dump(exclude={"at"}) for step in conversation.steps)
-    start = workspace.fingerprint(conversation.subject)
-    return list(accumulate(steps, lambda before, step: workspace.fingerprint([before, step]), initial=start))
+def _adds_to(observation: Observation, conversation: Conversation, length: int) -> bool:
+    """More steps, or as many and more that could not be read."""
+    if observation.erased or length != observation.length or not conversation.unread:
+        return not observation.erased and length > observation.length
+    stored = store.conversation_of(observation)
+    return stored is not None and len(conversation.unread) > len(stored.unread)
 
 
 def _stored_as(key: str, contents: list[str], workspace: Workspace) -> Observation | None:
@@ -75,17 +80,23 @@ def _stored_as(key: str, contents: list[str], workspace: Workspace) -> Observati
     if shorter := namesakes.filter(content__in=contents).first():
         return shorter
     for longer in namesakes.filter(length__gte=len(contents), erased=False).order_by("-id")[:_NAMESAKES]:
-        if (whole := store.conversation_of(longer)) and contents[-1] in _contents(whole, workspace):
+        if (whole := store.conversation_of(longer)) and contents[-1] in whole.beginnings(workspace.fingerprint):
+            return longer
+    # An erased one cannot be compared, but its events show each shorter form in which it came.
+    erased = namesakes.filter(length__gte=len(contents), erased=True).order_by("-id")[:_NAMESAKES]
+    for longer in erased:
+        events = Event.objects.filter(subject=longer.id, kind=_RECEIVED)
+        if any(event.data["columns"]["content"] == contents[-1] for event in events):
             return longer
     return None
 
 
-def _store(observation: Observation, conversation: Conversation, content: str, actor: Actor) -> None:
+def _store(observation: Observation, conversation: Conversation, contents: list[str], actor: Actor) -> None:
     payload = payloads.salted(conversation.model_dump(mode="json"))
     columns = {
         "source": payload.digest,
-        "length": len(conversation.steps),
-        "content": content,
+        "length": len(contents) - 1,
+        "content": contents[-1],
         "received_at": timezone.now(),
         "policy_version": WAITING,
         "changes": observation.changes + 1,
@@ -94,7 +105,7 @@ def _store(observation: Observation, conversation: Conversation, content: str, a
         change(
             stream,
             observation,
-            "observation.received",
+            _RECEIVED,
             actor=str(actor),
             columns=columns,
             unrecorded=store.UNRECORDED,

@@ -1,9 +1,10 @@
 """Judging stored observations by the workspace's current policy."""
 
+import logging
 import time
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import DataError, transaction
 from django.db.models import F
 from django.utils import timezone
 
@@ -21,6 +22,8 @@ from sealing.models import Workspace
 from sealing.rows import change
 from sealing.workspaces import policies
 from sealing.workspaces.actors import GATE
+
+logger = logging.getLogger(__name__)
 
 # After this long the job gives way, so that one workspace's backlog does not keep another's waiting.
 _TURN_SECONDS = 5
@@ -47,34 +50,54 @@ def catch_up(workspace: Workspace) -> None:
         pass
 
 
-def judge(observation: Observation, conversation: Conversation | None) -> Judged | None:
+def assign_traces(workspace: Workspace, limit: int | None = None) -> bool:
+    """Returns whether any was waiting."""
+    traces = list(Trace.objects.filter(workspace=workspace, waiting=True).order_by("id")[:limit])
+    for trace in traces:
+        _assign(trace, workspace)
+    return bool(traces)
+
+
+def judge(observation: Observation, conversation: Conversation | None = None) -> Judged | None:
     """The slow checks run under no lock. Returns None, and stores nothing, if the observation changed meanwhile."""
+    policy = policies.current(observation.workspace)
+    try:
+        if (conversation := conversation or store.conversation_of(observation)) is None:
+            return _save(observation, None)
+        return _save(observation, (conversation, judge_conversation(policy, conversation, now=observation.at)))
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, DataError) as error:
+        # The same content would fail again, and keep every later observation waiting.
+        logger.exception("%s could not be judged", observation.id)
+        observation.refresh_from_db(fields=["judgement", "digest", "at"])
+        blank = Conversation(id=observation.name, steps=())
+        why = f"it could not be judged ({type(error).__name__})"
+        return _save(observation, (blank, Judged(id=blank.id, at=observation.at, dated=False, unread=(why,))))
+
+
+def _save(observation: Observation, alone: tuple[Conversation, Judged] | None) -> Judged | None:
     workspace = observation.workspace
-    alone = conversation and judge_conversation(policies.current(workspace), conversation, now=observation.at)
     with transaction.atomic():
         store.lock_observations(workspace)
         same = Observation.objects.filter(id=observation.id, changes=observation.changes, erased=False)
         if not same.filter(judgement=observation.judgement).update(policy_version=workspace.policy_version):
             return None
-        if conversation is None or alone is None:
+        if alone is None:
             _merge(observation)
             return None
-        judged = draws.record(observation, alone)
-        _store(observation, conversation, judged)
+        judged = draws.record(observation, alone[1])
+        _store(observation, alone[0], judged)
     return judged
 
 
 def _judge_some(workspace_id: str) -> bool:
     """Returns whether there was anything to do."""
     workspace = Workspace.objects.get(id=workspace_id)
-    traces = list(Trace.objects.filter(workspace=workspace, waiting=True).order_by("id")[: 10 * _BATCH])
-    for trace in traces:
-        _assign(trace, workspace)
+    had_traces = assign_traces(workspace, 10 * _BATCH)
     observations = list(store.stale(workspace).order_by("policy_version", "at")[:_BATCH])
     for observation in observations:
         observation.workspace = workspace
-        judge(observation, store.conversation_of(observation))
-    return bool(traces or observations)
+        judge(observation)
+    return had_traces or bool(observations)
 
 
 def _assign(trace: Trace, workspace: Workspace) -> None:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from agents.logs.conversation import Call, Conversation
 from agents.logs.layouts import conversation_from
 from agents.replay import memory
-from agents.replay.digests import Finding, digest_of
+from agents.replay.digests import UNKNOWN_TOOL, Finding, digest_of
 from agents.replay.judging import judge_conversation
 from agents.replay.values import Judged
 from agents.replies.values import ClaimVerdict
@@ -48,13 +48,12 @@ class ConversationExample(Table):
 
     def failures(self, policy: Policy) -> Iterator[str]:
         now = datetime.now(UTC)
-        pairs = [
-            (it, judge_conversation(policy, it, replies=it is self.conversation, now=now))
-            for it in (*self.before, self.conversation)
-        ]
+        # Each has an id of its own, or two that are alike would be taken for copies of one.
+        each = [it.model_copy(update={"id": str(n)}) for n, it in enumerate((*self.before, self.conversation), 1)]
+        pairs = [(it, judge_conversation(policy, it, replies=it is each[-1], now=now)) for it in each]
         *_, (_, judged) = memory.together(pairs)
-        if all(expected.finds is None for expected in self.expect):  # what was not read might have been found
-            yield from (f"not read: {part}" for part in judged.unread)
+        if any(it.verdict or it.does_not_find for it in self.expect):  # what was not read might have been found
+            yield from (f"not read: {part}" for _, alone in pairs for part in alone.unread)
         for expected in self.expect:
             yield from (f"{expected}: {failure}" for failure in _failures(expected, judged))
 
@@ -91,6 +90,8 @@ def _failures(expected: Expectation, judged: Judged) -> Iterator[str]:
         yield f"expected {expected.finds}, and found {', '.join(causes) or 'nothing'}"
     if expected.does_not_find and _any_is(causes, expected.does_not_find):
         yield f"{expected.does_not_find} is found. {why}".strip()
+    elif expected.does_not_find and (unjudged := {UNKNOWN_TOOL, "check_error"}.intersection(causes)):
+        yield f"it was not checked for {expected.does_not_find}: {min(unjudged)}"
 
 
 def _any_is(causes: list[str], wanted: str) -> bool:

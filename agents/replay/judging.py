@@ -33,6 +33,8 @@ def judge_conversation(
     settings = policy.section(Replay) or Replay()
     at = conversation.at or settings.now or now or datetime.now(UTC)
     run, checked, unread = _Run(policy, settings, conversation, at), [], list(conversation.unread)
+    if not (conversation.steps or unread):
+        unread.append("it has no message that could be read")
     for number, step in enumerate(conversation.steps):
         try:
             if isinstance(step, Call):
@@ -99,6 +101,8 @@ class _Run:
         call, rule = self.calls[name], self.policy.tools.get(alias.tool)
         output = alias.output(results.output_of(step.output))
         state, why = results.state_of(call.tool, rule, step, call.acts, output)
+        if call.acts and call.result == "ok" and state != State.DONE:
+            state, why = State.QUARANTINED, "The log has two results for this call, and they disagree."
         ending = {"result": ENDINGS.get(state, "unknown"), "result_step": number, "why_unknown": why}
         self.calls[name] = call.model_copy(update=ending)
         if state == State.FAILED or (state != State.DONE and not call.acts):

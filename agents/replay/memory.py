@@ -1,5 +1,6 @@
 """What conversations share: fences, balances and budgets. Each is a limit on the sum of what earlier calls drew."""
 
+import hashlib
 import tempfile
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -11,6 +12,7 @@ from operator import itemgetter
 
 from agents.logs.conversation import Conversation
 from agents.replay.values import NEEDS_APPROVAL, Judged, JudgedCall
+from counterfoil.canonical import Json
 from sealing.checks.values import Draw, Reason, hold
 
 ALREADY_DONE = "already_done"
@@ -39,7 +41,7 @@ def fence_draw(fence: str) -> Draw:
 def drawn_by(call: JudgedCall, order: str) -> Iterator[tuple[str, Drawn]]:
     """Each draw with its key. `order` puts conversations of the same moment in order, and has a fixed length.
 
-    A call that may have happened counts, whatever the checks said of it. It counts once on a key that two windows share.
+    A call that may have happened counts, whatever the checks said of it, and once on a key that two windows share.
     """
     counted: set[str] = set()
     for draw in call.draws:
@@ -92,22 +94,53 @@ def recalled(judged: Judged, over: Overdrawn) -> Judged:
 
 
 def together(pairs: Iterable[tuple[Conversation, Judged]]) -> Iterator[tuple[Conversation, Judged]]:
-    """The same pairs in the same order, each with what happened before it in the others."""
+    """The pairs in the same order, each with what happened before it in the others.
+
+    A conversation that the log repeats, whole or as it grew, is given once, in its longest form.
+    """
     by_key: dict[str, list[Drawn]] = defaultdict(list)
     owners: dict[str, list[tuple[int, str, int, int]]] = defaultdict(list)  # conversation and its id, step, position
+    copies = _Copies()
     # A log need not be in order of time, so all is read first. The file has no name, and vanishes when it is closed.
     with tempfile.TemporaryFile() as spool:
         for number, (conversation, judged) in enumerate(pairs):
             spool.writelines(part.model_dump_json().encode() + b"\n" for part in (conversation, judged))
+            copies.add(number, conversation)
             for call in judged.calls:
                 for position, (key, drawn) in enumerate(drawn_by(call, f"{number:012}")):
                     by_key[key].append(drawn)
                     owners[key].append((number, judged.id, call.step, position))
         over: dict[int, dict[tuple[int, int], str]] = defaultdict(dict)
         for key, draws in by_key.items():
-            for late, last in overdrawn(draws):
-                (number, _, step, position), (other, other_id, _, _) = owners[key][late], owners[key][last]
+            kept = [place for place, owner in enumerate(owners[key]) if owner[0] not in copies.replaced]
+            for late, last in overdrawn([draws[place] for place in kept]):
+                number, _, step, position = owners[key][kept[late]]
+                other, other_id, _, _ = owners[key][kept[last]]
                 over[number][step, position] = "" if other == number else other_id
         spool.seek(0)
         for number, (first, second) in enumerate(zip(spool, spool, strict=True)):
-            yield Conversation.model_validate_json(first), recalled(Judged.model_validate_json(second), over[number])
+            if number not in copies.replaced:
+                judged = recalled(Judged.model_validate_json(second), over[number])
+                yield Conversation.model_validate_json(first), judged
+
+
+class _Copies:
+    """Which conversations are the same as another with their id, or only its beginning."""
+
+    def __init__(self) -> None:
+        self.replaced: set[int] = set()
+        self._begun: dict[str, str] = defaultdict(str)  # by id; one text is far smaller than a set
+        self._whole: dict[str, tuple[int, int]] = {}  # its number, and how many of its parts were not read
+
+    def add(self, number: int, conversation: Conversation) -> None:
+        def fingerprint(value: Json) -> str:
+            return hashlib.blake2b(repr((conversation.id, value)).encode(), digest_size=12).hexdigest()
+
+        *shorter, whole = conversation.beginnings(fingerprint)
+        same, unread = self._whole.get(whole), len(conversation.unread)
+        if whole in self._begun[conversation.id] or (same and unread <= same[1]):
+            self.replaced.add(number)
+            return
+        self.replaced.update(self._whole.pop(it)[0] for it in (*shorter, whole) if it in self._whole)
+        self._begun[conversation.id] += "".join(shorter)
+        self._whole[whole] = number, unread

@@ -62,8 +62,11 @@ def ending_of(name: str, rule: ToolRule | None, result: Result, acts: bool) -> t
 
 
 def state_of(name: str, rule: ToolRule | None, result: Result, acts: bool, body: Json) -> tuple[State, str]:
-    if result.mark == "failed" or result.output.startswith("Error"):
+    if result.mark == "failed":
         return State.FAILED, ""
+    if result.output.startswith("Error"):
+        is_cut_off = acts and _CUT_OFF.search(result.output)
+        return (State.QUARANTINED, "The call was cut off, and may have happened.") if is_cut_off else (State.FAILED, "")
     if result.mark == "unknown":
         return State.QUARANTINED, "The log says that the call was cut short."
     rules = rules_of(rule)
@@ -73,6 +76,8 @@ def state_of(name: str, rule: ToolRule | None, result: Result, acts: bool, body:
     live = outcomes.of_effect(body, rules, verbs=verbs)
     if live.state != State.QUARANTINED:
         return live.state, "The answer says that it is still pending." if live.state == State.PENDING else ""
+    if outcomes.listed_refusal(body, rules):  # beside a claim of success, which no mark or wording can settle
+        return live.state, live.attention
     # A live error is quarantined because a retry might pay twice. Nothing is retried here, so it is taken at its word.
     judged = outcomes.without_data(body, rules)
     against, meanings = envelopes.sign_against_report(judged, verbs=verbs), _meanings(judged)

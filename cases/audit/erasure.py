@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from agents.models import Observation, Trace
 from agents.observing import erasure as observed
+from agents.observing.judging import assign_traces
 from cases.intake import documents
 from cases.models import Case, CaseRun, CaseTerm, Cohort
 from cases.models.cohorts import FROZEN_CASE
@@ -60,12 +61,14 @@ def of_run(id: str, actor: Actor) -> Selection:
 
 
 def of_conversation(name: str, actor: Actor) -> Selection:
+    assign_traces(actor.workspace)  # spans that no worker has reached belong to no conversation yet
     selection = Selection([], set(), set(), observed.named(name.strip(), actor.workspace))
     return _found("conversation", selection, actor.workspace)
 
 
 def of_customer(customer: str, actor: Actor) -> Selection:
     workspace, customer = actor.workspace, customer.strip()
+    assign_traces(workspace)
     paid = Action.objects.filter(customer=workspace.fingerprint(["customer", customer]))
     roots = {*paid.values_list("run__root", flat=True), *_runs_about(customer, workspace)}
     key = documents.term_key(workspace, customer)

@@ -1,6 +1,7 @@
 """What every command shares. Exit status: 0 fine, 1 a check failed or input was refused, 2 wrong use."""
 
 import json
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
@@ -19,6 +20,8 @@ from sealing.refusals import Refused, Unavailable
 from sealing.workspaces import setup
 from sealing.workspaces.actors import Actor, gate
 from sealing.workspaces.policy_files import PolicySource, read_policy
+
+_PIPE_CLOSED = 141  # what a shell reports for SIGPIPE
 
 
 class Command(BaseCommand):
@@ -68,10 +71,15 @@ class Command(BaseCommand):
 
     def say(self, words: str, row: Json = None) -> None:
         """Print the row under --json, and the words otherwise."""
-        if not self.options.get("json"):
-            self.stdout.write(printable(words))
-        elif row is not None:
-            self.stdout.write(json.dumps(row))
+        try:
+            if not self.options.get("json"):
+                self.stdout.write(printable(words))
+            elif row is not None:
+                self.stdout.write(json.dumps(row))
+            self.stdout.flush()
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stdout.fileno())  # or Python's last flush would complain
+            raise SystemExit(_PIPE_CLOSED) from None
 
     def warn(self, words: str) -> None:
         self.stderr.write(printable(words))

@@ -28,18 +28,6 @@ ROLLING = '[[budgets.USD.rolling]]\nwithin = "2d"\nper = "customer"\ncount = 2\n
 ROLLING += '[[budgets.USD.rolling]]\nwithin = "1d"\nper = "customer"\namount = 80_00\n'
 
 
-@pytest.fixture
-def post(gate):
-    gate.load(POLICY)
-
-    def post(document, **headers):
-        response = gate.api("observer").post("/observations", document, **headers)
-        assert response.status_code == 200, response.content
-        return response.json()
-
-    return post
-
-
 def causes():
     rows = Observation.objects.order_by("name")
     return {row.name: [it["cause"] for it in row.digest["findings"]] for row in rows}

@@ -53,3 +53,22 @@ def test_a_case_must_be_decided_as_expected(tmp_path, rest, failure):
 
 def test_an_example_that_cannot_be_read_fails(tmp_path):
     assert "not JSON" in failures(tmp_path, "{")
+
+
+@pytest.mark.parametrize("where", ["conversation", "before"])
+def test_an_all_clear_is_not_shown_by_a_log_that_was_not_all_read(tmp_path, where):
+    odd = ticket("u", "A-2", read=False)
+    odd["messages"].append({"type": "wire_call"})
+    example = {"conversation": ticket("t", read=False)} | {where: odd if where == "conversation" else [odd]}
+    expect = [{"call": "call_0", "finds": "gap"}, {"call": "call_0", "does_not_find": "already_done"}]
+    assert "not read" in failures(tmp_path, example | {"expect": expect})
+
+
+def test_a_tool_that_the_policy_has_lost_does_not_pass_for_one_with_nothing_found(tmp_path):
+    example = {"conversation": ticket("t", read=False), "expect": [{"call": "call_0", "does_not_find": "gap"}]}
+    assert "unknown_tool" in failures(tmp_path, example, 'tools.get_order.risk = "read"')
+
+
+def test_an_earlier_conversation_counts_even_if_it_is_just_the_same(tmp_path):
+    example = {"conversation": ticket("t"), "before": [ticket("t")], "expect": [{"step": 3, "finds": "already_done"}]}
+    assert failures(tmp_path, example) == ""

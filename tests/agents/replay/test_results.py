@@ -82,3 +82,24 @@ def test_a_teams_names_are_mapped_onto_a_shipped_policys(tmp_path):
         return replay(read_policy(tmp_path).policy, messages)["calls"][-1]["verdict"]
 
     assert (verdict("pending"), verdict("delivered")) == ("clear", "refuse")
+
+
+def test_an_error_that_says_the_call_timed_out_leaves_it_unknown():
+    assert [ending("Error: the provider timed out", acts=acts) for acts in (True, False)] == ["unknown", "failed"]
+
+
+def test_a_refusal_that_the_policy_names_is_not_outweighed_by_a_word_of_success(gate):
+    rules, answer = 'result.failed_if = ["$.hold_code"]', {"status": "ok", "hold_code": "R7"}
+    assert ending(answer, "ok", rules=rules) == "unknown"
+    gate.load(f'[tools.swap]\nrisk = "safe"\n{rules}')
+    api = gate.api("host")
+    action = api.post(f"/runs/{gate.open_run().id}/actions", {"tool": "swap", "input": {}}).json()
+    api.post("/permits/redeem", {"permit": action["permit"], "tool": "swap", "input": {}})
+    report = {"permit": action["permit"], "outcome": "done", "evidence": {"returned": answer}}
+    assert api.post(f"/actions/{action['id']}/report", report).json()["state"] == "quarantined"
+
+
+def test_a_failure_after_a_success_of_the_same_call_leaves_it_unknown():
+    policy = Policy.model_validate({"tools": {"refund": {"risk": "irreversible"}}})
+    messages = chat(("refund", {}, {"status": "succeeded"}))
+    assert replay(policy, [*messages, messages[-1] | {"content": "Error: no"}])["calls"][0]["result"] == "unknown"
