@@ -90,6 +90,6 @@ def _try_out(draft: Draft, examples: Examples) -> None:
             notes.append(f"whether {count['unknown']:,} of {calls} went through is unknown. Set `result.status`.")
     if total := sum(counts.values(), Counter[str]()):
         draft.trial = (
-            f"Tried on {counted(total['calls'], 'recorded action')}, its rules stop {total['stopped']:,}. "
-            "Every irreversible action also waits for a person."
+            f"Tried on {counted(total['calls'], 'recorded action')}, its rules stop {total['stopped']:,}, "
+            "not counting repeats across conversations. Every irreversible action also waits for a person."
         )

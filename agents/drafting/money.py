@@ -44,6 +44,11 @@ def learn_money(tool: Tool, needs: dict[str, Need], shown: Json) -> None:
         for label, need in needs.items():
             if need.match and _learn_bound(tool, label, need, amounts[0]):
                 break
+        else:
+            if any(need.match for need in needs.values()):
+                tool.undecided.append(
+                    f"no field of its record bounds {amounts[0]}, so it may exceed what is owed. Consider `at_most`."
+                )
     elif _is_free(tool):
         why = f"Its name is not about money, and none of its {len(tool.calls):,} calls names an amount or a payment."
         tool.add("money", value=False, why=why)

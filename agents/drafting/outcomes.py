@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 
+from agents.adapters import outcomes
+from agents.adapters.reported import Results
 from agents.drafting import fields
 from agents.drafting.examples import Example, not_failed
 from agents.drafting.fields import ANY, Place
@@ -12,6 +14,7 @@ from counterfoil.canonical import Json
 from sealing import jsonpath
 from sealing.checks import envelopes
 from sealing.checks.binding import as_text
+from sealing.states import State
 
 _FAILURE = re.compile(
     r"\b(fail\w*|errors?|declined?|denied|reject\w*|refused|invalid|ineligible|insufficient|unavailable|unable|not|no"
@@ -37,10 +40,33 @@ def learn_outcomes(tool: Tool) -> dict[str, Json]:
     for place in sorted(signs.keys() - data, key=lambda it: (-len(signs[it]), len(it), it)):
         if _learn_status(tool, place):
             break
+    if not tool.value("result", "status"):
+        _guard_against_soft_failures(tool)
     if data:
         why = f"These only repeat the call's arguments, or the record as it was, in {counted(len(unknown), 'answer')}."
         tool.add("result", "only_data", value=[fields.path_of(place) for place in data], why=why)
     return {keys[1]: rule.value for keys, rule in tool.rules.items() if keys[0] == "result"}
+
+
+def _guard_against_soft_failures(tool: Tool) -> None:
+    """Replay reads prose for its meaning. A live gate does not, so it needs a `status` to doubt a failure in prose."""
+    verbs = envelopes.name_of(tool.name).split("_")
+    missed = [
+        call.output
+        for call in tool.calls
+        if call.ending == "failed" and call.result and call.result.mark != "failed"
+        if not envelopes.sign_against_report(call.output, verbs=verbs)
+    ]
+    if not missed:
+        return
+    if all(isinstance(output, str) for output in missed) and _learn_status(tool, ()):
+        rules = Results.model_validate({"status": tool.value("result", "status")})
+        if all(outcomes.of_effect(output, rules).state != State.DONE for output in missed):
+            return
+        del tool.rules["result", "status"]
+    tool.undecided.append(
+        f"a live gate would take {counted(len(missed), 'failure')} in the logs for success. Set `result.status`."
+    )
 
 
 def _is_data(place: Place, signs: list[tuple[Example, Json]], tool: Tool) -> bool:

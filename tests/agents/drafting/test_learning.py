@@ -5,6 +5,8 @@ from functools import cache
 
 import pytest
 
+from agents.adapters.outcomes import of_effect
+from agents.adapters.reported import rules_of
 from agents.drafting import examples
 from agents.drafting.learning import draft_from, policy_of
 from agents.drafting.writing import files_of
@@ -190,3 +192,27 @@ def test_an_action_needs_the_record_that_it_is_named_for_though_a_third_of_its_c
     draft = drafted([*map(refund, range(4)), *careless])
     assert tools_of(draft)["refund_order"]["needs"]["order"]["tool"] == "get_order"
     assert any("often skipped" in note for note in draft.undecided)
+
+
+def test_a_failure_in_prose_does_not_pass_for_success_once_the_draft_is_enforced():
+    failure = "The refund could not be made: the card has expired."
+    worked = [refund(n, result=f"Refunded £12.00 for order A-10{n}.") for n in range(5)]
+    draft = drafted([*worked, refund(6, result=failure)])
+    rules = rules_of(policy_of(draft).tools["refund_order"])
+    assert list(rules.status.done) == ["Refunded * for order *"]
+    assert of_effect("Refunded £7.50 for order B-2.", rules).state == "done"
+    assert of_effect(failure, rules).state == "quarantined"
+    assert not [note for note in draft.undecided if "for success" in note]
+
+
+def test_a_failure_in_prose_that_no_status_can_tell_from_success_is_left_to_a_person():
+    draft = drafted([refund(1), refund(2), refund(3, result="The refund could not be made: the card has expired.")])
+    assert "result" not in tools_of(draft)["refund_order"]
+    assert any("would take 1 failure in the logs for success" in note for note in draft.undecided)
+
+
+@pytest.mark.parametrize("amount, is_bounded", [(40, True), (55, False)])
+def test_an_amount_that_its_record_does_not_bound_is_pointed_out(amount, is_bounded):
+    draft = drafted(refund(n, amount=amount, said=f"I have refunded ${amount}.") for n in range(5))
+    assert ("at_most" in tools_of(draft)["refund_order"]["needs"]["order"]) == is_bounded
+    assert any("no field of its record bounds amount" in note for note in draft.undecided) != is_bounded
