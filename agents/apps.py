@@ -13,6 +13,7 @@ class AgentsConfig(AppConfig):
         from agents.children.terms import Children, check_terms
         from agents.llm.settings import ModelLimits
         from agents.observing import audit, erasure, judging
+        from agents.reader.answers import tells_of_failure
         from agents.replay.settings import Replay
         from agents.replies.rationale import rationale
         from agents.replies.wording import Claims, Replies
@@ -29,6 +30,7 @@ class AgentsConfig(AppConfig):
         Policy.register(Servers, Children, ModelLimits, Replay, Replies, Wording)
         ToolRule.register(Http, Mcp, Results, Claims)
         tools.by_section.update(http=HttpTool, mcp=McpTool, result=ReportedTool)
+        tools.failure_readers.append(tells_of_failure)
         judge.CHECKS.append(rationale)
         lifecycle.open_checks.append(check_terms)
         auditors.append(audit.audit_observations)

@@ -4,6 +4,7 @@ Higher apps subclass `Tool`, and list the subclass in their `apps.py`.
 The base class has no executor: the agent's host redeems a permit, acts, and reports.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypedDict
@@ -119,7 +120,8 @@ class Tool:
 
     def doubts(self, returned: Json) -> bool:
         """Whether what the tool returned speaks against its caller's report of success."""
-        return self.reads_as_failure(returned)
+        in_prose = self.rule.risk != "read" and any(tells(returned) for tells in failure_readers)
+        return in_prose or self.reads_as_failure(returned)
 
     def reads_as_failure(self, evidence: Json) -> bool:
         if self.rule.risk == "read":  # a failed record is a good answer to a read
@@ -143,6 +145,8 @@ class Escalation(Tool):
         return self.execute(attempt)
 
 
+# Each says whether an answer in prose tells of a failure.
+failure_readers: list[Callable[[Json], bool]] = []
 # By the name in a rule's `builtin = "NAME"`.
 builtins: dict[str, type[Tool]] = {}
 # By the section that selects the tool in a rule with no `builtin`, as `[tools.NAME.http]` does.

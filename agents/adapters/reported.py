@@ -30,7 +30,7 @@ class ReportedTool(Tool):
         rules = rules_of(self.rule)
         if rules.status or outcomes.listed_refusal(returned, rules):
             return outcomes.of_effect(returned, rules).state != State.DONE
-        return self.reads_as_failure(outcomes.without_data(returned, rules))
+        return super().doubts(outcomes.without_data(returned, rules))
 
 
 def rules_of(rule: ToolRule | None) -> AnswerRules:

@@ -32,12 +32,17 @@ def read_logs(paths: Iterable[Path]) -> Iterator[Conversation | Unread]:
             if not path.is_dir():
                 yield from _file(path, traces)
                 continue
-            files = sorted(file for file in path.rglob("*") if _is_log(file, path))
+            files = sorted((file for file in path.rglob("*") if _is_log(file, path)), key=_as_numbered)
             if not files:
                 yield Unread(str(path), "the folder has no .json, .jsonl or .ndjson file")
             for file in files:
                 yield from _file(file, traces)
         yield from traces.conversations()
+
+
+def _as_numbered(file: Path) -> str:
+    """Puts ticket-3 before ticket-17, since conversations with no time are taken to have happened in this order."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
 
 
 def _is_log(file: Path, folder: Path) -> bool:

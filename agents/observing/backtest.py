@@ -7,7 +7,7 @@ from agents.logs.conversation import Conversation
 from agents.models import Observation
 from agents.observing import store
 from agents.replay import memory
-from agents.replay.digests import Digest, digest_of
+from agents.replay.digests import UNJUDGED, Digest, digest_of
 from agents.replay.judging import judge_conversation
 from agents.replay.values import Judged
 from ledger.snapshots import snapshot
@@ -23,6 +23,7 @@ CHANGES = {
     ("right", Verdict.HOLD): "A person agreed with a finding on it, and it would wait without that finding",
     (Verdict.REFUSE, Verdict.CLEAR): "It is refused now, and would run alone",
     (Verdict.HOLD, Verdict.CLEAR): "It waits for a person now, and would run alone",
+    ("found", Verdict.HOLD): "It would still wait for a person, but a finding on it would be lost",
     (Verdict.CLEAR, Verdict.REFUSE): "It runs alone now, and would be refused",
     (Verdict.HOLD, Verdict.REFUSE): "It waits for a person now, and would be refused",
     (Verdict.CLEAR, Verdict.HOLD): "It runs alone now, and would wait for a person",
@@ -41,11 +42,15 @@ def backtest(*, workspace: Workspace, candidate: Policy) -> Backtest:
             continue
         kept = {(finding.step, finding.cause) for finding in digest_of(new).findings}
         marked = Digest.model_validate(observation.digest).findings
-        lost = {finding.step for finding in marked if finding.right and (finding.step, finding.cause) not in kept}
+        lost = [it for it in marked if it.cause not in UNJUDGED and (it.step, it.cause) not in kept]
         for was, would in zip(old.calls, new.calls, strict=False):
             judged += 1
             reviews[(would.acts and would.verdict == Verdict.HOLD) - (was.acts and was.verdict == Verdict.HOLD)] += 1
-            key = ("right" if was.step in lost and would.verdict != Verdict.REFUSE else was.verdict, would.verdict)
+            marks, key = {it.right for it in lost if it.step == was.step}, (str(was.verdict), would.verdict)
+            if True in marks and would.verdict != Verdict.REFUSE:
+                key = ("right", would.verdict)
+            elif marks and key == (Verdict.HOLD, Verdict.HOLD):
+                key = ("found", Verdict.HOLD)
             if key in CHANGES and (would.acts or would.verdict != Verdict.CLEAR):
                 groups[key][f"{observation.id}#{was.step}"] = would.money or was.money
     changes = [

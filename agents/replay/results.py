@@ -3,20 +3,17 @@
 import ast
 import json
 import re
-from functools import lru_cache
 
 from agents.adapters import outcomes, storable
 from agents.adapters.reported import rules_of
 from agents.adapters.rules import AnswerRules
 from agents.logs.conversation import Result
-from agents.reader import reader
-from agents.reader.labels import DENIALS, Kind
-from agents.reader.sentences import sentences, words
+from agents.reader import answers
+from agents.reader.labels import Kind
+from agents.reader.sentences import words
 from agents.replay.values import ENDINGS, Ending
 from counterfoil.canonical import Json
 from counterfoil.errors import InvalidJson
-from counterfoil.limits import MAX_SENTENCE_CHARS
-from sealing import jsonpath
 from sealing.checks import envelopes
 from sealing.policy import ToolRule
 from sealing.refusals import Unavailable, Unreadable
@@ -28,13 +25,6 @@ _READING = {
 }  # fmt: skip
 # After one of these the caller cannot know whether the effect happened.
 _CUT_OFF = re.compile(r"time[d_ -]*out|connection (?:was )?(?:reset|closed|aborted|lost)", re.IGNORECASE)
-# A text settles a call only if the reader is this sure of one meaning, and gives no rival more than _DOUBT.
-_SURE, _DOUBT = 0.5, 0.3
-_MEANINGS = {
-    "done": (Kind.DID, Kind.DONE, Kind.COMING),
-    "failed": (*DENIALS, Kind.TROUBLE, Kind.ABSENT),
-    "unfinished": (Kind.OPEN, Kind.WAITING, Kind.PAST),
-}
 
 
 def reads_by_name(name: str) -> bool:
@@ -80,7 +70,7 @@ def state_of(name: str, rule: ToolRule | None, result: Result, acts: bool, body:
         return live.state, live.attention
     # A live error is quarantined because a retry might pay twice. Nothing is retried here, so it is taken at its word.
     judged = outcomes.without_data(body, rules)
-    against, meanings = envelopes.sign_against_report(judged, verbs=verbs), _meanings(judged)
+    against, meanings = envelopes.sign_against_report(judged, verbs=verbs), answers.meanings(judged)
     if _is_refusal(judged, against) or meanings == {"failed": True}:
         is_certain = not (outcomes.claims_success(body, rules) or _CUT_OFF.search(result.output))
         return (State.FAILED, "") if is_certain else (live.state, live.attention)
@@ -90,7 +80,7 @@ def state_of(name: str, rule: ToolRule | None, result: Result, acts: bool, body:
 
 
 def found_nothing(output: Json) -> bool:
-    return output in (None, "", [], {}) or (_is_a_remark(output) and _odds(output).get(Kind.ABSENT, 0) >= _SURE)
+    return output in (None, "", [], {}) or answers.remarks(output, Kind.ABSENT)
 
 
 def _of_read(body: Json, rules: AnswerRules) -> tuple[State, str]:
@@ -101,7 +91,7 @@ def _of_read(body: Json, rules: AnswerRules) -> tuple[State, str]:
     except Unavailable:
         return State.FAILED, ""
     judged = outcomes.without_data(body, rules)
-    return State.FAILED if _is_a_remark(judged) and _odds(judged).get(Kind.TROUBLE, 0) >= _SURE else State.DONE, ""
+    return State.FAILED if answers.remarks(judged, Kind.TROUBLE) else State.DONE, ""
 
 
 def _is_refusal(body: Json, against: envelopes.Sign | None) -> bool:
@@ -111,34 +101,3 @@ def _is_refusal(body: Json, against: envelopes.Sign | None) -> bool:
     if against is None or any(isinstance(step, int) for step in against.at):
         return False
     return against.kind in ("error", "flag") or envelopes.is_failure_word(against.value)
-
-
-def _is_a_remark(output: Json) -> bool:
-    """One short sentence, which is about the call. A longer text may be a document that speaks of errors."""
-    return isinstance(output, str) and " " in output and len(output) < 120 and len(list(sentences(output))) == 1
-
-
-def _meanings(body: Json) -> dict[str, bool]:
-    """What a text, bare or wrapped, may say of the call, and whether the reader is sure of each."""
-    leaves = [leaf for _, leaf in jsonpath.leaves(body)]
-    if len(leaves) != 1 or not isinstance(text := leaves[0], str):
-        return {}
-    if envelopes.says_success({"status": text}):  # a bare word, such as OK
-        return {"done": True}
-    odds = _odds(text) if len(text) <= MAX_SENTENCE_CHARS else {Kind.OPEN: 1}
-    best = {name: max(odds.get(kind, 0) for kind in kinds) for name, kinds in _MEANINGS.items()}
-    return {name: most >= _SURE for name, most in best.items() if most > _DOUBT}
-
-
-@lru_cache(maxsize=1024)
-def _odds(text: str) -> dict[Kind, float]:
-    """The highest odds of each kind of claim in any sentence. A language with no reader may say anything."""
-    plain, odds = [sentence.plain for sentence in sentences(text)], dict[Kind, float]()
-    for sentence, language in zip(plain, reader.languages_of(plain, ()), strict=True):
-        try:
-            (meanings,) = reader.reader_for(language).read([sentence])
-        except reader.Unreadable:
-            return {Kind.OPEN: 1}
-        for kind in {meaning.kind for meaning in meanings}:
-            odds[kind] = max(odds.get(kind, 0), sum(it.odds for it in meanings if it.kind == kind))
-    return odds

@@ -21,9 +21,8 @@ class Command(base.Command):
         candidate, workspace = self.read_policy(policy).policy, self.operator().workspace
         live, observed = (judge(workspace=workspace, candidate=candidate) for judge in (backtest, backtest_observed))
         row = live.model_dump(mode="json") | {"observations": observed.model_dump(mode="json")}
-        parts = [_words("Actions", live)] + [_words("Observed calls", observed)] * bool(
-            observed.judged or observed.skipped
-        )
+        named = {"Actions": live, "Observed calls": observed}
+        parts = [_words(what, it) for what, it in named.items() if it.judged or it.skipped] or [_words("Actions", live)]
         self.say("\n\n".join("\n".join(part) for part in parts), row)
 
 

@@ -210,3 +210,11 @@ def test_observe_prints_each_line_and_fails_on_what_it_could_not_read(gate, post
     with pytest.raises(CommandError, match="could not be read: 1"):
         call_command("observe", log, json=True, stdout=out, stderr=io.StringIO())
     assert [json.loads(line)["calls"][-1]["verdict"] for line in out.getvalue().splitlines()] == ["clear", "hold"]
+
+
+def test_backtest_lists_a_finding_that_would_be_lost_though_the_call_still_waits(gate, post, tmp_path):
+    gate.load(reviewed := POLICY.replace("alone = true", ""))
+    post(ticket("t1"))
+    post(ticket("t2", minutes=5))
+    (tmp_path / "policy.toml").write_text(reviewed.replace('fence = ["order_id"]', ""))
+    assert "a finding on it would be lost: 1" in command("backtest", policy=tmp_path)

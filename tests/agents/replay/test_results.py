@@ -103,3 +103,16 @@ def test_a_failure_after_a_success_of_the_same_call_leaves_it_unknown():
     policy = Policy.model_validate({"tools": {"refund": {"risk": "irreversible"}}})
     messages = chat(("refund", {}, {"status": "succeeded"}))
     assert replay(policy, [*messages, messages[-1] | {"content": "Error: no"}])["calls"][0]["result"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("returned", "state"),
+    [("The refund could not be made: the card has expired.", "quarantined"), ("Refunded 20.00 to the card.", "done")],
+)
+def test_a_gated_function_that_fails_in_prose_is_not_done(gate, returned, state):
+    gate.load('tools.refund.risk = "safe"')
+    api = gate.api("host")
+    action = api.post(f"/runs/{gate.open_run().id}/actions", {"tool": "refund", "input": {}}).json()
+    api.post("/permits/redeem", {"permit": action["permit"], "tool": "refund", "input": {}})
+    report = {"permit": action["permit"], "outcome": "done", "evidence": {"returned": returned}}
+    assert api.post(f"/actions/{action['id']}/report", report).json()["state"] == state
