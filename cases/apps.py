@@ -119,7 +119,7 @@ def _register_audit() -> None:
 
 
 def _register_statement() -> None:
-    from agents.statement.wording import ToolWording, defaults
+    from agents.statement.wording import ToolWording, defaults, itemised
 
     refund = ToolWording(like="refund", to="destination")
     defaults |= {
@@ -132,4 +132,9 @@ def _register_statement() -> None:
         "escrow.refund": refund,
         # It moves nothing, and its amount is only a proposal. The movements that follow it are told.
         "escrow.ruling": ToolWording(hidden=True),
+        "shop.refund": ToolWording(like="refund"),
+        "shop.credit": ToolWording(like="store_credit"),
+        "shop.replace": ToolWording(like="replacement"),
+        "shop.cancel": ToolWording(like="cancellation"),
     }
+    itemised |= {"shop.refund", "shop.credit", "shop.replace", "shop.cancel"}

@@ -24,6 +24,15 @@ SLOTS = {
     "to": {"what", "digits"},
     "about": {"what", "digits"},
 }
+# A policy that adds a language need not give these, since it may be older than they are. They are then in English.
+LATER_SLOTS = {
+    **{key: {"what"} for key in ("needs_yes", "not_started")},
+    **{key: set() for key in ("ask", "no_shipping", "yes", "no")},
+    **{f"tender.{kind}": {"amount"} for kind in ("card", "gift_card", "store_credit", "other")},
+    "shipping": {"amount"},
+    "order": {"what", "order"},
+    "ending": {"what", "digits"},
+}
 
 
 class ToolWording(Table):
@@ -36,6 +45,8 @@ class ToolWording(Table):
 
 # By a rule's `builtin`. Higher apps add theirs, so that a policy stored long ago is worded too.
 defaults: dict[str, ToolWording] = {}
+# The builtins that derive an order's name, lines and tenders from records. An agent's own words are never repeated.
+itemised: set[str] = set()
 _PLAIN = ToolWording()
 
 
@@ -85,11 +96,12 @@ class Wording(Section):
             raise ValueError(f"{place}: no format for amounts is known in this language") from None
         if tag != widenings(tag)[0]:
             raise ValueError(f"{place}: write it as {widenings(tag)[0]}")
+        known = SLOTS | LATER_SLOTS
         for key, text in phrases.items():
-            if key not in SLOTS:
-                raise ValueError(f"{place}.{key}: not one of {', '.join(SLOTS)}")
-            if set(SLOT.findall(text)) != SLOTS[key] or set(SLOT.sub("", text)) & set("{}"):
-                slots = " and ".join(f"{{{slot}}}" for slot in sorted(SLOTS[key]))
+            if key not in known:
+                raise ValueError(f"{place}.{key}: not one of {', '.join(known)}")
+            if set(SLOT.findall(text)) != known[key] or set(SLOT.sub("", text)) & set("{}"):
+                slots = " and ".join(f"{{{slot}}}" for slot in sorted(known[key]))
                 raise ValueError(f"{place}.{key}: " + (f"takes exactly {slots}" if slots else "takes no slots"))
         if missing := [key for key in SLOTS if not self.phrase(tag, key)]:
             raise ValueError(f"{place}: only {', '.join(LANGUAGES)} are shipped, so give {', '.join(missing)}")

@@ -3,7 +3,7 @@ from babel.messages.pofile import read_po
 
 from agents.statement.languages import LANGUAGES, LOCALE, shipped
 from agents.statement.sentences import passages
-from agents.statement.wording import SLOT, SLOTS
+from agents.statement.wording import LATER_SLOTS, SLOT, SLOTS
 from sealing.checks.values import RunHistory
 from sealing.workspaces.policy_files import SHIPPED, read_policy
 from tests.agents.statement.runs import STORE, action, own, said
@@ -21,7 +21,7 @@ def test_a_language_has_every_phrase_with_its_slots_and_is_compiled(language):
     phrases = source(language)
     assert phrases.keys() == source("en").keys() >= SLOTS.keys()
     for key, text in phrases.items():
-        assert set(SLOT.findall(text)) == SLOTS.get(key, set())
+        assert set(SLOT.findall(text)) == (SLOTS | LATER_SLOTS).get(key, set())
         assert shipped(language, key) == text, "run `make translations`"
 
 
