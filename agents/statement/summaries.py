@@ -60,7 +60,7 @@ def _label(argument: str) -> str:
 def _shown(value: Json, field: str, names: dict[str, str], wording: Wording, tag: str) -> str:
     """Never shortened, since the yes is to all of it."""
     if isinstance(value, bool):
-        return fill(wording, tag, "yes" if value else "no")
+        return fill(wording, tag, "true" if value else "false")
     if value is None or value in ([], {}):
         return "—"
     if isinstance(value, list):

@@ -27,7 +27,7 @@ SLOTS = {
 # A policy that adds a language need not give these, since it may be older than they are. They are then in English.
 LATER_SLOTS = {
     **{key: {"what"} for key in ("needs_yes", "not_started")},
-    **{key: set() for key in ("ask", "no_shipping", "yes", "no")},
+    **{key: set() for key in ("ask", "no_shipping", "true", "false")},
     **{f"tender.{kind}": {"amount"} for kind in ("card", "gift_card", "store_credit", "other")},
     "shipping": {"amount"},
     "order": {"what", "order"},
