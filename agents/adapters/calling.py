@@ -27,6 +27,13 @@ class NotSent(Unavailable):
         self.retry_after = retry_after
 
 
+class StaleToken(NotSent):
+    """A token from the cache was refused and has been struck out, so the call can be made again at once."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why, timedelta())
+
+
 def within(limit: timedelta, call: Coroutine[Any, Any, T]) -> T:
     """Run a call, or cancel it and raise TimeoutError. A client's own timeouts are per read, so they set no total."""
     # A thread is needed because the caller may have an event loop, and a DNS look-up cannot be cancelled.

@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, StringConstraints, model_validator
 
-from agents.adapters import urls
+from agents.adapters import bodies, encodings, urls
+from agents.adapters.oauth import HeaderName, OAuth
 from agents.adapters.rules import AnswerRules
 from counterfoil.canonical import Json
 from sealing.policy import Duration, Flag, JsonPath, SecretName, Table
 
-HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 HeaderValue = Annotated[str, StringConstraints(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 
 
@@ -37,6 +37,9 @@ class Http(AnswerRules):
     url: urls.Template
     headers: dict[HeaderName, HeaderValue] = {}
     secret_headers: dict[HeaderName, SecretName] = {}
+    oauth: OAuth | None = None
+    body: bodies.Template | None = None  # by default, the arguments that fill no slot of the url
+    encoding: encodings.Encoding = "json"
     timeout: Duration = timedelta(seconds=30)
     idempotency_header: HeaderName | None = None
     delete_body: Flag = False  # send a DELETE's arguments as a body, not as the query
@@ -52,6 +55,10 @@ class Http(AnswerRules):
             raise ValueError("resend_within needs an idempotency_header")
         if self.delete_body and self.method != "DELETE":
             raise ValueError("delete_body goes only with the method DELETE")
+        if (self.body is not None or self.encoding != "json") and not self._has_body:
+            raise ValueError("body and encoding go only with POST, PUT, PATCH, or a DELETE that has delete_body")
+        if self.body is not None and self.pages and self.pages.argument not in self.slots:
+            raise ValueError("pages.argument needs a slot in body, such as {cursor?}")
         if self.done_on and self.status:
             raise ValueError("done_on does not go with status, which decides for every 2xx")
         if self.pages and not self.pages.argument and self.method != "GET":
@@ -67,13 +74,32 @@ class Http(AnswerRules):
                 raise ValueError("look_up.url uses {provider_ref}, so provider_ref must say where the answer has it")
         return self
 
+    @property
+    def _has_body(self) -> bool:
+        return self.method != "GET" and (self.method != "DELETE" or self.delete_body)
+
+    @property
+    def slots(self) -> dict[str, bodies.Slot]:
+        in_url = {name: bodies.Slot(name, "string", is_list=False, optional=False) for name in urls.slots(self.url)}
+        return in_url | bodies.slots(self.body)
+
+    @property
+    def longest_call(self) -> timedelta:
+        return self.timeout + (self.oauth.timeout if self.oauth else timedelta())
+
     def request(self, arguments: dict[str, Json]) -> Request:
         """Raises ValueError if the arguments do not fit."""
         url, slots = urls.fill(self.url, arguments), urls.slots(self.url)
         rest = {name: value for name, value in arguments.items() if name not in slots}
-        if self.method == "GET" or (self.method == "DELETE" and not self.delete_body):
+        if not self._has_body:
             return {"method": self.method, "url": urls.with_query(url, rest)}
-        return {"method": self.method, "url": url, "body": rest}
+        # A reviewer would approve such an argument, and it would never be sent.
+        if self.body is not None and rest.keys() - self.slots.keys():
+            raise ValueError(f"this tool takes only these arguments: {', '.join(self.slots) or 'none'}")
+        body = rest if self.body is None else bodies.fill(self.body, arguments)
+        if self.encoding == "form":
+            encodings.encode(body, self.encoding)
+        return {"method": self.method, "url": url, "body": body}
 
     def endpoint(self, arguments: dict[str, Json]) -> dict[str, Json]:
         """What conditions see as `context.http`."""

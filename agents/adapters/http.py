@@ -44,13 +44,19 @@ def read(http: Http, arguments: dict[str, Json], *, workspace: str, max_bytes: i
     return output
 
 
+def ask(http: Http, request: Request, *, workspace: str, max_bytes: int) -> Answer:
+    """Make a call that has no effect, and make it again at once if its token had been revoked."""
+    answer = exchange(http, request, workspace=workspace, max_bytes=max_bytes)
+    return exchange(http, request, workspace=workspace, max_bytes=max_bytes) if answer.stale_token else answer
+
+
 def execute(http: Http, attempt: Attempt, *, max_bytes: int, name: str = "") -> Outcome:
     """Send the stored request once. Raises Unavailable if the outcome is unknown."""
     key = attempt.idempotency_key
     try:
         answer = exchange(http, attempt.request, workspace=attempt.workspace, max_bytes=max_bytes, idempotency_key=key)
     except NotSent as error:
-        outcome = Outcome(State.FAILED, {"error": str(error)})
+        outcome = Outcome(State.FAILED, {"error": str(error)}, retry_after=error.retry_after)
     else:
         outcome = _of_success(http, answer, _verbs(http, name)) if answer.ok else _of_error(http, answer)
     return outcomes.of_send(outcome, attempt.number)
@@ -64,7 +70,7 @@ def look_up(http: Http, attempt: Attempt, *, max_bytes: int, name: str = "") -> 
         request = Request(method="GET", url=urls.fill(http.look_up.url, known))
     except ValueError:  # `provider_ref` is unknown, because the answer was lost
         return None
-    page = _page(http, exchange(http, request, workspace=attempt.workspace, max_bytes=max_bytes))
+    page = _page(http, ask(http, request, workspace=attempt.workspace, max_bytes=max_bytes))
     output = Partial(page.output) if paging.has_more(page, http) else page.output
     return outcomes.of_look_up(output, http.look_up.found, http, verbs=_verbs(http, name))
 
@@ -75,17 +81,19 @@ class HttpTool(Tool):
     def __init__(self, name: str, policy: Policy) -> None:
         super().__init__(name, policy)
         self.http = self.rule.required_section(Http)
-        self.timeout, self.resend_within = self.http.timeout, self.http.resend_within
+        self.timeout, self.resend_within = self.http.longest_call, self.http.resend_within
         self.max_bytes = policy.limits.output_bytes
 
     def check_rule(self) -> None:
         self.http.check_keys(f"tools.{self.name}.http", is_read=self.rule.risk == "read")
 
     def input_schema(self) -> Json:
-        slots = [slot for slot in urls.slots(self.http.url) if slot not in self.rule.bind]
+        cursor = self.http.pages.argument if self.http.pages and self.http.body else None
+        slots = [slot for name, slot in self.http.slots.items() if name not in (*self.rule.bind, cursor)]
         if self.rule.arguments or not slots:
             return super().input_schema()
-        return {"type": "object", "properties": {slot: {"type": "string"} for slot in slots}, "required": slots}
+        required = [slot.name for slot in slots if not slot.optional]
+        return {"type": "object", "properties": {slot.name: slot.schema for slot in slots}, "required": required}
 
     def bind(self, proposal: Proposal, history: RunHistory, now: datetime) -> Binding:
         binding = super().bind(proposal, history, now)
@@ -131,6 +139,8 @@ def _of_error(http: Http, answer: Answer) -> Outcome:
         return Outcome(State.QUARANTINED, result, attention=attention)
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Outcome(State.FAILED, result, retry_after=pause_of(answer.headers.get("retry-after", "")))
+    if answer.stale_token:
+        return Outcome(State.FAILED, result, retry_after=timedelta())
     if status in (*_REFUSALS, *http.failed_on) or (status == HTTPStatus.BAD_REQUEST and _is_refusal(http, answer.body)):
         return Outcome(State.FAILED, result)
     # Give no `failed_on` advice here: a server's own failure must never count as a refusal.
@@ -153,7 +163,7 @@ def _read_pages(http: Http, arguments: dict[str, Json], workspace: str, max_byte
     def fetch(cursor: Json, timeout: timedelta) -> paging.Page:
         request = first if cursor is None else _next_request(http, arguments, first["url"], cursor)
         timed = http.model_copy(update={"timeout": timeout})
-        return _page(http, exchange(timed, request, workspace=workspace, max_bytes=max_bytes))
+        return _page(http, ask(timed, request, workspace=workspace, max_bytes=max_bytes))
 
     return paging.read(fetch, arguments, http, http.timeout, max_bytes)
 

@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import StringConstraints, model_validator
 
 from agents.adapters import storable, urls
-from agents.adapters.endpoints import HeaderName, HeaderValue
+from agents.adapters.endpoints import HeaderValue
+from agents.adapters.oauth import HeaderName, OAuth
 from agents.adapters.rules import AnswerRules
 from counterfoil.canonical import Json, encode
 from counterfoil.errors import InvalidJson
@@ -26,6 +27,7 @@ class Server(Table):
     url: urls.Template | None = None
     headers: dict[HeaderName, HeaderValue] = {}
     secret_headers: dict[HeaderName, SecretName] = {}
+    oauth: OAuth | None = None
     command: list[str] = []
     cwd: str | None = None
     env: dict[str, str] = {}
@@ -36,7 +38,7 @@ class Server(Table):
     def _check(self) -> Self:
         if bool(self.url) == bool(self.command):
             raise ValueError("give either url or command")
-        for key in ("cwd", "env", "secret_env") if self.url else ("headers", "secret_headers"):
+        for key in ("cwd", "env", "secret_env") if self.url else ("headers", "secret_headers", "oauth"):
             if getattr(self, key):
                 raise ValueError(f"{key} does not go with {'url' if self.url else 'command'}")
         if urls.slots(self.url or ""):

@@ -20,7 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, REQUEST_TIMEOUT
 
-from agents.adapters.calling import NotSent, pause_of, trusted_roots, within
+from agents.adapters.calling import NotSent, StaleToken, pause_of, trusted_roots, within
 from agents.adapters.credentials import Credentials
 from agents.adapters.mcp import wire
 from agents.adapters.mcp.servers import Server, pins_of
@@ -49,7 +49,8 @@ class Session:
         self.definition: Json = None
         self.result: Json = None
         self.retry_after: timedelta | None = None
-        self.credentials = Credentials(workspace, server.secret_headers | server.secret_env)
+        self.unauthorized = False
+        self.credentials = Credentials(workspace, server.secret_headers | server.secret_env, server.oauth)
         self.headers = server.headers | self.credentials.headers() if server.url else {}
 
     def definitions(self) -> list[Json]:
@@ -64,6 +65,7 @@ class Session:
             named = [tool for tool in await _list_tools(client) if tool["name"] == name]
             if len(named) == 1 and pin in pins_of(named[0]):
                 self.called, self.definition, self.retry_after = True, named[0], None
+                self.unauthorized = False
                 # Not `client.call_tool`, which may send the call a second time.
                 result = await client.session.call_tool(name, arguments)
                 self.result = result.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -93,6 +95,8 @@ class Session:
     def _failure(self, cause: BaseException) -> Unavailable:
         if self.retry_after is not None:
             return NotSent("the MCP server answered 429", self.retry_after)
+        if self.unauthorized:
+            return (StaleToken if self.credentials.reused else NotSent)("the MCP server answered 401")
         # The text of other errors may quote a header or part of a secret, which cannot be redacted.
         what = type(cause).__name__
         if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError):
@@ -112,7 +116,7 @@ class Session:
                 trust_env=False,
                 timeout=None,
                 max_redirects=0,
-                event_hooks={"response": [self._note_throttling, self._limit_size]},
+                event_hooks={"response": [self._note_refusal, self._limit_size]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(self.server.url, http_client=http, max_sse_event_size=self.max_bytes)
@@ -126,11 +130,18 @@ class Session:
             transport = stdio_client(process, errlog=stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
         return await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
 
-    async def _note_throttling(self, response: httpx2.Response) -> None:
-        # After the call, ignore a 429 to any other message, such as a cancellation: the tool may have run.
-        if response.status_code == HTTPStatus.TOO_MANY_REQUESTS and (
-            not self.called or json.loads(response.request.content or "{}").get("method") == "tools/call"
-        ):
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        unauthorized = response.status_code == HTTPStatus.UNAUTHORIZED and self.server.oauth is not None
+        if unauthorized:
+            self.credentials.strike_out()
+        elif response.status_code != HTTPStatus.TOO_MANY_REQUESTS:
+            return
+        # After the call, ignore a refusal of any other message, such as a cancellation: the tool may have run.
+        if self.called and json.loads(response.request.content or "{}").get("method") != "tools/call":
+            return
+        if unauthorized:
+            self.unauthorized = True
+        else:
             self.retry_after = pause_of(response.headers.get("Retry-After", ""))
 
     async def _limit_size(self, response: httpx2.Response) -> None:

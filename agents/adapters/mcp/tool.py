@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agents.adapters import outcomes, paging, storable
-from agents.adapters.calling import NotSent
+from agents.adapters.calling import NotSent, StaleToken
 from agents.adapters.mcp.servers import Mcp, servers_of
 from counterfoil.canonical import Json
 from counterfoil.errors import InvalidJson
@@ -29,6 +29,8 @@ class McpTool(Tool):
             raise ValueError(f"tools.{name}.mcp.server: there is no [mcp_servers.{self.mcp.server}]")
         self.server = servers_of(policy)[self.mcp.server]
         self.timeout, self.resend_within = self.server.timeout, self.mcp.resend_within
+        if self.server.oauth:
+            self.timeout += self.server.oauth.timeout
         self.verbs = {outcomes.verb_of(name), outcomes.verb_of(self.mcp.tool or name)}
 
     def check_rule(self) -> None:
@@ -57,14 +59,17 @@ class McpTool(Tool):
     def read(self, call: Call) -> Json:
         def fetch(cursor: Json, timeout: timedelta) -> paging.Page:
             onward = {self.mcp.pages.argument or "": cursor} if self.mcp.pages and cursor is not None else {}
-            output, result = self._call(call.workspace, call.arguments | onward, timeout)
+            try:
+                output, result = self._call(call.workspace, call.arguments | onward, timeout)
+            except StaleToken:
+                output, result = self._call(call.workspace, call.arguments | onward, timeout)
             if result.get("isError"):
                 # Quoting the error is safe, because a failed read is never evidence.
                 raise Unavailable(f"the tool reported an error: {output!r:.500}")
             outcomes.check_read(output, self.mcp)
             return paging.Page(output)
 
-        return paging.read(fetch, call.arguments, self.mcp, self.timeout, self.policy.limits.output_bytes)
+        return paging.read(fetch, call.arguments, self.mcp, self.server.timeout, self.policy.limits.output_bytes)
 
     def execute(self, attempt: Attempt) -> Outcome:
         outcome = self._send(attempt)
@@ -87,7 +92,7 @@ class McpTool(Tool):
 
         key = {self.mcp.idempotency_argument: attempt.idempotency_key} if self.mcp.idempotency_argument else {}
         try:
-            output, result = self._call(attempt.workspace, attempt.request | key, self.timeout)
+            output, result = self._call(attempt.workspace, attempt.request | key, self.server.timeout)
         except NotSent as error:
             return Outcome(State.FAILED, {"error": str(error)}, retry_after=error.retry_after)
         except CallError as error:
