@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import jsonpath_rfc9535 as jsonpath
@@ -26,6 +27,19 @@ def select(path: str, value: Json) -> list[Json]:
 
 def locate(path: str, value: Json) -> list[Location]:
     return [tuple(node.location) for node in _compiled(path).finditer(value)]
+
+
+def slots(path: str, value: Json) -> Iterator[tuple[Json, str | int]]:
+    """The container and key of each place that a path selects, or of the absent field that a plain path names."""
+    names = leading_names(path)
+    is_plain = one_spelling(path) == "$" + "".join(f"['{name}']" for name in names)
+    for location in filter(None, locate(path, value) or ([names] if is_plain else [])):
+        holder = value
+        with suppress(LookupError, TypeError):
+            for step in location[:-1]:
+                holder = holder[step]
+            if isinstance(holder, dict if isinstance(location[-1], str) else list):
+                yield holder, location[-1]
 
 
 def is_singular(path: str) -> bool:

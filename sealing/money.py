@@ -1,5 +1,7 @@
 """Amounts: integers of ISO 4217 minor units, with their currency."""
 
+from collections import Counter
+from collections.abc import Iterable
 from decimal import Decimal
 
 from babel.numbers import get_currency_symbol
@@ -31,3 +33,10 @@ class Money(BaseModel, frozen=True):
         if places == 0 and len(symbol) == 1:
             return f"{symbol}{self.amount_minor:,}"
         return f"{self.major:,.{places}f} {self.currency}"
+
+
+def totals(amounts: Iterable[Money | None]) -> list[Money]:
+    sums = Counter[str]()
+    for money in filter(None, amounts):
+        sums[money.currency] += money.amount_minor
+    return [Money(amount_minor=amount, currency=currency) for currency, amount in sorted(sums.items())]

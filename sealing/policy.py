@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, ClassVar, Literal, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -234,6 +234,35 @@ class GroundedAmount(Table):
     changes: str | None = None  # the argument that names the standing order which this tool changes
 
 
+class Shift(Table):
+    """In `changes`, a figure that goes up or down by one of the action's arguments."""
+
+    plus: str | None = None
+    minus: str | None = None
+
+    @property
+    def argument(self) -> str:
+        return self.plus or self.minus or ""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if bool(self.plus) == bool(self.minus):
+            raise ValueError("give one of plus and minus")
+        return self
+
+
+def _change(value: Json) -> Json:
+    # An argument cannot be copied into a record: it would be trusted there, though the agent made it up.
+    if isinstance(value, dict):
+        try:
+            return Shift.model_validate(value)
+        except ValidationError:
+            raise ValueError('give the new value, { plus = "ARGUMENT" } or { minus = "ARGUMENT" }') from None
+    if not isinstance(value, str | int | float) and value != []:
+        raise ValueError("give a string, a number, true, false or []")
+    return value
+
+
 def _money(value: Json) -> Json:
     if value is True:
         raise ValueError('name the arguments, as in { amount = "amount_minor", currency = "currency" }, or say false')
@@ -254,6 +283,7 @@ class ToolRule(Extensible):
     external: Flag = False
     after_untrusted: Literal["allow", "hold", "refuse"] = "allow"
     alone: Flag | None = None
+    confirm: Flag = False  # whether the customer must say yes to its seal
     escalation: Flag = False
     gate_only: Flag = False  # offered to no agent: only a run that the gate opened for this tool may call it
     grounded: list[str] = []
@@ -261,6 +291,7 @@ class ToolRule(Extensible):
     fence: list[str] = []
     read_first: list[str] = []
     needs: dict[str, Need] = {}
+    changes: dict[str, dict[JsonPath, Annotated[Any, BeforeValidator(_change)]]] = {}  # by read, and then by field
     derive: dict[str, Derivation] = {}
     derive_reported: Flag = False  # whether `$.reads` also has the reads that the host reported
     money: Annotated[MoneyArguments | None, BeforeValidator(_money)] = None
@@ -324,11 +355,13 @@ class ToolRule(Extensible):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         for_actions = ("grounded", "grounded_amount", "fence", "needs", "read_first", "money", "escalation")
-        for key in for_actions if self.risk == "read" else ():
+        for key in (*for_actions, "confirm", "changes") if self.risk == "read" else ():
             if getattr(self, key):
                 raise ValueError(f'{key}: a read is served at once; give it risk = "safe" to have this checked')
         if self.risk == "read" and self.alone is False:
             raise ValueError('alone: a read is served at once; give it risk = "safe" to have a person approve it')
+        if self.confirm and (self.escalation or self.gate_only):
+            raise ValueError("confirm: no customer is asked about an escalation, or about the gate's own actions")
         # An absent argument needs no grounding, so a path, which names no argument, would check nothing.
         described = (self.arguments or {}).get("properties", {})
         if path := next((name for name in self.grounded if set(name) & set("$.[") and name not in described), None):
@@ -440,6 +473,7 @@ class Policy(Extensible):
         for name, rule in self.tools.items():
             wanted = {f"needs.{label}.tool": need.tool for label, need in rule.needs.items()}
             wanted |= {f"read_first.{index}": tool for index, tool in enumerate(rule.read_first)}
+            wanted |= {f"changes.{tool}": tool for tool in rule.changes}
             if place := next((place for place, tool in wanted.items() if tool not in reads), None):
                 raise ValueError(f"tools.{name}.{place}: not a read tool of this policy")
         lists = {f"agents.{name}": agent.tools for name, agent in self.agents.items()}

@@ -61,6 +61,8 @@ class Why(StrEnum):
     ALREADY_DONE = "already_done"  # by another action
     OVERTAKEN = "overtaken"  # by later news of its case or escrow
     PLAN_STOPPED = "plan_stopped"
+    RESOLUTION_STOPPED = "resolution_stopped"
+    DROPPED = "dropped"  # from its resolution, by a reviewer
     ERASED = "erased"
     # Held up.
     THROTTLED = "throttled"  # the provider asked for it to be sent later
@@ -74,6 +76,16 @@ class Why(StrEnum):
     ATTESTED = "attested"  # by an operator
     REVERSED = "reversed"  # the provider changed its word
     UNRECORDED = "taken_in"  # found at the provider, with no record in the ledger of its sending
+
+
+class ResolutionState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DONE = "done"
+    STOPPED = "stopped"  # a step ended otherwise than done, so the later ones did not start
+    REFUSED = "refused"
+    REJECTED = "rejected"
+    SUPERSEDED = "superseded"
 
 
 class RunState(StrEnum):

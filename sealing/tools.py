@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from typing import TypedDict
 
 from counterfoil.canonical import Json
-from sealing.checks import envelopes
+from sealing.checks import changes, envelopes
 from sealing.checks.binding import bind_by_rule
-from sealing.checks.values import Binding, Proposal, RunHistory
+from sealing.checks.values import Binding, Proposal, Receipt, RunHistory
 from sealing.policy import Policy
 from sealing.refusals import Unavailable
 from sealing.states import State
@@ -98,6 +98,10 @@ class Tool:
     def bind(self, proposal: Proposal, history: RunHistory, now: datetime) -> Binding:
         """Turn a proposal into the input that will be sealed. Pure: it sees the world through receipts alone."""
         return bind_by_rule(self.rule, proposal, history)
+
+    def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
+        """A read's receipt as it will be once this action, with this sealed input, is done. Pure."""
+        return changes.applied(changes.declared(self.policy, self.rule, input, receipt), input, receipt)
 
     def overlooks(self, change: Change) -> bool:
         """Whether an approval stands in spite of this change in the action's facts."""

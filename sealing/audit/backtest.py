@@ -1,7 +1,6 @@
 """Judging a workspace's past proposals under a candidate policy. Nothing is stored, and no tool is called."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 from django.db.models import Q
@@ -15,7 +14,7 @@ from sealing.checks.judge import judge
 from sealing.checks.spending import Spending
 from sealing.checks.values import Judgement, RunHistory, Value, Verdict
 from sealing.models import Action, Run, Workspace
-from sealing.money import Money
+from sealing.money import Money, totals
 from sealing.policy import Policy
 from sealing.refusals import Conflict
 from sealing.runs.history import RunEvents
@@ -117,10 +116,3 @@ def _labels(history: RunHistory, policy: Policy) -> Iterator[str]:
     for receipt in history.receipts:
         if receipt.tool in policy.tools:
             yield from access.labels_from(policy.tools[receipt.tool], receipt.output)
-
-
-def totals(amounts: Iterable[Money | None]) -> list[Money]:
-    sums = Counter[str]()
-    for money in filter(None, amounts):
-        sums[money.currency] += money.amount_minor
-    return [Money(amount_minor=amount, currency=currency) for currency, amount in sorted(sums.items())]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from counterfoil.limits import MAX_NUMBER
 from sealing.checks import words
 from sealing.checks.values import Binding, Draw, Reason, RunHistory, hold, routine_hold
-from sealing.money import Money
+from sealing.money import Money, totals
 from sealing.policy import Policy, RollingBudget, ToolRule
 
 TWO_PEOPLE = "two_people"
@@ -26,9 +26,11 @@ def check_money_is_seen(policy: Policy, rule: ToolRule, binding: Binding) -> Ite
         yield routine_hold("money_unseen", f"The budgets cannot see what this tool moves. {advice}")
 
 
-def check_amount(policy: Policy, binding: Binding, *, alone: bool) -> Iterator[Reason]:
-    if (money := binding.money) is None:
+def check_amount(policy: Policy, binding: Binding, earlier: list[Money | None], *, alone: bool) -> Iterator[Reason]:
+    """`earlier` is what the earlier steps of its resolution move. It counts, so splitting an amount gains nothing."""
+    if binding.money is None:
         return
+    (money,) = (total for total in totals([*earlier, binding.money]) if total.currency == binding.money.currency)
     # Once any threshold is set, a currency without one always needs two people.
     if policy.review.two_people_above and money.amount_minor > policy.review.two_people_above.get(money.currency, 0):
         yield hold(TWO_PEOPLE, "An amount of this size needs two different people.")

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.canonical import encode
-from sealing.checks import access, amounts, bounds, budgets, conditions, needs, provenance
+from sealing.checks import access, amounts, bounds, budgets, conditions, foresight, needs, provenance
 from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import (
+    NEEDS_CONFIRMATION,
     Binding,
     Gap,
     Judgement,
@@ -71,6 +72,7 @@ def judge(*, policy: Policy, history: RunHistory, proposal: Proposal, now: datet
 
     # 2. Derive the exact input, and compare it with what the run has read.
     try:
+        history = foresight.foreseen(policy, history)
         binding = tool.bind(proposal, history, now)
         evidence = needs.gather(tool.rule, binding.input, history, now)
         bounded = bounds.check_bounds(policy, tool.rule, binding.input, evidence.receipts, history)
@@ -171,8 +173,14 @@ def _autonomy(submission: Submission) -> Iterator[Reason]:
     if proposal.repeat_of:
         yield hold("repeat", f"A deliberate repeat of {proposal.repeat_of}.", proposal.repeat_of)
     if not submission.is_mandated:
+        earlier = [step.money for step in submission.history.earlier_steps]
         yield from budgets.check_money_is_seen(submission.policy, rule, submission.binding)
-        yield from budgets.check_amount(submission.policy, submission.binding, alone=rule.runs_alone)
+        yield from budgets.check_amount(submission.policy, submission.binding, earlier, alone=rule.runs_alone)
+
+
+def _confirmation(submission: Submission) -> Iterator[Reason]:
+    if submission.rule.confirm:
+        yield routine_hold(NEEDS_CONFIRMATION, "The customer must confirm exactly this first.")
 
 
 # The order of these functions and their names go into sealed records: append, and never reorder or rename.
@@ -183,4 +191,5 @@ CHECKS: list[Callable[[Submission], Iterable[Reason]]] = [
     _conditions,  # no Cedar rule forbids the action
     _twins,  # the run has no other action with the same input, however it is spelt
     _autonomy,  # the policy lets this tool and this amount run with no approval
+    _confirmation,  # the tool does not ask for the customer's yes
 ]

@@ -35,6 +35,13 @@ def gather(rule: ToolRule, input: Input, history: RunHistory, now: datetime) -> 
     return evidence
 
 
+def names_record(need: Need, receipt: Receipt, input: Input) -> bool:
+    """Whether the input is about this record: by the need's `match` or, if it has none, by its `equals`."""
+    if need.match:
+        return _meets(need, receipt, input)
+    return all(_is_among(input.get(ours), jsonpath.select(path, receipt.output)) for ours, path in need.equals.items())
+
+
 def _is_among(value: Json, found: list[Json]) -> bool:
     """Whether a value, or else each item of a list, is one of those found."""
     allowed = {as_text(item) for item in found if item is not None}

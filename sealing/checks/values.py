@@ -13,6 +13,7 @@ from sealing.money import Money
 from sealing.states import OPEN, State
 
 Input = dict[str, Json]  # a tool's arguments, by name
+NEEDS_CONFIRMATION = "needs_confirmation"  # the one hold that no approval answers
 
 
 class Value(BaseModel):
@@ -95,28 +96,6 @@ class PastAction(Value):
     recent: bool = True  # no message has come since it was proposed
 
 
-class RunHistory(Value):
-    """All that a run has been told, has read and has done, up to some moment."""
-
-    run_id: str = ""
-    agent: str | None = None
-    subject: dict[str, Json] = {}
-    tools: tuple[str, ...] | None = None  # if set, the only tools that the run may call
-    labels: frozenset[str] = frozenset()
-    messages: tuple[Message, ...] = ()
-    receipts: tuple[Receipt, ...] = ()
-    actions: tuple[PastAction, ...] = ()
-    # The proposal's grounded values that an agent once made up and wrote unreviewed, in any run.
-    written_elsewhere: tuple[str, ...] = ()
-    length: int = 0  # how many events of the run's stream this reflects
-
-    def latest(self, tool: str) -> Receipt | None:
-        return next((receipt for receipt in reversed(self.receipts) if receipt.tool == tool), None)
-
-    def open_or_done(self, *, excluding: str | None) -> list[PastAction]:
-        return [action for action in self.actions if action.state in (*OPEN, State.DONE) and action.id != excluding]
-
-
 class Decider(Value):
     """Who or what decided: `rule:R1` and its version, `agent` and its model, `scripted`, `recorded` or `person`."""
 
@@ -135,6 +114,41 @@ class Proposal(Value):
     decider: Decider = Decider()
     amends: str | None = None
     holds: tuple[Reason, ...] = ()
+
+
+class EarlierStep(Value):
+    """A step of a resolution, as a later step sees it."""
+
+    id: str
+    tool: str
+    input: Input  # as sealed
+    money: Money | None = None
+    shown_by: tuple[str, ...] = ()  # the receipts that were read after it was sent
+
+
+class RunHistory(Value):
+    """All that a run has been told, has read and has done, up to some moment."""
+
+    run_id: str = ""
+    agent: str | None = None
+    subject: dict[str, Json] = {}
+    tools: tuple[str, ...] | None = None  # if set, the only tools that the run may call
+    labels: frozenset[str] = frozenset()
+    messages: tuple[Message, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    actions: tuple[PastAction, ...] = ()
+    # The proposal's grounded values that an agent once made up and wrote unreviewed, in any run.
+    written_elsewhere: tuple[str, ...] = ()
+    length: int = 0  # how many events of the run's stream this reflects
+    # If a step of a resolution is being judged, the steps around it.
+    earlier_steps: tuple[EarlierStep, ...] = ()
+    later_steps: tuple[Proposal, ...] = ()
+
+    def latest(self, tool: str) -> Receipt | None:
+        return next((receipt for receipt in reversed(self.receipts) if receipt.tool == tool), None)
+
+    def open_or_done(self, *, excluding: str | None) -> list[PastAction]:
+        return [action for action in self.actions if action.state in (*OPEN, State.DONE) and action.id != excluding]
 
 
 class Draw(Value):

@@ -1,6 +1,7 @@
 from sealing.models.access import RunGrant, Token, WorkspaceGrant
 from sealing.models.actions import Action, BalanceRequest, Fence, Reservation, Tally
 from sealing.models.jobs import Job
+from sealing.models.resolutions import Resolution
 from sealing.models.runs import Run, Written
 from sealing.models.workspaces import Workspace
 
@@ -10,6 +11,7 @@ __all__ = [
     "Fence",
     "Job",
     "Reservation",
+    "Resolution",
     "Run",
     "RunGrant",
     "Tally",

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 
 from counterfoil.limits import MAX_TOOL_NAME_CHARS
+from sealing.models.resolutions import Resolution
 from sealing.models.runs import Run
 from sealing.models.workspaces import Workspace
 from sealing.money import Money
@@ -18,7 +19,9 @@ class Action(models.Model):
     id = models.CharField(max_length=40, primary_key=True)
     workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     run = models.ForeignKey(Run, models.PROTECT, related_name="actions")
-    step = models.PositiveSmallIntegerField(null=True)  # its place in the run's plan
+    # A step that has been sent passes to its resolution's successor, so this is the latest one that has it.
+    resolution = models.ForeignKey(Resolution, models.PROTECT, null=True, related_name="+")
+    step = models.PositiveSmallIntegerField(null=True)  # its place in that resolution, or else in the run's plan
     # Empty if the policy has no such tool: that name is free text.
     tool = models.CharField(max_length=MAX_TOOL_NAME_CHARS)
     state = models.CharField(max_length=16)
@@ -39,6 +42,8 @@ class Action(models.Model):
     amender = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
     decided_by = models.CharField(max_length=64, default="")
     reviewed_at = models.DateTimeField(null=True)  # null for what ran alone
+    unconfirmed = models.BooleanField(default=False)  # it needs the customer's yes, and has not had it
+    customer_only = models.BooleanField(default=False)  # no reviewer is awaited: it needs none, or has been approved
 
     amount_minor = models.BigIntegerField(null=True)
     currency = models.CharField(max_length=3, default="")
@@ -110,7 +115,8 @@ class Fence(models.Model):
 
     key = models.CharField(max_length=64)  # a fingerprint, so it belongs to one workspace
     action = models.ForeignKey(Action, models.PROTECT, related_name="fences")
-    shut = models.BooleanField(default=True)  # false once released; the row stays as the object's history
+    # False once released, when the row stays as the object's history, and while another step of its resolution has it.
+    shut = models.BooleanField(default=True)
 
     class Meta:
         default_permissions = ()

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
 from ledger.queries import Query
-from sealing.models import Action, Run, RunGrant, Workspace, WorkspaceGrant
+from sealing.models import Action, Resolution, Run, RunGrant, Workspace, WorkspaceGrant
 from sealing.refusals import Forbidden, NotFound
 
 GATE = "gate"
@@ -67,6 +67,9 @@ class Actor:
     def actions(self) -> QuerySet[Action]:
         return Action.objects.filter(self._scope("run__"), workspace=self.workspace)
 
+    def resolutions(self) -> QuerySet[Resolution]:
+        return Resolution.objects.filter(self._scope("run__"), workspace=self.workspace)
+
     def run(self, id: str) -> Run:
         if (run := _RUN.first(id, self.workspace.id)) is None or not self._sees(run):
             raise NotFound("run")
@@ -78,6 +81,12 @@ class Actor:
             raise NotFound("action")
         action.workspace = action.run.workspace = self.workspace
         return action
+
+    def resolution(self, id: str) -> Resolution:
+        if (resolution := self.resolutions().select_related("run").filter(id=id).first()) is None:
+            raise NotFound("resolution")
+        resolution.workspace = resolution.run.workspace = self.workspace
+        return resolution
 
     def _sees(self, run: Run) -> bool:
         """The same test as `_scope`, for one run."""

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from sealing import jsonpath
 from sealing.checks import budgets, cedar_context, cedar_files, words
 from sealing.checks.cedar_context import Mistake
-from sealing.policy import Need, Policy, ToolRule
+from sealing.policy import Need, Policy, Shift, ToolRule
 from sealing.tools import Escalation, Tool, tool_for
 
 # Low enough that `refnud` matches `refund`, and high enough that `delete_evidence` does not match `get_evidence`.
@@ -61,6 +61,8 @@ def _check_tool(tool: Tool) -> None:
         raise ValueError(f"tools.{tool.name}.payments: only the `trusted` fields of a read can list payments")
     for label, need in tool.rule.needs.items():
         _check_need(f"tools.{tool.name}.needs.{label}", need, tool_for(tool.policy, need.tool))
+    for read in tool.rule.changes:
+        _check_changes(f"tools.{tool.name}.changes.{read}", tool, tool_for(tool.policy, read))
     if amount := tool.rule.grounded_amount:
         layouts = [rule.payments for rule in tool.policy.tools.values() if rule.payments]
         if amount.changes and not any(layout.id for layout in layouts):
@@ -74,6 +76,22 @@ def _check_need(place: str, need: Need, read: Tool) -> None:
     for theirs in need.match:
         if (mistake := _missing(read.policy, read.name, ("input", theirs))) and mistake.is_error:
             raise ValueError(f"{place}.match: {theirs} is not an argument of {read.name}, so no read would meet it")
+
+
+def _check_changes(place: str, tool: Tool, read: Tool) -> None:
+    changes, ours = tool.rule.changes[read.name], tool.input_schema().get("properties", {}).keys()
+    if not changes or "$" in map(jsonpath.one_spelling, changes):
+        raise ValueError(f"{place}: name each field that changes")
+    if not (tool.rule.arguments and ours):  # any argument may be given
+        return
+    ours |= tool.rule.bind.keys()
+    for change in changes.values():
+        if isinstance(change, Shift) and change.argument not in ours:
+            raise ValueError(f"{place}: {change.argument} is not in the tool's schema")
+    named = any(need.tool == read.name and (need.match or need.equals) for need in tool.rule.needs.values())
+    if not named and (lacking := set(read.input_schema().get("required", ())) - read.rule.bind.keys() - ours):
+        advice = "say which record it acts on with a need's `match`"
+        raise ValueError(f"{place}: this tool has no argument {min(lacking)}, so no read would be changed; {advice}")
 
 
 def _mistakes(policy: Policy) -> Iterator[Mistake]:
