@@ -6,6 +6,7 @@ class CasesConfig(AppConfig):
 
     def ready(self) -> None:
         _register_store()
+        _register_orders()
         _register_workflow()
         _register_cohorts()
         _register_escrow()
@@ -42,6 +43,21 @@ def _register_store() -> None:
     extra_checks.append(policy_checks.check_escalate)
     books.kinds.append(RefundBook)
     queue.register(schedule.enqueue_those_due, schedule.reconcile_soon)
+
+
+def _register_orders() -> None:
+    from cases.models.orders import CancellationInput, RemedyInput
+    from cases.orders import reads
+    from cases.orders.tools import CancelOrder, GiveCredit, RefundItems, ReplaceItems
+    from sealing import tools
+    from sealing.checks.cedar_context import SEALED_FIELDS
+
+    remedies = {"shop.refund": RefundItems, "shop.credit": GiveCredit, "shop.replace": ReplaceItems}
+    tools.builtins |= {"shop.orders": reads.FindOrders, "shop.order": reads.OrderDetails, "shop.cancel": CancelOrder}
+    tools.builtins |= remedies
+    SEALED_FIELDS.update(dict.fromkeys(remedies, tuple(RemedyInput.__annotations__)))
+    SEALED_FIELDS.update({"shop.orders": (), "shop.order": ("order_id",)})
+    SEALED_FIELDS["shop.cancel"] = tuple(CancellationInput.__annotations__)
 
 
 def _register_workflow() -> None:

@@ -35,6 +35,7 @@ class Tender(TypedDict):
     status: Literal["captured", "pending", "failed", "disputed"]
     destination: str  # where a refund will go
     rail_details: NotRequired[dict[str, Json]]  # what the rail needs to refund it, which is sealed with the refund
+    refunded_minor: NotRequired[int]  # a source's running total, which a read turns into an entry of `refunds`
 
 
 class LineShare(TypedDict):
@@ -58,6 +59,9 @@ class Given(TypedDict):
 
     kind: RemedyKind
     action: NotRequired[str]  # the gate's action, if it made it
+    run: NotRequired[str]  # that action's run
+    state: NotRequired[str]  # that action's state
+    at: NotRequired[str]
     lines: list[LineShare]
     shipping_minor: int  # with its tax
     tenders: list[TenderShare]  # empty for a replacement, and for store credit that names no tender
@@ -77,6 +81,7 @@ class ShopOrder(TypedDict):
     shipping: Shipping
     tenders: list[Tender]
     refunds: list[Given]
+    unreadable: NotRequired[list[dict[str, str]]]  # the name and why of each gap; those facts are None
 
 
 class OrderInBrief(TypedDict):

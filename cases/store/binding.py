@@ -25,7 +25,11 @@ def order_id(facts: Facts) -> str | None:
 
 
 def order_fence(facts: Facts) -> tuple[str, ...]:
-    return (f"order:{id}",) if (id := order_id(facts)) else ()
+    return (fence_of_order(id),) if (id := order_id(facts)) else ()
+
+
+def fence_of_order(id: str) -> str:
+    return f"order:{id}"
 
 
 class CannotBind(Exception):

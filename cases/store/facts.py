@@ -13,6 +13,10 @@ from sealing.money import digits
 from sealing.times import read_time
 
 T = TypeVar("T")
+_SHIPPED = (
+    *("shipped", "partially_shipped", "fulfilled", "partially_fulfilled", "dispatched"),
+    *("in_transit", "out_for_delivery", "delivered", "completed"),
+)
 
 
 def as_text(value: Json) -> str:
@@ -65,6 +69,14 @@ def field_of(raw: Json, name: str, read: Callable[[Json], T]) -> T | None:
 
 def payments_in(facts: dict[str, Json]) -> list[Json]:
     return facts["payments"] if isinstance(facts.get("payments"), list) else []
+
+
+def orders_in(facts: dict[str, Json]) -> list[dict[str, Json]]:
+    return [raw for raw in facts["orders"] if isinstance(raw, dict)] if isinstance(facts.get("orders"), list) else []
+
+
+def has_shipped(status: Json) -> bool:
+    return status in _SHIPPED
 
 
 def is_link_or_time(value: Json) -> bool:

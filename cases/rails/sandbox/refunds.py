@@ -2,9 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
-from cases.rails.base import ListedRefund, Rail
+from cases.rails.base import ListedRefund
+from cases.rails.orders import RefundsOrders
 from cases.rails.sandbox.bank import BankTable, row_for
 from counterfoil.canonical import Json
 from sealing.money import Money
@@ -27,7 +29,7 @@ def payments(workspace: str) -> list[dict[str, Json]]:
     return _TABLE.rows(workspace)
 
 
-class Sandbox(Rail):
+class Sandbox(RefundsOrders):
     def definition(self) -> Json:
         return {"rail": "sandbox"}
 
@@ -40,14 +42,19 @@ class Sandbox(Rail):
         return []
 
     def refund(self, attempt: Attempt) -> Outcome:
-        row = row_for(attempt)
-        with _TABLE.opened() as connection:
-            connection.execute(
-                "INSERT INTO payments"
-                " VALUES (:id, :workspace, :action, :payment_ref, :amount_minor, :currency, :destination, :at)",
-                row,
-            )
+        _pay([row := row_for(attempt)])
         return _paid(row)
+
+    def refund_order(self, attempt: Attempt) -> Outcome:
+        currency = {"currency": attempt.request["currency"]}
+        _pay(rows := [row_for(replace(attempt, request=share | currency)) for share in attempt.request["tenders"]])
+        return _all_paid(rows)
+
+    def find_order_refund(self, attempt: Attempt) -> Outcome | None:
+        with _TABLE.opened() as connection:
+            found = connection.execute("SELECT * FROM payments WHERE action = ? ORDER BY rowid", [attempt.action_id])
+            rows = [dict(row) for row in found]
+        return _all_paid(rows) if rows else None
 
     def find_refund(self, attempt: Attempt) -> Outcome | None:
         with _TABLE.opened() as connection:
@@ -60,6 +67,20 @@ class Sandbox(Rail):
             if since <= (at := datetime.fromisoformat(row["at"])) <= until:
                 money = Money.model_validate(row)
                 yield ListedRefund(row["action"], row["payment_ref"], money, _paid(row), at)
+
+
+def _pay(rows: list[dict[str, Json]]) -> None:
+    """All of them, or none."""
+    with _TABLE.opened() as connection:
+        connection.executemany(
+            "INSERT INTO payments"
+            " VALUES (:id, :workspace, :action, :payment_ref, :amount_minor, :currency, :destination, :at)",
+            rows,
+        )
+
+
+def _all_paid(rows: list[dict[str, Json]]) -> Outcome:
+    return Outcome(State.DONE, {"refunds": [_paid(row).result for row in rows]}, ",".join(row["id"] for row in rows))
 
 
 def _paid(row: dict[str, Json]) -> Outcome:

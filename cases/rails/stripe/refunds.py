@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from cases.models.orders import RemedyInput
 from cases.models.payments import Payment, RefundInput, SellerOptions
 from cases.rails.base import ApiRequest, KnowsPayments, ListedRefund, RefundTerms
-from cases.rails.stripe import charges, permissions, sending
+from cases.rails.orders import RefundsOrders
+from cases.rails.stripe import charges, orders, permissions, sending
 from cases.rails.stripe.account import Account
 from cases.rails.stripe.amounts import Inexpressible, from_stripe, to_stripe
 from cases.rails.stripe.refund_terms import refund_terms
@@ -22,7 +24,7 @@ from sealing.tools import Attempt, Outcome
 _ENDED = {"succeeded": State.DONE, "failed": State.FAILED, "canceled": State.FAILED}
 
 
-class Stripe(KnowsPayments):
+class Stripe(KnowsPayments, RefundsOrders):
     # Half of the 24 hours for which Stripe keeps an idempotency key. After that, the same request would pay again.
     resend_within = timedelta(hours=12)
 
@@ -55,6 +57,19 @@ class Stripe(KnowsPayments):
             raise Unreadable("a refund at Stripe names this action, but has another amount")
         # If there are several, prefer one that did not fail.
         return min(map(outcome_of, ours), key=lambda outcome: outcome.state == State.FAILED, default=None)
+
+    @property
+    def order_timeout(self) -> timedelta:
+        return 3 * self.timeout  # see `orders.parts_of`
+
+    def order_refund_request(self, action_id: str, input: RemedyInput) -> Json:
+        return {"refunds": [self.refund_request(action_id, refund) for refund in orders.refunds_in(input)]}
+
+    def refund_order(self, attempt: Attempt) -> Outcome:
+        return orders.parts_of(self, attempt).send(attempt)
+
+    def find_order_refund(self, attempt: Attempt) -> Outcome | None:
+        return orders.parts_of(self, attempt).find(attempt)
 
     def definition(self) -> Json:
         # `secret_key` is the name of the secret, and never its value.

@@ -1,0 +1,30 @@
+"""Who a customer is, and whether an order is theirs."""
+
+from cases.models.orders import Customer
+from cases.store.facts import as_text, field_of
+from counterfoil.canonical import Json
+
+
+def as_customer(raw: Json) -> Customer:
+    """From `{id, email}`, or from a bare id or address. Empty if it names nobody."""
+    if not isinstance(raw, dict):
+        raw = {"email" if isinstance(raw, str) and "@" in raw else "id": raw}
+    customer = Customer()
+    if id := field_of(raw, "id", as_text):
+        customer["id"] = id
+    if email := field_of(raw, "email", as_text):
+        # Not `casefold`, which would take straße@ for strasse@, another mailbox.
+        customer["email"] = "".join(letter if letter.lower().upper() != letter else letter.lower() for letter in email)
+    return customer
+
+
+def named_by(subject: dict[str, Json]) -> Customer:
+    named = as_customer({"id": subject.get("customer_id"), "email": subject.get("email")})
+    return named | as_customer(subject.get("customer"))
+
+
+def is_same(one: Customer, other: Customer) -> bool:
+    """Two ids decide it. Only without them does the address."""
+    if "id" in one and "id" in other:
+        return one["id"] == other["id"]
+    return "email" in one and one["email"] == other.get("email")
