@@ -6,7 +6,7 @@ class SealingConfig(AppConfig):
 
     def ready(self) -> None:
         from ledger.audit import auditors
-        from sealing.actions import plans, resealing, transitions
+        from sealing.actions import plans, resealing, steps, transitions
         from sealing.audit import consistency, custody
         from sealing.effects import quarantine, recheck, restore
         from sealing.jobs import queue
@@ -14,7 +14,7 @@ class SealingConfig(AppConfig):
         from sealing.worker import sweeper
 
         # Apps are readied from the top down, so a plan takes its next step after all the other listeners have run.
-        transitions.on_move += [quarantine.follow_reversal, plans.follow_step]
+        transitions.on_move += [quarantine.follow_reversal, steps.follow_step, plans.follow_step]
         lifecycle.on_close.append(plans.stop_unfinished)
         resealing.inquiries.insert(0, restore.ask_the_provider)  # first, since a reviewer's headline is the first news
         auditors[:0] = [consistency.audit_rows, consistency.audit_guards]  # first, since a long report is cut short

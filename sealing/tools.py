@@ -7,12 +7,13 @@ The base class has no executor: the agent's host redeems a permit, acts, and rep
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import TypedDict
 
 from counterfoil.canonical import Json
 from sealing.checks import changes, envelopes
 from sealing.checks.binding import bind_by_rule
-from sealing.checks.values import Binding, Proposal, Receipt, RunHistory
+from sealing.checks.values import Binding, Proposal, Read, Receipt, RunHistory
 from sealing.policy import Policy
 from sealing.refusals import Unavailable
 from sealing.states import State
@@ -103,6 +104,18 @@ class Tool:
         """A read's receipt as it will be once this action, with this sealed input, is done. Pure."""
         return changes.applied(changes.declared(self.policy, self.rule, input, receipt), input, receipt)
 
+    def is_offered(self, at_hand: frozenset[str]) -> bool:
+        """Whether it is of any use to a run that has these, such as a `case`. It can be called either way."""
+        return True
+
+    def read_for(self, gap: str, input: dict[str, Json]) -> Read | None:
+        """The call that would fill the gap of this name, if there is one."""
+        if (need := self.rule.needs.get(gap)) is None or not input.keys() >= set(need.match.values()):
+            return None
+        given = {theirs: input[ours] for theirs, ours in need.match.items()}
+        bound = self.policy.tools[need.tool].bind  # the gate fills these in
+        return Read(tool=need.tool, arguments={name: given[name] for name in given if name not in bound})
+
     def overlooks(self, change: Change) -> bool:
         """Whether an approval stands in spite of this change in the action's facts."""
         return False
@@ -155,15 +168,27 @@ failure_readers: list[Callable[[Json], bool]] = []
 builtins: dict[str, type[Tool]] = {}
 # By the section that selects the tool in a rule with no `builtin`, as `[tools.NAME.http]` does.
 by_section: dict[str, type[Tool]] = {}
+# By a section that adds to a tool of any kind, as `[tools.NAME.order]` does. The class goes ahead of the tool's own.
+extensions: dict[str, type[Tool]] = {}
 
 
 def tool_for(policy: Policy, name: str) -> Tool:
+    added = tuple(kind for key, kind in extensions.items() if key in (policy.tools[name].model_extra or ()))
+    return _extended(_kind_of(policy, name), added)(name, policy)
+
+
+@cache
+def _extended(kind: type[Tool], added: tuple[type[Tool], ...]) -> type[Tool]:
+    return type(kind.__name__, (*added, kind), {}) if added else kind
+
+
+def _kind_of(policy: Policy, name: str) -> type[Tool]:
     rule = policy.tools[name]
     if rule.builtin is not None:
         if rule.builtin not in builtins:
             raise ValueError(f"tools.{name}.builtin: there is no such builtin")
-        return builtins[rule.builtin](name, policy)
+        return builtins[rule.builtin]
     keys = [key for key in by_section if key in (rule.model_extra or ())]
     if len(keys) > 1:
         raise ValueError(f"tools.{name}: has both `{keys[0]}` and `{keys[1]}`; keep one of them")
-    return (by_section[keys[0]] if keys else Escalation if rule.escalation else Tool)(name, policy)
+    return by_section[keys[0]] if keys else Escalation if rule.escalation else Tool

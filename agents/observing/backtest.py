@@ -11,10 +11,10 @@ from agents.replay.digests import UNJUDGED, Digest, digest_of
 from agents.replay.judging import judge_conversation
 from agents.replay.values import Judged
 from ledger.snapshots import snapshot
-from sealing.audit.backtest import Backtest, Change, totals
+from sealing.audit.backtest import Backtest, Change
 from sealing.checks.values import Verdict
 from sealing.models import Workspace
-from sealing.money import Money
+from sealing.money import Money, totals
 from sealing.policy import Policy
 
 # What the current policy says, or a person said, and what the candidate would: the most serious first.

@@ -26,6 +26,7 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, check_payload, check_receipt, check_statement, hash_event
 from counterfoil.keyrings import Keyring
 from counterfoil.notes import Checkpoint, Signer, Verifier, from_base64, split_note
+from counterfoil.resolutions import check_resolutions
 
 FORMAT = "counterfoil.bundle/1"
 WITHHELD = "withheld"
@@ -95,6 +96,7 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
         _check_receipts(events, keyring)
         _check_records(events, values, policies)
         _check_authority(events)
+        check_resolutions(events, values)
     witnessed = check_cosignatures(note, trust.witnesses)
     known = {key.id for key in (*keyring.keys, *witnessed)}
     stamped = _checked_timestamps(bundle["timestamps"], note, trust)
@@ -191,14 +193,19 @@ def _check_records(events: list[Json], values: dict[str, Json], policies: set[st
 def _check_authority(events: list[Json]) -> None:
     seals: dict[str, str] = {}
     history: dict[str, set[str]] = {}
+    awaited: dict[str, set[str]] = {}
     for event in events:
         action, kind = event["subject"], event["kind"]
         before = history.setdefault(action, set())
         if "record" in event["payloads"]:
             seals.setdefault(action, event["payloads"]["record"])
-        if kind in ("approval", "action.dispatching") and event["data"]["seal"] != seals.get(action):
+        columns = event["data"].get("columns", {})
+        if kind == "action.waiting":
+            awaited[action] = {"confirmation"} if "needs_confirmation" in event["data"].get("reasons", ()) else set()
+            awaited[action] |= set() if columns.get("customer_only") else {"approval"}
+        if kind in ("approval", "confirmation", "action.dispatching") and event["data"]["seal"] != seals.get(action):
             raise BrokenIntegrity(f"{action} was approved or sent under another seal")
-        if kind == "action.permitted" and "action.waiting" in before and "approval" not in before:
+        if kind == "action.permitted" and not before >= awaited.get(action, set()):
             raise BrokenIntegrity(f"{action} waited for a person, and was permitted without one")
         if kind == "action.dispatching" and "action.permitted" not in before:
             raise BrokenIntegrity(f"{action} was sent without a permit")

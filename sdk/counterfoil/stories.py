@@ -23,7 +23,7 @@ _ENDINGS = {
     "permit.refused": "A permit was presented and refused",
 }
 # Bookkeeping, which tells a reader nothing.
-_SILENT = ("token.issued", "run.labelled")
+_SILENT = ("token.issued", "run.labelled", "action.approved", "action.carried", "action.turn")
 
 
 def verdict(evidence: Evidence) -> str:
@@ -82,6 +82,9 @@ def _tell(event: Json, evidence: Evidence) -> list[str]:
     note = [f"Note: {_shown(values['note'])}"] if "note" in values else []
     if "record" in event["payloads"]:
         return list(_proposal(event, values.get("record"), who))
+    if "resolution" in event["payloads"]:
+        steps = (f"{step['action']}, seal {step['seal'][:12]}" for step in data["steps"])
+        return [f"Sealed together as {data['columns']['seal'][:12]}: {subject}, with these steps in order.", *steps]
     match kind:
         case "run.opened":
             opening = values.get("opening", {})
@@ -99,7 +102,13 @@ def _tell(event: Json, evidence: Evidence) -> list[str]:
             return [f"Seen: {data['tool']} {_OUTCOMES[data['outcome']]}{source}.", *output]
         case "read.refused":
             return [f"A read was refused ({data['why']})."]
-        case "approval":
+        case "confirmation" if "given_to" in data:
+            return [f"The customer's yes to {data['given_to']} stands for {subject}."]
+        case "confirmation" | "resolution.confirmed":
+            return [f"The customer's yes, as {who} reported it: {subject}, seal {data['seal'][:12]}."]
+        case "action.permitted" if not data["columns"].get("expires_at"):
+            return [f"Permitted once, in its turn: {subject}."]
+        case "approval" | "resolution.approved":
             return [f"Approved by {who}: {subject}, seal {data['seal'][:12]}.", *note]
         case "action.permitted":
             return [f"Permitted once, until {data['columns']['expires_at'][:19]}Z: {subject}."]

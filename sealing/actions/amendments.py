@@ -25,7 +25,7 @@ def amend(
     with suppress(Unavailable):  # the inquiries are made again before it is sent
         # This comes before the fresh reads, whose receipts would make any news look as if it had been seen.
         news = resealing.inquire(action, record_of(action))
-    _read_afresh(action, tool, actor)
+    read_afresh(action, tool, actor)
     proposal = Proposal(tool=tool, input=input, rationale=note, decider=Decider(by="person"), amends=action.id)
     with approvals.reviewing(action, seal, actor) as stream:
         amendment = Action(id=new_id("act"), workspace=action.workspace, run=action.run, step=action.step)
@@ -33,7 +33,7 @@ def amend(
         return seals.seal(stream, amendment, proposal, actor=str(actor), against=news, replacing=action)
 
 
-def _read_afresh(action: Action, tool: str, actor: Actor) -> None:
+def read_afresh(action: Action, tool: str, actor: Actor) -> None:
     """Make the reads that the new tool needs. The amended action may be weeks old, or may have made no read."""
     policy = policies.current(action.workspace)
     for name in policy.tools[tool].read_first if tool in policy.tools else ():

@@ -12,7 +12,7 @@ from ledger.queries import Query, listed
 from sealing.checks import words
 from sealing.checks.values import Reason, hold, refuse
 from sealing.models import Action, Fence, Workspace
-from sealing.states import State
+from sealing.states import FENCING, State
 from sealing.workspaces import policies
 
 _HISTORY = {
@@ -44,22 +44,36 @@ def _spellings(name: str) -> set[str]:
     return {name, f"{kind}:{words.one_spelling(id)}"} if kind.isidentifier() else {name}
 
 
-def acquire(action_id: str, wanted: list[str], *, replacing: Action | None = None) -> Reason | None:
-    """Acquire every fence, or acquire none and return why."""
+def acquire(wanted: dict[str, list[str]], *, replacing: Action | None = None) -> Reason | None:
+    """Acquire every fence that these actions want, by id, or acquire none and return why.
+
+    Several actions are the steps of one resolution. The first to want a fence takes it, and passes it on.
+    """
+    first = {key: action_id for action_id, keys in reversed(wanted.items()) for key in keys}
+    rows = sorted((key, action_id) for action_id, keys in wanted.items() for key in keys)
     try:
         with transaction.atomic():
             if replacing is not None:
                 release(replacing)
             # This INSERT guards the object: a unique index allows one held fence for each key.
-            Fence.objects.bulk_create(Fence(key=key, action_id=action_id) for key in wanted)
+            Fence.objects.bulk_create(Fence(key=key, action_id=id, shut=first[key] == id) for key, id in rows)
     except IntegrityError:
         return refuse("fenced", "Another action on the same object is still open.")
     return None
 
 
 def release(action: Action) -> None:
-    if action.fenced:
-        Fence.objects.filter(action=action, shut=True).update(shut=False)
+    """A step passes each fence to the next step that wants it, in one transaction, so no rival can come between."""
+    if not action.fenced:
+        return
+    held = Fence.objects.filter(action=action, shut=True)
+    heirs: dict[str, int] = {}
+    if action.resolution_id:
+        unended = Fence.objects.filter(action__resolution=action.resolution_id, action__state__in=FENCING)
+        heirs = dict(unended.filter(key__in=held.values("key")).order_by("-action__step").values_list("key", "id"))
+    held.update(shut=False)
+    if heirs:
+        Fence.objects.filter(id__in=heirs.values()).update(shut=True)
 
 
 def ever_held_by(wanted: list[str]) -> list[Action]:

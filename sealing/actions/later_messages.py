@@ -1,6 +1,6 @@
 """Later messages: what a customer wrote that a proposal was not made on. Whoever approves it must see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 from django.db.models import Max, Min, Q
@@ -59,6 +59,10 @@ def later_message(texts: list[str], events: list[str], about: str = "") -> Reaso
     # The texts stay out of the detail, which an agent is given.
     detail = "The customer has written again. Read that before you decide."
     return hold(LATER_MESSAGE, detail, about, {"messages": texts, "events": events})
+
+
+def is_news(reasons: Iterable[Reason]) -> bool:
+    return any(reason.code == LATER_MESSAGE for reason in reasons)
 
 
 def shown_in(checks: Judgement) -> set[str]:

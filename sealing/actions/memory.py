@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from ledger import payloads
 from sealing.actions import later_messages, reservations, restore_holds
-from sealing.actions.related import RelatedActions
+from sealing.actions.related import RelatedActions, apart_from
 from sealing.checks.values import Gap, Judgement, RunHistory, hold
 from sealing.models import Action
 from sealing.money import Money
@@ -34,7 +34,8 @@ def recall(
     """Add every such hold to the checks of an action that is being sealed."""
     workspace, consequential = action.run.workspace, is_consequential(rule, checks)
     same_matter = related.on_the_same_matter(action, tool, rule, checks, replaced)
-    same_object = list(dict.fromkeys([*fence_holders, *reservations.requesters(workspace, action.id, checks)]))
+    requesters = apart_from(action, reservations.requesters(workspace, action.id, checks), but=replaced)
+    same_object = list(dict.fromkeys([*fence_holders, *requesters]))
     reservations.note_request(workspace, action.id, checks)
     if not consequential:
         same_matter = [other for other in same_matter if other.tool == tool or other in replaced]
@@ -46,7 +47,7 @@ def recall(
     checks = checks.with_new_reasons(restore_holds.doubts(workspace, rule, in_the_backup=action.why == Why.RESTORED))
     checks = with_decisions(checks, related, same_matter=same_matter, same_object=same_object, replaced=replaced)
     checks = _with_declared_gaps(checks, related, tool, same_matter=same_matter, same_object=same_object)
-    if consequential or checks.reasons:
+    if consequential or checks.reasons or action.resolution_id:
         messages = later_messages.received(related)
         checks = checks.with_new_reasons(later_messages.holds(messages, related, history, tool, [action, *same_matter]))
     # A later message or a restore that held the replaced action holds this one too.

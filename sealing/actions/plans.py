@@ -1,4 +1,4 @@
-"""Plans: a run's actions, done in order. Each is checked and sealed when its turn comes."""
+"""Plans: a series that is a whole run, and whose steps are checked and sealed when their turn comes."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from ledger import payloads
 from ledger.locks import lock
 from ledger.streams import Stream
 from sealing.actions import seals, transitions
+from sealing.actions.series import Series
 from sealing.checks.access import callable_tools
 from sealing.checks.values import Proposal
 from sealing.ids import new_id
@@ -18,7 +19,7 @@ from sealing.models import Action, Run
 from sealing.policy import Policy
 from sealing.refusals import Conflict, Malformed
 from sealing.runs import lifecycle, receipts
-from sealing.states import ENDED_WITHOUT_EFFECT, OPEN, UNDISPATCHED, RunState, State, Why
+from sealing.states import RunState, State, Why
 from sealing.workspaces import policies
 from sealing.workspaces.actors import GATE, Actor
 
@@ -64,38 +65,48 @@ def _plan(stream: Stream, run: Run, step: Proposal, before: list[Action], policy
     return action
 
 
+class Plan(Series):
+    why = Why.PLAN_STOPPED
+    name = "plan"
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.run.state == RunState.STOPPED
+
+    def steps(self) -> list[Action]:
+        steps = self.run.actions.filter(step__isnull=False, resolution=None).order_by("step", "id")
+        return [step for step in steps if step.state != State.SUPERSEDED and not _is_refused_amendment(step)]
+
+    def begin(self, stream: Stream, step: Action) -> None:
+        if step.state == State.PLANNED:
+            # Seal it after the commit, so that no fault in it can lose the last step's result. If this process dies
+            # first, the sweeper finds the step due.
+            Action.objects.filter(id=step.id).update(due_at=timezone.now())
+            transaction.on_commit(lambda: take_turn(step), robust=True)
+
+    def mark_done(self, stream: Stream) -> None:
+        if self.run.state == RunState.OPEN:
+            lifecycle.end(stream, self.run, RunState.DONE)
+
+    def mark_stopped(self, stream: Stream, cause: Action | None) -> None:
+        lifecycle.end(stream, self.run, RunState.STOPPED)
+
+
 def follow_step(stream: Stream, action: Action, previous: State | None) -> None:
-    """Stop a plan whose step has ended without its effect, or go on to the next step of one that is done."""
-    if action.step is None:
-        return
-    run = action.run
-    # A refused amendment leaves its step as it was.
-    if previous is None and (
-        action.state != State.REFUSED or run.actions.filter(step=action.step, state__in=OPEN).exists()
-    ):
-        return
-    if action.state in ENDED_WITHOUT_EFFECT or previous == State.DONE:
-        _stop(stream, run)
-    elif action.state == State.DONE and run.state == RunState.OPEN:
-        if (step := run.actions.filter(state=State.PLANNED).order_by("step").first()) is None:
-            lifecycle.end(stream, run, RunState.DONE)
-            return
-        # Seal the next step after the commit, so that no fault in it can lose this step's result. If this process dies
-        # first, the sweeper finds the step due.
-        Action.objects.filter(id=step.id).update(due_at=timezone.now())
-        transaction.on_commit(lambda: take_turn(step), robust=True)
+    if action.step is not None and action.resolution_id is None and not _is_refused_amendment(action):
+        Plan(action.run).follow(stream, action, previous)
 
 
 def stop_unfinished(stream: Stream, run: Run) -> None:
     if run.has_plan and run.state == RunState.OPEN:
-        _stop(stream, run)
+        Plan(run).stop(stream)
 
 
-def _stop(stream: Stream, run: Run) -> None:
-    if run.state == RunState.STOPPED:
-        return
-    lifecycle.end(stream, run, RunState.STOPPED)
-    for step in run.actions.filter(step__isnull=False, state__in=UNDISPATCHED).order_by("step"):
-        transitions.move(
-            stream, step, State.VOID, why=Why.PLAN_STOPPED, payloads=transitions.detail_payload("The plan stopped.")
-        )
+def _is_refused_amendment(action: Action) -> bool:
+    """It leaves its step as it was. A resealed copy that is refused does not: its original has gone."""
+    if action.state != State.REFUSED or action.amender_id is None:
+        return False
+    return not action.run.actions.filter(superseded_by=action.id).exists()

@@ -24,14 +24,18 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
         earlier = _OF_RUN.all(run.id)
         if existing := _existing(earlier, seals.fingerprint(run.workspace, proposal), proposal.repeat_of):
             return existing
-        lifecycle.require_open(run)
-        if len(earlier) >= (limit := policies.current(run.workspace).limits.actions_per_run):
-            raise Conflict("run_full", f"A run holds {limit:,} actions. Open another.")
+        require_room(run, len(earlier) + 1)
         if proposal.repeat_of and not Action.objects.filter(workspace=run.workspace, id=proposal.repeat_of).exists():
             raise Malformed("repeat_of: there is no such action.")
         action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
         action.repeat_of = proposal.repeat_of or ""
         return seals.seal(stream, action, proposal, actor=str(actor))
+
+
+def require_room(run: Run, actions: int) -> None:
+    lifecycle.require_open(run)
+    if actions > (limit := policies.current(run.workspace).limits.actions_per_run):
+        raise Conflict("run_full", f"A run holds {limit:,} actions. Open another.")
 
 
 def withdraw(*, action: Action, actor: Actor) -> Action:

@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from counterfoil.canonical import Json
 from ledger import payloads
-from sealing.checks.values import Judgement, Message, Proposal, RunHistory, Value, Verdict
+from sealing.checks.values import EarlierStep, Judgement, Message, Proposal, RunHistory, Value, Verdict
 from sealing.models import Action, Workspace
 from sealing.policy import Policy
 from sealing.refusals import Conflict
@@ -24,6 +26,11 @@ class PolicyInForce(Value):
     forbidden: tuple[str, ...]
 
 
+class OtherSteps(Value):
+    earlier: tuple[EarlierStep, ...]
+    later: tuple[Proposal, ...]
+
+
 class Record(Value):
     format: str = "counterfoil.record/1"
     workspace: str
@@ -37,6 +44,8 @@ class Record(Value):
     labels: tuple[str, ...]
     receipts: tuple[Seen, ...]
     written_elsewhere: tuple[str, ...]
+    # Only in a resolution of several steps: any other action seals the bytes that it always did.
+    steps: OtherSteps | None = Field(default=None, exclude_if=lambda steps: steps is None)
     # What was decided, under which policy, and what the checks made of it.
     policy: PolicyInForce
     proposal: Proposal
@@ -56,6 +65,7 @@ def compose(
     checks: Judgement,
     now: datetime,
 ) -> Record:
+    steps = OtherSteps(earlier=history.earlier_steps, later=history.later_steps)
     return Record(
         workspace=workspace.slug,
         run=history.run_id,
@@ -69,6 +79,7 @@ def compose(
             Seen(id=each.id, tool=each.tool, outcome=each.outcome, digest=each.digest) for each in history.receipts
         ),
         written_elsewhere=history.written_elsewhere,
+        steps=steps if steps.earlier or steps.later else None,
         policy=PolicyInForce(
             version=workspace.policy_version,
             digest=workspace.policy_digest,

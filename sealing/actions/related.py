@@ -1,6 +1,6 @@
 """The other actions that bear on a new one: those of its run's family and, if it has a case, of the case's runs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from sealing.actions import records
 from sealing.actions.records import Record
 from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import Judgement, Reason, hold, refuse
-from sealing.models import Action, Run
+from sealing.models import Action, Resolution, Run
 from sealing.policy import ToolRule
 from sealing.states import FENCING, OPEN, State
 
@@ -80,7 +80,7 @@ class RelatedActions:
         A run with no case may deal with many matters. There it is the actions of this tool whose identifying arguments
         are the same, and whatever took their place.
         """
-        others = [other for other in self.actions if other.id != action.id]
+        others = apart_from(action, self.actions, but=replaced)
         if self.case:
             return others
 
@@ -131,6 +131,22 @@ class RelatedActions:
         return [(other, self._stored[other.seal]) for other in actions if other.seal in self._stored]
 
 
+def apart_from(action: Action, actions: list[Action], *, but: Collection[Action] = ()) -> list[Action]:
+    """Those that are no part of the decision on this action, and so may hold it.
+
+    Its resolution's other steps are part of it, and so are the unsent steps of that resolution's earlier versions.
+    """
+    others = [other for other in actions if other.id != action.id]
+    if not others or (resolution := action.resolution) is None:
+        return others
+    versions = set(Resolution.objects.filter(origin=resolution.origin).values_list("id", flat=True))
+
+    def is_part(other: Action) -> bool:
+        return other.resolution_id == resolution.id or (other.resolution_id in versions and not other.sends)
+
+    return [other for other in others if other in but or not is_part(other)]
+
+
 def is_resealed(replaced: list[Action]) -> bool:
-    """Whether a new action is a resealed copy, and not an amendment, whose original would still be waiting."""
-    return bool(replaced) and replaced[0].state == State.SUPERSEDED
+    """Whether a new action is a resealed copy, and not an amendment."""
+    return bool(replaced) and replaced[0].state == State.SUPERSEDED and replaced[0].why != Why.AMENDED

@@ -10,12 +10,11 @@ from django.contrib.auth.models import User
 from ledger import payloads
 from ledger.models import Event
 from ledger.streams import Stream
-from sealing.actions import approvals, later_messages, memory, reservations, seals, transitions
+from sealing.actions import approvals, later_messages, memory, reservations, resolution_seals, seals, transitions
 from sealing.actions.records import Record, record_of
-from sealing.actions.related import RelatedActions
+from sealing.actions.related import RelatedActions, apart_from
 from sealing.checks.access import UNTRUSTED
 from sealing.checks.values import Reason, hold
-from sealing.ids import new_id
 from sealing.jobs.queue import job
 from sealing.models import Action, Run
 from sealing.runs import lifecycle
@@ -74,7 +73,8 @@ def news_since_seal(action: Action, record: Record) -> list[Reason]:
 def _unseen_messages(related: RelatedActions, action: Action, record: Record) -> list[Reason]:
     rule = policies.by_digest(record.policy.digest).tools[record.tool]
     closed = action.escalation and action.state != State.WAITING
-    if rule.gate_only or closed or not (memory.is_consequential(rule, record.checks) or record.checks.reasons):
+    matters = memory.is_consequential(rule, record.checks) or record.checks.reasons or action.resolution_id
+    if rule.gate_only or closed or not matters:
         return []
     if not (received := later_messages.received(related)):
         return []
@@ -89,11 +89,8 @@ def _unseen_decisions(related: RelatedActions, action: Action, record: Record) -
         return []
     replaced = related.predecessors(action)
     same_matter = related.on_the_same_matter(action, record.tool, rule, record.checks, replaced)
-    same_object = [
-        other
-        for other in reservations.requesters(action.workspace, action.id, record.checks)
-        if other not in same_matter
-    ]
+    requesters = apart_from(action, reservations.requesters(action.workspace, action.id, record.checks))
+    same_object = [other for other in requesters if other not in same_matter]
     if action.reviewed_at:  # two approvals in one case do not call each other into question
         same_matter, same_object = (
             [other for other in each if not memory.is_only_approved(other)] for each in (same_matter, same_object)
@@ -125,11 +122,10 @@ def departed_approvers(action: Action) -> Iterator[Reason]:
 
 def reseal(stream: Stream, action: Action, reasons: list[Reason]) -> Action:
     """The caller has locked the action. Its copy waits for a person, unless today's checks refuse it."""
-    record = record_of(action)
     RelatedActions(action.run)  # takes the case's lock, which comes before those of fences and tallies
-    copy = Action(id=new_id("act"), workspace=action.workspace, run=action.run, step=action.step)
-    copy.proposer_id, copy.amender_id, copy.repeat_of = action.proposer_id, action.amender_id, action.repeat_of
     why = Why.APPROVER_LEFT if reasons[0].code == Why.APPROVER_LEFT else Why.RESEALED
-    detail = transitions.detail_payload(reasons[0].detail)
+    if action.resolution_id:
+        return resolution_seals.reseal(stream, action, why, reasons)
+    copy, detail = seals.copy_of(action), transitions.detail_payload(reasons[0].detail)
     transitions.move(stream, action, State.SUPERSEDED, why=why, payloads=detail, superseded_by=copy.id)
-    return seals.seal(stream, copy, record.proposal, actor=GATE, against=reasons)
+    return seals.seal(stream, copy, record_of(action).proposal, actor=GATE, against=reasons, confirmed_as=action)

@@ -4,7 +4,8 @@ A `Tally` is the running total of one balance or budget. A `Draw` is what an act
 A budget with a rolling window is judged by its reservations in that window, under its tally's lock.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -20,21 +21,29 @@ _TALLIES = Query(lambda keys: Tally.objects.filter(key__in=listed(keys)))
 
 
 def reserve(
-    workspace: Workspace, action_id: str, draws: Iterable[Draw], *, at: datetime | None = None
+    workspace: Workspace,
+    action_id: str,
+    draws: Iterable[Draw],
+    *,
+    at: datetime | None = None,
+    unpermitted: Mapping[str, int] | None = None,
 ) -> Reason | None:
-    """Reserve every draw, or reserve none and return why. `at` places it in rolling windows, and defaults to now."""
+    """Reserve every draw, or reserve none and return why. `at` places it in rolling windows, and defaults to now.
+
+    `unpermitted` is what earlier steps have just reserved, by draw, which a window's sum does not count yet.
+    """
     asked = [(key_of(workspace, draw.key), draw) for draw in draws]
     # Everyone locks tallies in the order of their keys, so that no two transactions deadlock.
     keyed, at = dict(sorted(dict(asked).items())), at or timezone.now()
     if not keyed:
         return None
     with transaction.atomic():
-        Tally.objects.bulk_create((Tally(key=key) for key in keyed), ignore_conflicts=True)
-        tallies = Tally.objects.filter(key__in=keyed).order_by("key").select_for_update()
-        totals = dict(tallies.values_list("key", "total_minor"))
+        totals = _lock_tallies(keyed)
         for key, draw in asked:
             # The lock above guards a window: nobody else can reserve on it between this sum and our commit.
-            if draw.within_seconds and _overdraws_window(key, draw, totals[key], at):
+            if draw.within_seconds and _overdraws_window(
+                key, draw, totals[key], at, (unpermitted or {}).get(draw.key, 0)
+            ):
                 transaction.set_rollback(True)
                 return draw.otherwise
         for key, draw in keyed.items():
@@ -56,8 +65,26 @@ def reserve(
     return None
 
 
+def reserve_together(
+    workspace: Workspace, wanted: Mapping[str, Sequence[Draw]], *, at: datetime | None = None
+) -> tuple[str, Reason] | None:
+    """Reserve for all of these actions, in order, or for none. Returns the id of the one that fell short, and why."""
+    unpermitted = Counter[str]()
+    with transaction.atomic():
+        if len(wanted) > 1:
+            _lock_tallies({key_of(workspace, draw.key) for draws in wanted.values() for draw in draws})
+        for action_id, draws in wanted.items():
+            if shortfall := reserve(workspace, action_id, draws, at=at, unpermitted=unpermitted):
+                transaction.set_rollback(True)
+                return action_id, shortfall
+            unpermitted.update({draw.key: draw.amount_minor for draw in draws})
+    return None
+
+
 def release(action: Action, *, unsent: bool) -> None:
     """An unsent action also releases the spending that it learnt from its facts, which no recheck has confirmed."""
+    if action.resolution_id:  # the later steps are about to release theirs
+        lock_reserved(list(Action.objects.filter(resolution=action.resolution_id)))
     for reservation in Reservation.objects.filter(action=action).order_by("tally"):
         _add(reservation, -reservation.amount_minor - (reservation.learnt_minor if unsent else 0))
 
@@ -79,10 +106,16 @@ def balances(draws: Iterable[Draw]) -> list[Draw]:
     return [draw for draw in draws if draw.otherwise.verdict == Verdict.REFUSE]
 
 
-def exceeded(workspace: Workspace, draws: Iterable[Draw]) -> list[Reason]:
-    """The draws on balances that would fail now, so that nobody is asked to approve them. Only `reserve` decides."""
+def exceeded(workspace: Workspace, draws: Iterable[Draw], *, after: Iterable[Draw] = ()) -> list[Reason]:
+    """The draws on balances that would fail now, so that nobody is asked to approve them. Only `reserve` decides.
+
+    `after` are the draws of earlier steps, which are not reserved yet.
+    """
     keyed = {key_of(workspace, draw.key): draw for draw in draws}
     totals = {tally.key: tally.total_minor for tally in _TALLIES.among(keyed)}
+    for draw in after:
+        key = key_of(workspace, draw.key)
+        totals[key] = max(totals.get(key, 0), draw.floor_minor) + draw.amount_minor
     return [
         draw.otherwise
         for key, draw in keyed.items()
@@ -108,19 +141,26 @@ def key_of(workspace: Workspace, name: str) -> str:
     return workspace.fingerprint(["tally", name])
 
 
+def _lock_tallies(keys: Collection[str]) -> dict[str, int]:
+    """Returns their totals."""
+    Tally.objects.bulk_create((Tally(key=key) for key in sorted(keys)), ignore_conflicts=True)
+    tallies = Tally.objects.filter(key__in=keys).order_by("key").select_for_update()
+    return dict(tallies.values_list("key", "total_minor"))
+
+
 def _unfenced_balances(workspace: Workspace, checks: Judgement) -> list[str]:
     """A balance with a fence of the same name needs no record of requests: the fence has its own."""
     return [key_of(workspace, draw.key) for draw in balances(checks.draws) if draw.key not in checks.fences]
 
 
-def _overdraws_window(key: str, draw: Draw, total_ever: int, at: datetime) -> bool:
+def _overdraws_window(key: str, draw: Draw, total_ever: int, at: datetime, unpermitted: int) -> bool:
     room = draw.limit_minor - draw.amount_minor
     if total_ever <= room:
         return False
     # The window has no end, since a rival that read the clock later may have reserved first.
     start = at - timedelta(seconds=draw.within_seconds or 0)
     held = Reservation.objects.filter(tally=key, drawn_at__gt=start, action__state__in=RESERVING)
-    return held.aggregate(total=Sum("amount_minor", default=0))["total"] > room
+    return held.aggregate(total=Sum("amount_minor", default=0))["total"] + unpermitted > room
 
 
 def _add(reservation: Reservation, amount_minor: int) -> None:

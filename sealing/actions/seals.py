@@ -1,32 +1,53 @@
 """Checking a proposal against the policy and the database, and sealing the result, whatever it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 
 from ledger import payloads
+from ledger.models import Event, Payload
 from ledger.queries import Query
 from ledger.streams import Stream
 from sealing.actions import (
     fences,
+    later_messages,
     memory,
     records,
     reservations,
     transitions,
     unreviewed_values,
 )
-from sealing.actions.related import RelatedActions, is_resealed
+from sealing.actions.related import RelatedActions, apart_from, is_resealed
 from sealing.checks.judge import judge
-from sealing.checks.values import Judgement, Proposal, Reason, RunHistory, Verdict, refuse
+from sealing.checks.values import (
+    NEEDS_CONFIRMATION,
+    EarlierStep,
+    Judgement,
+    Proposal,
+    Reason,
+    RunHistory,
+    Verdict,
+    refuse,
+    routine_hold,
+    verdict_of,
+)
+from sealing.ids import new_id
 from sealing.models import Action, Fence, Workspace
 from sealing.policy import Policy
 from sealing.runs.history import history_of
 from sealing.states import State, Why
 from sealing.tools import tool_for
 from sealing.workspaces import policies
+from sealing.workspaces.actors import GATE
 
+CONFIRMATION = "confirmation"  # the kind of the event that records the customer's yes
+OTHER_STEP = {
+    Verdict.HOLD: routine_hold("other_step", "Another step of its resolution waits, so this one does too."),
+    Verdict.REFUSE: refuse("other_step", "Another step of its resolution was refused."),
+}
 _LAST_REJECTED = Query(
     lambda substance: Action.objects.filter(substance=substance, state=State.REJECTED).order_by("-updated_at")[:1]
 )
@@ -37,50 +58,147 @@ def fingerprint(workspace: Workspace, proposal: Proposal) -> str:
     return workspace.fingerprint([proposal.tool, proposal.input])
 
 
+def copy_of(action: Action) -> Action:
+    """A new, unsealed action to take this one's place."""
+    copy = Action(id=new_id("act"), workspace=action.workspace, run=action.run, step=action.step)
+    copy.proposer_id, copy.amender_id, copy.repeat_of = action.proposer_id, action.amender_id, action.repeat_of
+    return copy
+
+
+@dataclass
+class Draft:
+    """An action on its way to being sealed."""
+
+    action: Action
+    proposal: Proposal
+    against: Sequence[Reason] = ()  # reasons that the caller has already found
+    replacing: Action | None = None  # the waiting action that this one amends
+    confirmed_as: Action | None = None  # an earlier copy, whose customer's yes may still stand
+    # What `check` adds.
+    replaced: list[Action] = field(init=False)
+    history: RunHistory = field(init=False)
+    checks: Judgement = field(init=False)
+    substance: str = field(init=False)
+    record: records.Record = field(init=False)
+    payload: Payload = field(init=False)  # the record's bytes, whose salted digest is the seal
+
+    def add(self, reasons: Iterable[Reason]) -> None:
+        self.checks = self.checks.with_reasons(reasons)
+
+
 def seal(
     stream: Stream,
     action: Action,
     proposal: Proposal,
     *,
     actor: str,
-    against: Iterable[Reason] = (),
+    against: Sequence[Reason] = (),
     replacing: Action | None = None,
+    confirmed_as: Action | None = None,
 ) -> Action:
-    """Seal a new action, or a plan's step whose turn has come. The caller has locked the run, and so its family.
-
-    `against` are reasons that the caller has already found. `replacing` is the action that this one amends.
-    """
-    workspace, now = action.run.workspace, timezone.now()
-    policy, related = policies.current(workspace), RelatedActions(action.run)
-    replaced = related.predecessors(action, replacing)
-    history = _history_to_judge(related, policy, proposal, replaced)
-
-    # Run the pure checks, and then those that need the database. Acquire the fences, and reserve if it is clear.
-    checks = judge(policy=policy, history=history, proposal=proposal, now=now).with_reasons(against)
-    checks = checks.with_reasons(related.conflicts(action, fingerprint(workspace, proposal), replaced))
-    input = policy.tools[proposal.tool].comparable(checks.input) if checks.money else checks.input
-    substance = workspace.fingerprint([proposal.tool, input, checks.facts, history.subject])
-    checks = checks.with_reasons(_rejected_before(policy, proposal, substance, now))
-    checks, fence_holders = _acquire_fences(workspace, action, checks, replacing)
-    if checks.verdict != Verdict.REFUSE and not (rule := policy.tools[proposal.tool]).gate_only:
-        checks = memory.recall(checks, related, action, proposal.tool, rule, history, replaced, fence_holders)
-    checks = _reserve_if_clear(workspace, action, checks, now)
-
-    record = records.compose(
-        action_id=action.id,
-        workspace=workspace,
-        policy=policy,
-        history=history,
-        proposal=proposal,
-        checks=checks,
-        now=now,
-    )
-    if checks.verdict == Verdict.CLEAR:
-        unreviewed_values.remember(workspace, policy, history, record)
-    if replacing is not None and checks.verdict != Verdict.REFUSE:
-        transitions.move(stream, replacing, State.SUPERSEDED, actor=actor, why=Why.AMENDED, superseded_by=action.id)
-    _store(stream, action, record, actor, _columns(workspace, policy, proposal, checks, now) | {"substance": substance})
+    """Seal a new action, or a plan's step whose turn has come. The caller has locked the run, and so its family."""
+    drafts = [Draft(action, proposal, against, replacing, confirmed_as)]
+    check(drafts)
+    store(stream, drafts, actor=actor)
     return action
+
+
+def check(drafts: list[Draft], *, sent: Sequence[Action] = ()) -> Verdict:
+    """Check one action, or a resolution's steps, which all get the same verdict. `sent` are its earlier steps.
+
+    This takes the fences and, if the verdict is clear, the reservations, so `store` must follow in the transaction.
+    """
+    run, now = drafts[0].action.run, timezone.now()
+    policy, related = policies.current(run.workspace), RelatedActions(run)
+    for index, draft in enumerate(drafts):
+        _judge(draft, related, policy, now, sent=sent, before=drafts[:index], after=drafts[index + 1 :])
+    if _verdict(drafts) != Verdict.REFUSE and _acquire_fences(run.workspace, drafts):
+        for draft in drafts:
+            _recall(draft, related, policy)
+    if _verdict(drafts) == Verdict.CLEAR:
+        _reserve(run.workspace, drafts, now)
+    verdict = _verdict(drafts)
+    for draft in drafts:
+        if draft.checks.verdict != verdict:
+            draft.add([OTHER_STEP[verdict]])
+        draft.record = records.compose(
+            action_id=draft.action.id,
+            workspace=run.workspace,
+            policy=policy,
+            history=draft.history,
+            proposal=draft.proposal,
+            checks=draft.checks,
+            now=now,
+        )
+        draft.payload = payloads.salted(records.dump(draft.record))
+    return verdict
+
+
+def store(stream: Stream, drafts: list[Draft], *, actor: str) -> None:
+    workspace = drafts[0].action.run.workspace
+    policy, verdict = policies.current(workspace), _verdict(drafts)
+    customer_only = verdict == Verdict.HOLD and not any(needs_a_reviewer(draft.checks) for draft in drafts)
+    for draft in drafts:
+        action, replacing = draft.action, draft.replacing
+        if verdict == Verdict.CLEAR or customer_only:
+            unreviewed_values.remember(workspace, policy, draft.history, draft.record)
+        if replacing is not None and verdict != Verdict.REFUSE:
+            transitions.move(stream, replacing, State.SUPERSEDED, actor=actor, why=Why.AMENDED, superseded_by=action.id)
+        columns = _columns(workspace, policy, draft) | ({"customer_only": True} if customer_only else {})
+        asks = verdict == Verdict.HOLD and any(reason.code == NEEDS_CONFIRMATION for reason in draft.checks.reasons)
+        stands = asks and draft.confirmed_as is not None and _yes_stands(draft, draft.confirmed_as)
+        _write(stream, draft, actor, columns | ({"unconfirmed": True} if asks and not stands else {}))
+        if stands:
+            data = {"seal": action.seal, "given_to": str(draft.confirmed_as)}
+            stream.append(CONFIRMATION, actor=GATE, subject=action.id, data=data)
+
+
+def needs_a_reviewer(checks: Judgement) -> bool:
+    return any(reason.code not in (NEEDS_CONFIRMATION, OTHER_STEP[Verdict.HOLD].code) for reason in checks.reasons)
+
+
+def _verdict(drafts: list[Draft]) -> Verdict:
+    return verdict_of(reason for draft in drafts for reason in draft.checks.reasons)
+
+
+def _judge(
+    draft: Draft,
+    related: RelatedActions,
+    policy: Policy,
+    now: datetime,
+    *,
+    sent: Sequence[Action],
+    before: list[Draft],
+    after: list[Draft],
+) -> None:
+    """Run the pure checks, and then those that can refuse and need the database."""
+    action, proposal, workspace = draft.action, draft.proposal, related.run.workspace
+    draft.replaced = related.predecessors(action, draft.replacing)
+    history = _history_to_judge(related, policy, proposal, draft.replaced)
+    steps = {
+        "earlier_steps": (
+            *(_as_earlier(step, record.tool, record.checks, history) for step, record in related.records(sent)),
+            *(_as_earlier(step.action, step.proposal.tool, step.checks, history) for step in before),
+        ),
+        "later_steps": tuple(step.proposal for step in after),
+    }
+    draft.history = history.model_copy(update=steps)
+    draft.checks = judge(policy=policy, history=draft.history, proposal=proposal, now=now).with_reasons(draft.against)
+    draft.add(related.conflicts(action, fingerprint(workspace, proposal), draft.replaced))
+    if any((step.proposal.tool, step.proposal.input) == (proposal.tool, proposal.input) for step in before):
+        draft.add([refuse("fenced", "An earlier step is the very same. Propose it once.")])
+    checks = draft.checks
+    input = policy.tools[proposal.tool].comparable(checks.input) if checks.money else checks.input
+    draft.substance = workspace.fingerprint([proposal.tool, input, checks.facts, history.subject])
+    draft.add(_rejected_before(policy, proposal, draft.substance, now))
+    if draft.checks.verdict != Verdict.REFUSE:
+        drawn = (draw for step in before for draw in step.checks.draws)
+        draft.add(reservations.exceeded(workspace, reservations.balances(checks.draws), after=drawn))
+
+
+def _as_earlier(step: Action, tool: str, checks: Judgement, history: RunHistory) -> EarlierStep:
+    shown_by = tuple(read.id for read in history.receipts if step.sent_at and read.at > step.sent_at)
+    return EarlierStep(id=step.id, tool=tool, input=checks.input, money=checks.money, shown_by=shown_by)
 
 
 def _history_to_judge(
@@ -94,17 +212,26 @@ def _history_to_judge(
     return history
 
 
-def _store(stream: Stream, action: Action, record: records.Record, actor: str, columns: dict[str, Any]) -> None:
-    """The seal is the salted digest of the record's bytes."""
-    payload, state = payloads.salted(records.dump(record)), _FIRST_STATE[record.verdict]
-    columns = columns | {"seal": payload.digest}
-    data = {"reasons": sorted({reason.code for reason in record.checks.reasons})}
+def _write(stream: Stream, draft: Draft, actor: str, columns: dict[str, Any]) -> None:
+    action, state, record = draft.action, _FIRST_STATE[draft.checks.verdict], {"record": draft.payload}
+    data = {"reasons": sorted({reason.code for reason in draft.checks.reasons})}
     if action.state == State.PLANNED:
-        transitions.move(stream, action, state, actor=actor, data=data, payloads={"record": payload}, **columns)
+        transitions.move(stream, action, state, actor=actor, data=data, payloads=record, **columns)
     else:
         for name, value in (columns | {"state": state}).items():
             setattr(action, name, value)
-        transitions.insert(stream, action, actor=actor, data=data, payloads={"record": payload})
+        transitions.insert(stream, action, actor=actor, data=data, payloads=record)
+
+
+def _yes_stands(draft: Draft, earlier: Action) -> bool:
+    """The customer need not be asked again about the very same input, unless they have written since."""
+    yes = Event.objects.filter(subject=earlier.id, kind=CONFIRMATION).first()
+    if yes is None:
+        return False
+    was, now = records.record_of(earlier).checks, draft.checks
+    messages = later_messages.received(RelatedActions(earlier.run))
+    written = any(message.position > yes.id for message in messages) or later_messages.is_news(draft.against)
+    return (was.input, was.money) == (now.input, now.money) and not written
 
 
 def _rejected_before(policy: Policy, proposal: Proposal, substance: str, now: datetime) -> list[Reason]:
@@ -119,38 +246,44 @@ def _rejected_before(policy: Policy, proposal: Proposal, substance: str, now: da
     ]
 
 
-def _acquire_fences(
-    workspace: Workspace, action: Action, checks: Judgement, replacing: Action | None
-) -> tuple[Judgement, list[Action]]:
-    """Also returns the earlier holders of those fences. A refused action acquires none."""
-    if checks.verdict != Verdict.REFUSE:
-        checks = checks.with_reasons(reservations.exceeded(workspace, reservations.balances(checks.draws)))
-    if checks.verdict == Verdict.REFUSE or not (keys := fences.keys(workspace, checks.fences)):
-        return checks, []
-    if rival := fences.acquire(action.id, keys, replacing=replacing):
-        return checks.with_reasons([rival]), []
-    earlier = [other for other in fences.ever_held_by(keys) if other.id != action.id]
-    return checks.with_reasons(fences.holds_for_earlier(earlier)), earlier
+def _acquire_fences(workspace: Workspace, drafts: list[Draft]) -> bool:
+    fenced = [draft for draft in drafts if draft.checks.fences]
+    wanted = {draft.action.id: fences.keys(workspace, draft.checks.fences) for draft in fenced}
+    if fenced and (rival := fences.acquire(wanted, replacing=drafts[0].replacing)):
+        for draft in fenced:
+            draft.add([rival])
+        return False
+    return True
 
 
-def _reserve_if_clear(workspace: Workspace, action: Action, checks: Judgement, now: datetime) -> Judgement:
-    """An action that runs alone reserves its balances and budgets now. One that waits reserves when it is approved."""
-    if checks.verdict != Verdict.CLEAR:
-        return checks
-    if shortfall := reservations.reserve(workspace, action.id, checks.draws, at=now):
-        checks = checks.with_reasons([shortfall])
+def _recall(draft: Draft, related: RelatedActions, policy: Policy) -> None:
+    """Add the holds that come from the past of its fences and of its case."""
+    action, tool = draft.action, draft.proposal.tool
+    holders = fences.ever_held_by(fences.keys(related.run.workspace, draft.checks.fences))
+    holders = apart_from(action, holders, but=draft.replaced)
+    draft.add(fences.holds_for_earlier(holders))
+    if not (rule := policy.tools[tool]).gate_only:
+        draft.checks = memory.recall(draft.checks, related, action, tool, rule, draft.history, draft.replaced, holders)
+
+
+def _reserve(workspace: Workspace, drafts: list[Draft], now: datetime) -> None:
+    """What runs alone reserves its balances and budgets now. What waits reserves when it is let go."""
+    by_id = {draft.action.id: draft for draft in drafts}
+    if short := reservations.reserve_together(workspace, {id: by_id[id].checks.draws for id in by_id}, at=now):
+        action_id, shortfall = short
+        by_id[action_id].add([shortfall])
         if shortfall.verdict == Verdict.REFUSE:
-            Fence.objects.filter(action_id=action.id).delete()
-    return checks
+            Fence.objects.filter(action__in=by_id).delete()
 
 
-def _columns(
-    workspace: Workspace, policy: Policy, proposal: Proposal, checks: Judgement, now: datetime
-) -> dict[str, Any]:
+def _columns(workspace: Workspace, policy: Policy, draft: Draft) -> dict[str, Any]:
     """The copies of the record that lists and filters use, and the action's first deadline."""
+    proposal, checks, now = draft.proposal, draft.checks, draft.record.sealed_at
     rule = policy.tools.get(proposal.tool)
     columns: dict[str, Any] = {
         "tool": proposal.tool if rule or proposal.tool in policy.forbidden else "",
+        "seal": draft.payload.digest,
+        "substance": draft.substance,
         "decided_by": proposal.decider.by,
         "fingerprint": fingerprint(workspace, proposal),
         "gap_count": len(checks.gaps),
@@ -161,7 +294,7 @@ def _columns(
     }
     if checks.money:
         columns |= dict(checks.money)
-    if checks.verdict == Verdict.CLEAR:
+    if checks.verdict == Verdict.CLEAR and not draft.history.earlier_steps:  # a later step's permit begins in its turn
         columns |= transitions.permit_columns(policy.limits, handed_out=columns["handed_out"], now=now)
     elif checks.verdict == Verdict.HOLD and not columns["escalation"]:
         columns["expires_at"] = columns["due_at"] = now + policy.limits.wait

@@ -142,8 +142,12 @@ def permit_columns(limits: Limits, *, handed_out: bool, now: datetime) -> dict[s
     return {"expires_at": expires_at, "due_at": expires_at if handed_out else now}
 
 
-def _announce(stream: Stream, action: Action, previous: State | None) -> None:
+def nudge_if_due(action: Action) -> None:
     if action.due_at is not None and action.due_at <= timezone.now():
         nudges.nudge(nudges.ACTIONS, action.id)
+
+
+def _announce(stream: Stream, action: Action, previous: State | None) -> None:
+    nudge_if_due(action)
     for listener in on_move:
         listener(stream, action, previous)

@@ -1,9 +1,13 @@
 """Judging a workspace's past proposals under a candidate policy. Nothing is stored, and no tool is called."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import groupby
 
 from django.db.models import Q
+from django.db.models.functions import Coalesce, Substr
 
 from ledger.snapshots import snapshot
 from sealing.actions import reservations
@@ -12,7 +16,7 @@ from sealing.audit.explain import evidence_of, from_other_actions
 from sealing.checks import access
 from sealing.checks.judge import judge
 from sealing.checks.spending import Spending
-from sealing.checks.values import Judgement, RunHistory, Value, Verdict
+from sealing.checks.values import NEEDS_CONFIRMATION, Judgement, RunHistory, Value, Verdict, verdict_of
 from sealing.models import Action, Run, Workspace
 from sealing.money import Money, totals
 from sealing.policy import Policy
@@ -60,17 +64,19 @@ def backtest(*, workspace: Workspace, candidate: Policy) -> Backtest:
     actions = actions.exclude(~Q(why=Why.AMENDED), state=State.SUPERSEDED)  # resealed: its successor is judged
     events_of, spent = lru_cache(maxsize=64)(RunEvents), Spending()
     judged = skipped = 0
-    for action in actions.order_by("id").iterator():
-        try:
-            record, history = evidence_of(action, events_of(action.run))
-        except Conflict:
-            skipped += 1
-            continue
-        judged += 1
-        history = _relabelled(history, action.run, policies.by_digest(record.policy.digest), candidate)
-        checks = _judge(candidate, record, history, spent)
-        if (key := (_fate(action, record), checks.verdict)) in groups:
-            groups[key][action.id] = checks.money or action.money
+    in_order = actions.order_by(Coalesce(Substr("resolution_id", 5), Substr("id", 5)), "id")  # by age, less `act_`
+    for _, group in groupby(in_order.iterator(), key=lambda action: action.resolution_id or action.id):
+        evidence = {}
+        for action in (together := list(group)):
+            with suppress(Conflict):
+                record, history = evidence_of(action, events_of(action.run))
+                old = policies.by_digest(record.policy.digest)
+                evidence[action] = record, _relabelled(history, action.run, old, candidate)
+        judged, skipped = judged + len(evidence), skipped + len(together) - len(evidence)
+        verdict, checks = _judge(candidate, list(evidence.values()), spent)
+        for (action, (record, _)), its in zip(evidence.items(), checks, strict=True):
+            if (key := (_fate(action, record), verdict)) in groups:
+                groups[key][action.id] = its.money or action.money
     changes = [
         Change(was=was, would=would, words=CHANGES[was, would], money=totals(rows.values()), actions=list(rows))
         for (was, would), rows in groups.items()
@@ -86,6 +92,8 @@ def backtest(*, workspace: Workspace, candidate: Policy) -> Backtest:
 
 
 def _fate(action: Action, record: Record) -> str:
+    if action.customer_only and action.reviewed_at is None:
+        return "alone"
     if record.verdict != Verdict.HOLD:
         return "alone" if record.verdict == Verdict.CLEAR else "refused"
     if action.state in (State.REJECTED, State.SUPERSEDED) or action.why == Why.EVIDENCE_REQUESTED:
@@ -93,15 +101,27 @@ def _fate(action: Action, record: Record) -> str:
     return "approved" if action.reviewed_at else "undecided"
 
 
-def _judge(candidate: Policy, record: Record, history: RunHistory, spent: Spending) -> Judgement:
-    """Fences and balances keep their sealed results. The candidate's budgets are spent in the actions' order."""
-    checks = judge(policy=candidate, history=history, proposal=record.proposal, now=record.sealed_at)
-    carried = [reason for reason in from_other_actions(record, history) if reason.code != "over_budget"]
-    budgets = [draw for draw in checks.draws if draw not in reservations.balances(checks.draws)]
-    checks = checks.with_reasons([*carried, *spent.exceeded(budgets, record.sealed_at)])
-    if checks.verdict == Verdict.CLEAR:
-        spent.add(budgets, record.sealed_at)
-    return checks
+def _judge(
+    candidate: Policy, evidence: list[tuple[Record, RunHistory]], spent: Spending
+) -> tuple[Verdict, list[Judgement]]:
+    """Judge one action, or a resolution's steps, which share a verdict.
+
+    Fences and balances keep their sealed results. The candidate's budgets are spent in the actions' order.
+    """
+    judged, drawn, earlier = [], [], Counter[str]()
+    for record, history in evidence:
+        checks = judge(policy=candidate, history=history, proposal=record.proposal, now=record.sealed_at)
+        carried = [it for it in from_other_actions(record, history) if it.code not in ("over_budget", "other_step")]
+        budgets = [draw for draw in checks.draws if draw not in reservations.balances(checks.draws)]
+        summed = [draw.model_copy(update={"amount_minor": draw.amount_minor + earlier[draw.key]}) for draw in budgets]
+        judged.append(checks.with_reasons([*carried, *spent.exceeded(summed, record.sealed_at)]))
+        drawn.append((budgets, record.sealed_at))
+        earlier.update({draw.key: draw.amount_minor for draw in budgets})
+    # A backtest counts reviews, and the customer's yes is none.
+    verdict = verdict_of(reason for checks in judged for reason in checks.reasons if reason.code != NEEDS_CONFIRMATION)
+    for budgets, at in drawn if verdict == Verdict.CLEAR else ():
+        spent.add(budgets, at)
+    return verdict, judged
 
 
 def _relabelled(history: RunHistory, run: Run, old: Policy, new: Policy) -> RunHistory:

@@ -15,7 +15,7 @@ from ledger.audit.report import Scan
 from ledger.models import Event
 from sealing.actions import fences, reservations, transitions
 from sealing.checks.values import Verdict
-from sealing.models import Action, Fence, Reservation, Run, Tally, Token, Workspace
+from sealing.models import Action, Fence, Reservation, Resolution, Run, Tally, Token, Workspace
 from sealing.rows import as_json, defaults
 from sealing.runs import lifecycle, tokens
 from sealing.states import FENCING, RESERVING
@@ -60,6 +60,17 @@ def audit_rows(scan: Scan) -> Iterator[str]:
     yield from compare_with_events(scan, Token, "tok_", tokens.UNRECORDED)
     yield from compare_with_events(scan, Run, "run_", lifecycle.UNRECORDED, _refs)
     yield from compare_with_events(scan, Action, "act_", transitions.SCHEDULE, _records)
+    yield from compare_with_events(scan, Resolution, "res_", also=_steps)
+
+
+def _steps(batch: list[Resolution]) -> Iterator[str]:
+    stored = payloads.read_many(resolution.seal for resolution in batch)
+    steps = Action.objects.filter(id__in=[id for resolution in batch for id in resolution.step_ids])
+    seals = dict(steps.values_list("id", "seal"))
+    for resolution in batch:
+        found = [{"action": id, "seal": seals.get(id)} for id in resolution.step_ids]
+        if resolution.seal in stored and stored[resolution.seal]["steps"] != found:
+            yield f"resolution {resolution.id}: its steps are not the sealed ones"
 
 
 def _refs(batch: list[Run]) -> Iterator[str]:
@@ -106,7 +117,10 @@ def _owed(owner: Workspace, record: Json) -> Iterator[tuple[str, str, int, datet
 
 def audit_guards(scan: Scan) -> Iterator[str]:
     should_be_shut = Q(action__state__in=FENCING)
-    for fence in Fence.objects.filter(Q(should_be_shut, shut=False) | Q(~should_be_shut, shut=True)):
+    shared = Exists(
+        Fence.objects.filter(key=OuterRef("key"), shut=True, action__resolution=OuterRef("action__resolution"))
+    )
+    for fence in Fence.objects.filter(Q(should_be_shut, ~shared, shut=False) | Q(~should_be_shut, shut=True)):
         yield f"action {fence.action_id}: its fence does not match its state"
     reserved = Sum("reservation__amount_minor", filter=Q(reservation__action__state__in=RESERVING))
     for tally in Tally.objects.annotate(reserved=reserved).filter(total_minor__lt=F("reserved")):

@@ -9,7 +9,7 @@ from django.db.models import OuterRef, Subquery
 from ledger import erasures, streams
 from ledger.locks import lock
 from ledger.models import Erasure, Event
-from sealing.actions import transitions
+from sealing.actions import steps, transitions
 from sealing.models import Action, Job, Run, Workspace
 from sealing.refusals import Conflict
 from sealing.runs import lifecycle
@@ -71,10 +71,15 @@ def written_since_erasure(workspace: Workspace) -> set[str]:
 def _end_run(run: Run, scope: Scope) -> None:
     with lifecycle.locked(run) as stream:
         scope.names.update([run.id, *run.actions.values_list("id", flat=True)])
+        scope.names.update(run.resolutions.values_list("id", flat=True))
         if busy := run.actions.filter(state__in=IN_FLIGHT).first():
             raise Conflict("money_in_flight", f"{busy.id} is {busy.state}. Erase once it has ended.")
         if unseen := run.actions.filter(reversed=True).first():
             raise Conflict("money_in_flight", f"The provider changed its word on {unseen.id}, and nobody has looked.")
+        for stopped in run.resolutions.filter(needs_person=True):
+            if any(step.sends for step in steps.steps_of(stopped)):
+                raise Conflict("money_in_flight", f"{stopped.id} stopped part of the way. Finish or close it first.")
+            steps.record(stream, stopped, "resolution.closed", actor=str(scope.actor), needs_person=False)
         for action in run.actions.filter(state__in=(State.PLANNED, State.WAITING)):
             transitions.void(action, why=Why.ERASED, detail="Its data was erased.", actor=str(scope.actor))
         Action.objects.filter(run=run).update(due_at=None)

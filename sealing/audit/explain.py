@@ -2,10 +2,11 @@
 
 from itertools import takewhile
 
-from sealing.actions import fences, records
+from sealing.actions import fences, records, seals
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.actions.memory import BEYOND_DECISION, DECLARED_BEFORE
 from sealing.actions.records import Record
+from sealing.actions.resolutions import RESUMED
 from sealing.actions.restore_holds import RESTORED
 from sealing.checks.judge import judge
 from sealing.checks.values import Judgement, Reason, RunHistory, Value, Verdict, verdict_of
@@ -19,6 +20,7 @@ from sealing.workspaces import policies
 # Reasons that sealing adds from other actions, which the run's own evidence cannot reproduce.
 _FROM_OTHER_ACTIONS = {"fenced", "run_quarantined", *fences.HISTORY_CODES}
 _FROM_OTHER_ACTIONS |= {BEYOND_DECISION, DECLARED_BEFORE, LATER_MESSAGE, Why.APPROVER_LEFT, RESTORED}
+_FROM_OTHER_ACTIONS |= {RESUMED, seals.OTHER_STEP[Verdict.HOLD].code}
 
 
 class Explanation(Value):
@@ -75,7 +77,7 @@ def evidence_of(action: Action, events: RunEvents) -> tuple[Record, RunHistory]:
 def from_other_actions(record: Record, history: RunHistory) -> tuple[Reason, ...]:
     """The sealed reasons that came from fences, balances, budgets, related runs and rejections. They are added last."""
     drawn = [draw.otherwise for draw in record.checks.draws]
-    own_repeats = {record.proposal.repeat_of, *(earlier.id for earlier in history.actions)}
+    own_repeats = {record.proposal.repeat_of, *(earlier.id for earlier in (*history.actions, *history.earlier_steps))}
 
     def is_added(reason: Reason) -> bool:
         if reason.code == "repeat":

@@ -1,6 +1,6 @@
 """How much money may move with no person, and how much needs two."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from counterfoil.limits import MAX_NUMBER
@@ -26,7 +26,9 @@ def check_money_is_seen(policy: Policy, rule: ToolRule, binding: Binding) -> Ite
         yield routine_hold("money_unseen", f"The budgets cannot see what this tool moves. {advice}")
 
 
-def check_amount(policy: Policy, binding: Binding, earlier: list[Money | None], *, alone: bool) -> Iterator[Reason]:
+def check_amount(
+    policy: Policy, binding: Binding, earlier: Iterable[Money | None] = (), *, alone: bool
+) -> Iterator[Reason]:
     """`earlier` is what the earlier steps of its resolution move. It counts, so splitting an amount gains nothing."""
     if binding.money is None:
         return
@@ -68,6 +70,10 @@ def budget_draws(policy: Policy, binding: Binding, history: RunHistory, now: dat
     owners = {"workspace": "", "customer": customer, "agent": history.agent or ""}
     for window in budget.rolling:
         yield from _window_draws(window, money, owners[window.per])
+
+
+def is_budget(draw: Draw) -> bool:
+    return draw.key.startswith("budget:")
 
 
 def _window_draws(window: RollingBudget, money: Money, whose: str) -> Iterator[Draw]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.canonical import encode
-from sealing.checks import access, amounts, bounds, budgets, conditions, foresight, needs, provenance
+from sealing.checks import access, amounts, bounds, budgets, conditions, foresight, mending, needs, provenance
 from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import (
     NEEDS_CONFIRMATION,
@@ -102,7 +102,7 @@ def judge(*, policy: Policy, history: RunHistory, proposal: Proposal, now: datet
     reread = [*binding.reread, *(receipt.id for receipt in evidence.receipts.values())]
     judged = {
         "gaps": gaps,
-        "reasons": tuple(reasons),
+        "reasons": tuple(mending.with_reads(reason, tool, binding.input, history) for reason in reasons),
         "draws": (*binding.draws, *bounded.draws, *amount.draws, *budgeted),
         "facts": binding.facts | evidence.facts,
         "reread": tuple(dict.fromkeys(reread)),
@@ -138,8 +138,7 @@ def _citations(submission: Submission) -> Iterator[Reason]:
 
 
 def _reads_made(submission: Submission) -> Iterator[Reason]:
-    made = {receipt.tool for receipt in submission.history.receipts if not receipt.reported}
-    if unread := [tool for tool in submission.rule.read_first if tool not in made]:
+    if unread := mending.unread(submission.rule, submission.history):
         yield refuse("read_not_made", f"Read {', '.join(unread)} first.")
 
 

@@ -26,6 +26,13 @@ class Verdict(StrEnum):
     REFUSE = "refuse"
 
 
+class Read(Value):
+    """A call for an agent to make."""
+
+    tool: str
+    arguments: Input = {}
+
+
 class Reason(Value):
     verdict: Verdict
     code: str
@@ -33,6 +40,7 @@ class Reason(Value):
     about: str = ""  # an argument, gap or action; two holds with the same code and `about` are the same hold
     routine: bool = False  # the hold reports nothing wrong, so any approval clears it
     data: Json = None
+    reads: tuple[Read, ...] = Field(default=(), exclude_if=lambda reads: not reads)  # those that would mend it
 
 
 def hold(code: str, detail: str, about: str = "", data: Json = None) -> Reason:

@@ -18,8 +18,9 @@ from ledger.locks import lock
 from ledger.models import Event
 from ledger.queries import execute
 from ledger.streams import Stream
-from sealing.actions import fences, resealing, transitions
+from sealing.actions import fences, resealing, steps, transitions
 from sealing.actions.records import Record
+from sealing.actions.related import apart_from
 from sealing.checks.access import labels_from
 from sealing.effects.recheck import Rechecked, describe, recheck, unapproved
 from sealing.jobs.queue import backoff
@@ -53,6 +54,7 @@ def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
     """Spend the action's permit. Of any number of concurrent callers one returns, and the others get a Conflict."""
     state, sends = action.state, action.sends
     _require_unfrozen(action.workspace.frozen)
+    steps.require_turn(action)
     # The recheck and the inquiries call out, so they come before the lock.
     rechecked = recheck(action)
     record, tool = rechecked.record, sealed_tool(rechecked.record)
@@ -66,9 +68,10 @@ def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
         if (action.state, action.sends) != (state, sends) or transitions.is_overdue(action):
             raise Conflict("wrong_state", f"The action is {action.state}.")
         _require_no_blocker(action, rechecked)
+        steps.require_turn(action)
         # A change in the facts voids the approval. News, such as a customer's message, asks for a new one.
-        fence_holders = fences.ever_held_by(fences.keys(action.workspace, record.checks.fences))
-        changes = [*rechecked.changes, *unapproved(record, fences.holds_for_earlier(fence_holders))]
+        fence_holders = apart_from(action, fences.ever_held_by(fences.keys(action.workspace, record.checks.fences)))
+        changes = [*rechecked.changes, *unapproved(action, record, fences.holds_for_earlier(fence_holders))]
         news += resealing.departed_approvers(action)
         if state == State.PERMITTED:
             news += resealing.news_since_seal(action, record)

@@ -33,7 +33,7 @@ def set_frozen(*, frozen: bool, actor: Actor, note: str = "") -> None:
         change(stream, workspace, kind, actor=str(actor), columns={"frozen": frozen}, payloads=words if note else None)
     if not frozen:
         stalled = Action.objects.filter(workspace=workspace, state=State.PERMITTED, handed_out=False)
-        stalled.update(due_at=timezone.now(), tries=0)
+        stalled.exclude(expires_at=None).update(due_at=timezone.now(), tries=0)
 
 
 def unreconciled(workspace: Workspace) -> str | None:

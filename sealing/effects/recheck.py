@@ -9,15 +9,16 @@ from counterfoil.canonical import Json
 from sealing import jsonpath
 from sealing.actions import records, transitions
 from sealing.actions.records import Record
+from sealing.checks import foresight
 from sealing.checks.judge import judge
-from sealing.checks.values import Judgement, Reason, Receipt, RunHistory, Verdict
+from sealing.checks.values import NEEDS_CONFIRMATION, Judgement, Reason, Receipt, RunHistory, Verdict
 from sealing.jobs.queue import job
 from sealing.models import Action
 from sealing.policy import Policy
 from sealing.refusals import Conflict, Unavailable
 from sealing.runs import receipts
 from sealing.runs.history import RunEvents, fold
-from sealing.states import State, Why
+from sealing.states import UNDISPATCHED, State, Why
 from sealing.tools import Change, tool_for
 from sealing.workspaces import policies
 
@@ -45,19 +46,39 @@ def recheck(action: Action) -> Rechecked:
         return Rechecked(record, digest, [], [])
     policy, sealed = policies.by_digest(digest), sealed_history(events, record)
     fresh = {each.id: _read_again(action, policy, each) for each in sealed.receipts if each.id in record.checks.reread}
-    history = sealed.model_copy(update={"receipts": tuple(fresh.get(each.id, each) for each in sealed.receipts)})
+    history = _as_it_stands(policy, sealed, fresh)
     # What the agent said and cited was judged against what it saw, and is not judged again.
     proposal = record.proposal.model_copy(update={"rationale": "", "evidence": ()})
     checks = judge(policy=policy, history=history, proposal=proposal, now=timezone.now())
     tool = tool_for(policies.by_digest(record.policy.digest), record.tool)
-    changes = [change for change in _changes(record, checks) if not tool.overlooks(change)]
+    changes = [change for change in _changes(action, record, checks) if not tool.overlooks(change)]
     return Rechecked(record, digest, list(fresh.values()), changes)
 
 
 def sealed_history(events: RunEvents, record: Record) -> RunHistory:
     """Exactly what the checks were given when the record was sealed."""
     sealed = {"written_elsewhere": record.written_elsewhere, "labels": frozenset(record.labels)}
-    return events.history(record.events).model_copy(update=sealed)
+    steps = {"earlier_steps": record.steps.earlier, "later_steps": record.steps.later} if record.steps else {}
+    return events.history(record.events).model_copy(update=sealed | steps)
+
+
+def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt]) -> RunHistory:
+    """The sealed history with the fresh reads. They show the earlier steps that are done, and `judge` foresees the rest."""
+    states = dict(Action.objects.filter(id__in=[step.id for step in sealed.earlier_steps]).values_list("id", "state"))
+    if any(state not in (*UNDISPATCHED, State.DONE) for state in states.values()):
+        raise Conflict("wrong_state", "Nobody can tell yet what an earlier step has changed.")
+    done = [step for step in sealed.earlier_steps if states[step.id] == State.DONE]
+    served = {
+        old.id: foresight.allowing_no_change(policy, done, sealed=old, fresh=fresh[old.id])
+        for old in sealed.receipts
+        if old.id in fresh and not old.reported
+    }
+    steps = tuple(
+        step.model_copy(update={"shown_by": (*step.shown_by, *served)}) if step in done else step
+        for step in sealed.earlier_steps
+    )
+    receipts = tuple((fresh | served).get(old.id, old) for old in sealed.receipts)
+    return sealed.model_copy(update={"receipts": receipts, "earlier_steps": steps})
 
 
 def void_if_changed(action: Action) -> None:
@@ -81,11 +102,17 @@ def describe(changes: list[Change]) -> str:
     return f"Changed since it was sealed: {', '.join(dict.fromkeys(change['what'] for change in changes))}."
 
 
-def unapproved(record: Record, reasons: Iterable[Reason]) -> Iterator[Change]:
-    """As changes: every refusal, and each hold that the approver was not shown. Any approval answers a routine hold."""
+def unapproved(action: Action, record: Record, reasons: Iterable[Reason]) -> Iterator[Change]:
+    """As changes: every refusal, and each hold that the approver was not shown.
+
+    Any approval answers a routine hold. But an approval is not the customer's yes, nor is that an approval.
+    """
+    reviewed = record.verdict == Verdict.HOLD and (action.reviewed_at is not None or not action.customer_only)
     shown = {(reason.code, reason.about) for reason in record.checks.reasons}
     for reason in reasons:
-        answered = (reason.code, reason.about) in shown or (reason.routine and record.verdict == Verdict.HOLD)
+        answered = (reason.code, reason.about) in shown or (
+            reviewed and reason.routine and reason.code != NEEDS_CONFIRMATION
+        )
         if reason.verdict == Verdict.REFUSE or not answered:
             yield {"what": f"checks ({reason.code})", "was": None, "now": reason.detail}
 
@@ -101,7 +128,7 @@ def _read_again(action: Action, policy: Policy, old: Receipt) -> Receipt:
     return new.model_copy(update={"id": old.id})
 
 
-def _changes(record: Record, checks: Judgement) -> Iterator[Change]:
+def _changes(action: Action, record: Record, checks: Judgement) -> Iterator[Change]:
     if checks.definition is not None:  # otherwise the tool is gone, which the reasons will say
         yield from _differences("", record.checks.facts, checks.facts)
         yield from _differences("definition.", record.checks.definition, checks.definition)
@@ -109,7 +136,7 @@ def _changes(record: Record, checks: Judgement) -> Iterator[Change]:
         yield from _differences("input.", record.input, checks.input)
         yield from _differences("fences", list(record.checks.fences), list(checks.fences))
         yield from _differences("money.", dict(record.checks.money or {}), dict(checks.money or {}))
-    yield from unapproved(record, checks.reasons)
+    yield from unapproved(action, record, checks.reasons)
 
 
 def _differences(prefix: str, was: Json, now: Json) -> Iterator[Change]:
