@@ -8,13 +8,14 @@ class ReviewConfig(AppConfig):
         from reviewapp.api import idempotency
         from reviewapp.notifications import people, webhooks
         from reviewapp.notifications.settings import Notify
-        from sealing.actions import transitions
+        from sealing.actions import steps, transitions
         from sealing.audit.erasure import erasers
         from sealing.jobs import queue
         from sealing.policy import Policy
 
         Policy.register(Notify)
-        transitions.on_move += [people.follow_action, webhooks.follow_action]
+        transitions.on_move += [people.follow_action, webhooks.follow_move]
+        steps.on_move += [people.follow_resolution, webhooks.follow_move]
         transitions.on_reversal.append(people.follow_reversal)
         transitions.on_attention.append(people.follow_attention)
         erasers.append(idempotency.erase_answers)

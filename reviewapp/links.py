@@ -3,5 +3,7 @@
 from django.conf import settings
 
 
-def review_url(action_id: str) -> str:
-    return f"{settings.COUNTERFOIL_URL}/admin/sealing/action/{action_id}/change/"
+def review_url(id: str) -> str:
+    """The page of an action, or of a resolution."""
+    kind = "resolution" if id.startswith("res_") else "action"
+    return f"{settings.COUNTERFOIL_URL}/admin/sealing/{kind}/{id}/change/"

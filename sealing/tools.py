@@ -116,6 +116,10 @@ class Tool:
         bound = self.policy.tools[need.tool].bind  # the gate fills these in
         return Read(tool=need.tool, arguments={name: given[name] for name in given if name not in bound})
 
+    def asks_less(self, old: dict[str, Json], new: dict[str, Json]) -> bool:
+        """Whether the new sealed input only lowers the old one, for a tool that takes quantities and no amount."""
+        return False
+
     def overlooks(self, change: Change) -> bool:
         """Whether an approval stands in spite of this change in the action's facts."""
         return False

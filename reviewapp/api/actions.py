@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Any, Literal
 
 from django.urls import path
@@ -7,10 +8,11 @@ from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agents.statement.languages import Tag
 from counterfoil.limits import MAX_PAGE_SIZE, MAX_WAIT_SECONDS
 from reviewapp.api.endpoint import PAGING, Body, Endpoint, Name, Text, answer, newest_first
 from reviewapp.shapes import core
-from sealing.actions import amendments, approvals, proposals
+from sealing.actions import amendments, approvals, confirmations, proposals
 from sealing.effects import quarantine
 from sealing.models import Action
 from sealing.states import State
@@ -24,14 +26,30 @@ class Filters(BaseModel):
     limit: int = Field(default=100, ge=1, le=MAX_PAGE_SIZE)
 
 
-class Waiting(BaseModel):
-    wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+class Reading(BaseModel):
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False)  # only validated here: `long_poll` does the waiting
+    language: Tag | None = None
+
+
+class ActionReading(Reading):
     state: State | None = None
+
+
+def reading(states: type[StrEnum]) -> list[OpenApiParameter]:
+    return [
+        OpenApiParameter("wait", float, description=f"Seconds to wait for a change, up to {MAX_WAIT_SECONDS}."),
+        OpenApiParameter("state", str, enum=list(states), description="The state last seen: wait while it is that."),
+        OpenApiParameter("language", str, description="A BCP 47 tag: `summary` is then for the customer to read."),
+    ]
 
 
 class Page(BaseModel):
     results: list[core.ActionShape]
     next: str | None
+
+
+class Confirmation(Body):
+    seal: str
 
 
 class Verdict(Body):
@@ -75,18 +93,19 @@ class OnAction(Endpoint):
 
 
 class OneAction(OnAction):
-    @extend_schema(
-        responses=core.ActionShape,
-        parameters=[
-            OpenApiParameter("wait", float, description=f"Seconds to wait for a change, up to {MAX_WAIT_SECONDS}."),
-            OpenApiParameter(
-                "state", str, enum=list(State), description="The state last seen: wait only while it is that."
-            ),
-        ],
-    )
+    @extend_schema(responses=core.ActionShape, parameters=reading(State))
     def get(self, request: Request, id: str) -> Response:
-        self.query(Waiting)  # only validates: `long_poll` does the waiting
-        return self.show(self.actor.action(id))
+        language = self.query(ActionReading).language
+        return answer(core.of_action(self.actor.action(id), self.actor, language))
+
+
+class Confirm(OnAction):
+    @extend_schema(request=Confirmation, responses=core.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        """As the host, carry the customer's yes to this seal."""
+        action = self.actor.action(id)
+        confirmations.require_host(action.run, self.actor)
+        return self.show(confirmations.confirm(action=action, seal=self.body(Confirmation).seal, actor=self.actor))
 
 
 class Decide(OnAction):
@@ -127,6 +146,7 @@ urlpatterns = [
     path("actions/<slug:id>/reject", Decide.as_view(call=approvals.reject)),
     path("actions/<slug:id>/ask", Decide.as_view(call=approvals.ask_for_evidence)),
     path("actions/<slug:id>/amend", Amend.as_view()),
+    path("actions/<slug:id>/confirm", Confirm.as_view()),
     path("actions/<slug:id>/withdraw", Withdraw.as_view()),
     path("actions/<slug:id>/resolve", Resolve.as_view()),
 ]

@@ -1,4 +1,4 @@
-"""`GET /actions/{id}?wait=SECONDS`, in front of Django, so that a waiter holds no thread and no connection.
+"""`GET /actions/{id}?wait=SECONDS`, and the same for a resolution, with no thread or connection held for a waiter.
 
 The view answers first, which checks the token and tells us the state that the caller would see. The waiter then
 sleeps until the database shows any other state, and the view answers again. Polling for states, unlike a signal,
@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from counterfoil.limits import MAX_WAIT_SECONDS
 from ledger.snapshots import batches
-from sealing.models import Action
-from sealing.states import OPEN
+from sealing.models import Action, Resolution
+from sealing.states import OPEN, ResolutionState
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.05
 # Waiters that arrive or wake together take turns at the view, so they never fill the connection pool.
 VIEWS_AT_ONCE = 4
-_ROUTE = re.compile(r"/api/v1/actions/[\w-]+")
+_ROUTE = re.compile(r"/api/v1/(?:actions|resolutions)/[\w-]+")
 
 
 class Poller:
@@ -85,7 +85,7 @@ class LongPoll:
         query = QueryDict(scope["query_string"])  # the view has validated it
         seconds = min(float(query.get("wait") or 0), MAX_WAIT_SECONDS)
         seen = query.get("state")
-        if not seconds or action["state"] not in ([seen] if seen else OPEN):
+        if not seconds or action["state"] not in ([seen] if seen else (*OPEN, ResolutionState.RUNNING)):
             return False
         changed = asyncio.create_task(self.poller.wait_until_not(action["id"], action["state"]))
         gone = asyncio.create_task(_disconnect(receive))
@@ -115,8 +115,13 @@ async def _disconnect(receive: Receive) -> None:
 
 
 def _states(ids: list[str]) -> dict[str, str]:
-    states = Action.objects.values_list("id", "state")
+    tables = {"act_": Action.objects.values_list("id", "state"), "res_": Resolution.objects.values_list("id", "state")}
     try:
-        return dict(row for batch in batches(ids) for row in states.filter(id__in=batch))
+        return dict(
+            row
+            for prefix, states in tables.items()
+            for batch in batches([id for id in ids if id.startswith(prefix)])
+            for row in states.filter(id__in=batch)
+        )
     finally:
         connection.close()

@@ -13,7 +13,9 @@ from reviewapp.api import (
     observations,
     permits,
     replies,
+    resolutions,
     runs,
+    shopify,
     stripe,
     tools,
     workspace,
@@ -29,9 +31,24 @@ class NoRoute(Public):
         raise NotFound("route")
 
 
-_MODULES = (cases, runs, tools, replies, children, actions, permits, escrow, observations, workspace, ledger, stripe)
+_MODULES = (
+    cases,
+    runs,
+    tools,
+    replies,
+    children,
+    actions,
+    resolutions,
+    permits,
+    escrow,
+    observations,
+    workspace,
+    ledger,
+    stripe,
+)
 urlpatterns = [
     *(route for module in _MODULES for route in module.urlpatterns),
+    *shopify.urlpatterns,
     path("schema", SpectacularJSONAPIView.as_view()),
     re_path("", NoRoute.as_view()),
 ]

@@ -7,11 +7,12 @@ from ledger.streams import Stream
 from reviewapp.links import review_url
 from reviewapp.notifications.notices import Notice, deliver
 from reviewapp.notifications.settings import Channel, notify_of
+from sealing.actions.steps import steps_of
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
-from sealing.models import Action
+from sealing.models import Action, Resolution
 from sealing.refusals import Unavailable
-from sealing.states import IN_DOUBT, State
+from sealing.states import IN_DOUBT, ResolutionState, State
 from sealing.workspaces import setup
 
 # apprise's log lines can quote a secret URL or a server's answer.
@@ -23,18 +24,24 @@ _TITLES = {
     "quarantined": "Nobody knows whether {what} happened",
     "stuck": "{what} will not finish until a person acts",
     "reversed": "The outcome of {what} has changed",
+    "stopped": "{what} has stopped, and a person must finish or close it",
 }
+# A stuck action goes to the people who settle quarantines, and a stopped resolution to those who review.
+_SENT_WITH = {"stuck": "quarantined", "stopped": "waiting"}
 
 
 def follow_action(stream: Stream, action: Action, previous: State | None) -> None:
-    if action.state == State.WAITING:
-        _queue(action, "waiting")
-        if action.expires_at:
-            at = action.expires_at - notify_of(action.run.workspace).remind_before
-            if at > action.updated_at:
-                _queue(action, "expiring", at)
+    if action.state == State.WAITING and action.resolution_id is None:
+        _ask_for_review(action, action)
     elif action.state == State.QUARANTINED and action.sends == 1:  # a resend needs no second notice
         _queue(action, "quarantined")
+
+
+def follow_resolution(stream: Stream, resolution: Resolution, previous: ResolutionState | None) -> None:
+    if resolution.state == ResolutionState.WAITING:
+        _ask_for_review(resolution, steps_of(resolution)[-1])
+    elif resolution.needs_person:
+        _queue(resolution, "stopped")
 
 
 def follow_reversal(action: Action) -> None:
@@ -46,11 +53,20 @@ def follow_attention(action: Action) -> None:
         _queue(action, "stuck")
 
 
-def _queue(action: Action, occasion: str, at: datetime | None = None) -> None:
-    for name, channel in notify_of(action.run.workspace).channels.items():
-        # A stuck action goes to the people who settle quarantines.
-        if ("quarantined" if occasion == "stuck" else occasion) in channel.on:
-            tell.enqueue(Notice(action.id, name, occasion, "", at or action.updated_at).key, at=at)
+def _ask_for_review(subject: Action | Resolution, waiting: Action) -> None:
+    if waiting.customer_only:
+        return
+    _queue(subject, "waiting")
+    if waiting.expires_at:
+        at = waiting.expires_at - notify_of(subject.run.workspace).remind_before
+        if at > subject.updated_at:
+            _queue(subject, "expiring", at)
+
+
+def _queue(subject: Action | Resolution, occasion: str, at: datetime | None = None) -> None:
+    for name, channel in notify_of(subject.run.workspace).channels.items():
+        if _SENT_WITH.get(occasion, occasion) in channel.on:
+            tell.enqueue(Notice(subject.id, name, occasion, "", at or subject.updated_at).key, at=at)
 
 
 @job("notify.people", queue=nudges.NOTICES)
@@ -58,17 +74,20 @@ def tell(key: str) -> None:
     deliver(tell, key, _send)
 
 
-def _send(notice: Notice, action: Action) -> None:
-    channel = notify_of(action.workspace).channels.get(notice.recipient)
-    if channel is None or not _still_needs_a_person(action, notice.occasion):
+def _send(notice: Notice, subject: Action | Resolution) -> None:
+    channel = notify_of(subject.workspace).channels.get(notice.recipient)
+    steps = steps_of(subject) if isinstance(subject, Resolution) else [subject]
+    if channel is None or not _still_needs_a_person(subject, steps[-1], notice.occasion):
         return
-    lines = [f"Action {action.id} in {action.workspace.slug} is {action.state}."]
-    if action.state == State.WAITING and action.gap_count:
-        lines.append(f"Gaps in its evidence: {action.gap_count}.")
-    if action.expires_at:
-        lines.append(f"It expires on {action.expires_at:%Y-%m-%d at %H:%M} UTC.")
-    body = "\n".join([*lines, review_url(action.id)])
-    post(action.workspace.slug, channel, title=_TITLES[notice.occasion].format(what=action.in_words), body=body)
+    lines = [f"{type(subject).__name__} {subject.id} in {subject.workspace.slug} is {subject.state}."]
+    if notice.occasion == "stopped":
+        lines += [f"{number}. {step.in_words}: {step.state}." for number, step in enumerate(steps, 1)]
+    if subject.state == State.WAITING and (gaps := sum(step.gap_count for step in steps)):
+        lines.append(f"Gaps in its evidence: {gaps}.")
+    if expires_at := steps[-1].expires_at:
+        lines.append(f"It expires on {expires_at:%Y-%m-%d at %H:%M} UTC.")
+    title = _TITLES[notice.occasion].format(what=", then ".join(step.in_words for step in steps))
+    post(subject.workspace.slug, channel, title=title, body="\n".join([*lines, review_url(subject.id)]))
 
 
 def post(workspace: str, channel: Channel, *, title: str, body: str) -> None:
@@ -81,9 +100,14 @@ def post(workspace: str, channel: Channel, *, title: str, body: str) -> None:
         raise Unavailable(f"the service behind {channel.secret_url} did not take the message")
 
 
-def _still_needs_a_person(action: Action, occasion: str) -> bool:
+def _still_needs_a_person(subject: Action | Resolution, action: Action, occasion: str) -> bool:
+    """`action` is the subject itself, or its last step."""
+    if isinstance(subject, Resolution) and occasion == "stopped":
+        return subject.needs_person
     if occasion == "reversed":
         return action.reversed
     if occasion == "stuck":
         return action.state == State.PENDING
-    return action.state in (IN_DOUBT if occasion == "quarantined" else [State.WAITING])
+    if occasion == "quarantined":
+        return action.state in IN_DOUBT
+    return action.state == State.WAITING and not action.customer_only

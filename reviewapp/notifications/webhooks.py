@@ -1,4 +1,4 @@
-"""Standard Webhooks to the agent's host, one for each change of an action's state.
+"""Standard Webhooks to the agent's host, one for each change of an action's or a resolution's state.
 
 They arrive at least once and in any order, so a body says only what changed: the host reads the rest over REST.
 """
@@ -18,9 +18,8 @@ from reviewapp.notifications.notices import Busy, Notice, deliver
 from reviewapp.notifications.settings import Webhook, notify_of
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
-from sealing.models import Action
+from sealing.models import Action, Resolution
 from sealing.refusals import Unavailable
-from sealing.states import State
 from sealing.workspaces import setup
 
 logger = logging.getLogger(__name__)
@@ -34,10 +33,10 @@ class _Gone(Unavailable):
     """The endpoint answered 410, so the message is not retried."""
 
 
-def follow_action(stream: Stream, action: Action, previous: State | None) -> None:
-    for name, webhook in notify_of(action.run.workspace).webhooks.items():
-        if webhook.agents is None or action.run.agent in webhook.agents:
-            tell.enqueue(Notice(action.id, name, action.state, previous or "", action.updated_at).key)
+def follow_move(stream: Stream, subject: Action | Resolution, previous: str | None) -> None:
+    for name, webhook in notify_of(subject.run.workspace).webhooks.items():
+        if webhook.agents is None or subject.run.agent in webhook.agents:
+            tell.enqueue(Notice(subject.id, name, subject.state, previous or "", subject.updated_at).key)
 
 
 @job("notify.webhook", queue=nudges.NOTICES)
@@ -45,22 +44,26 @@ def tell(key: str) -> None:
     deliver(tell, key, _send)
 
 
-def _send(notice: Notice, action: Action) -> None:
-    if (webhook := notify_of(action.workspace).webhooks.get(notice.recipient)) is None:
+def _send(notice: Notice, subject: Action | Resolution) -> None:
+    if (webhook := notify_of(subject.workspace).webhooks.get(notice.recipient)) is None:
         return
-    data = {
-        "id": action.id,
-        "run": action.run_id,
-        "workspace": action.workspace.slug,
-        "tool": action.tool,
+    data: dict[str, Json] = {
+        "id": subject.id,
+        "run": subject.run_id,
+        "ref": subject.run.ref,
+        "workspace": subject.workspace.slug,
         "state": notice.occasion,
         "previous": notice.previous or None,
-        "review_url": review_url(action.id),
+        "review_url": review_url(subject.id),
     }
+    if isinstance(subject, Action):
+        kind, data = "action", data | {"tool": subject.tool, "resolution": subject.resolution_id}
+    else:
+        kind, data = "resolution", data | {"actions": subject.step_ids}
     id = f"msg_{sha256(replace(notice, tries=0).key.encode()).hexdigest()[:32]}"
-    event = {"type": f"action.{notice.occasion}", "timestamp": timestamp(notice.at), "data": data}
+    event = {"type": f"{kind}.{notice.occasion}", "timestamp": timestamp(notice.at), "data": data}
     try:
-        post(action.workspace.slug, webhook, id=id, event=event)
+        post(subject.workspace.slug, webhook, id=id, event=event)
     except _Gone:
         logger.warning("the webhook %s answered 410 Gone; take it out of the policy", notice.recipient)
 

@@ -1,24 +1,29 @@
 """Actions, runs and cases as programs see them."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
 
+from agents.statement.summaries import summary_of
 from cases.models import Case
 from cases.workflow.decide import decided_by
 from cases.workflow.runs import case_of
 from counterfoil.canonical import Json
 from ledger import payloads
 from reviewapp.links import review_url
+from sealing.actions.confirmations import awaits_confirmation
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.checks.values import Gap, Receipt
 from sealing.effects import permits
 from sealing.models import Action, Run
+from sealing.refusals import Conflict
 from sealing.runs.lifecycle import opening_of
 from sealing.states import RunState, State
-from sealing.workspaces.actors import PEOPLE, Actor
+from sealing.workspaces.actors import PEOPLE, Actor, Role
 
 
 class ReasonShape(BaseModel):
@@ -34,11 +39,14 @@ class ActionShape(BaseModel):
     state: State
     seal: str | None
     summary: str
+    language: str | None = None  # set when `summary` is in the words for the customer
     gaps: list[Gap]
     reasons: list[ReasonShape]
     changes: list[Any]
     later_messages: list[str]
-    review_url: str
+    awaits_confirmation: bool
+    resolution: str | None
+    review_url: str | None
     expires_at: datetime | None
     note: str | None
     superseded_by: str | None
@@ -84,8 +92,24 @@ def of_actions(actions: Sequence[Action], actor: Actor) -> list[ActionShape]:
     return [_of_action(action, values, actor) for action in actions]
 
 
-def of_action(action: Action, actor: Actor) -> ActionShape:
-    return of_actions([action], actor)[0]
+def of_action(action: Action, actor: Actor, language: str | None = None) -> ActionShape:
+    shape = of_actions([action], actor)[0]
+    asked = language or (shape.awaits_confirmation and not shape.resolution)
+    return shape.model_copy(update=for_the_customer([action], language)) if asked else shape
+
+
+def for_the_customer(actions: Sequence[Action], language: str | None) -> dict[str, Any]:
+    """The `summary` to show a customer, and its `language`. There is none for what is refused, unsealed or erased."""
+    if all(action.state != State.REFUSED for action in actions):
+        with suppress(Conflict):
+            summary = summary_of(actions, language or "en")
+            return {"summary": summary.text, "language": summary.language}
+    return {}
+
+
+def review_url_for(id: str, actor: Actor) -> str | None:
+    """A model gets no link to the desk, since it might pass that on to the customer."""
+    return review_url(id) if actor.roles.isdisjoint((Role.RUN, Role.AGENT)) else None
 
 
 def of_run(run: Run, actor: Actor) -> RunShape:
@@ -99,7 +123,7 @@ def of_run(run: Run, actor: Actor) -> RunShape:
         ref=run.ref,
         ref_url=opening_of(run).ref_url,
         labels=sorted(run.labels),
-        actions=of_actions(sorted(run.actions.all(), key=lambda it: (it.step is None, it.step, it.id)), actor),
+        actions=of_actions(sorted(run.actions.all(), key=_plan_first), actor),
     )
 
 
@@ -127,17 +151,37 @@ def _of_action(action: Action, values: dict[str, Json], actor: Actor) -> ActionS
         seal=action.seal or None,
         summary=checks.get("summary", ""),
         gaps=checks.get("gaps", []),
-        reasons=[ReasonShape(**reason) for reason in (*since, *checks.get("reasons", []))],
+        reasons=[_of_reason(reason, action, actor) for reason in (*since, *checks.get("reasons", []))],
         changes=detail.get("changes", []),
         # Only for people. An agent must get a customer's text from a read, which labels its run as untrusted.
         later_messages=[] if actor.roles and actor.roles.isdisjoint(PEOPLE) else _later_messages(checks),
-        review_url=review_url(action.id),
+        awaits_confirmation=awaits_confirmation(action),
+        resolution=action.resolution_id,
+        review_url=review_url_for(action.id, actor),
         expires_at=action.expires_at,
         note=values.get(action.note),
         superseded_by=action.superseded_by or None,
         result=values.get(action.result),
         permit=permits.permit_for(action, sealed.get("input", {}), actor),
     )
+
+
+def _of_reason(reason: dict[str, Json], action: Action, actor: Actor) -> ReasonShape:
+    """An agent is also told which calls would mend it."""
+    calls = [
+        read["tool"] + (f" with {json.dumps(read['arguments'], ensure_ascii=False)}" if read["arguments"] else "")
+        for read in reason.get("reads", ())
+    ]
+    mendable = calls and action.state in (State.REFUSED, State.WAITING) and not action.escalation
+    if not mendable or not actor.roles.isdisjoint(PEOPLE):
+        return ReasonShape(**reason)
+    then = "withdraw this and propose it again" if action.state == State.WAITING else "propose this again"
+    return ReasonShape(code=reason["code"], detail=f"{reason['detail']} Call {' and '.join(calls)}, then {then}.")
+
+
+def _plan_first(action: Action) -> tuple[bool, int, str]:
+    step = None if action.resolution_id else action.step
+    return step is None, step or 0, action.id
 
 
 def _later_messages(checks: Json) -> list[str]:

@@ -4,9 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from counterfoil.client import Action, AsyncClient, AsyncRun, Client, NotDone, Refused, Run, Unavailable, gated
+    from counterfoil.client import (
+        Action,
+        AsyncClient,
+        AsyncRun,
+        Client,
+        NotDone,
+        Refused,
+        Resolution,
+        Run,
+        Unavailable,
+        gated,
+    )
 
-__all__ = ["Action", "AsyncClient", "AsyncRun", "Client", "NotDone", "Refused", "Run", "Unavailable", "gated"]
+__all__ = [
+    "Action",
+    "AsyncClient",
+    "AsyncRun",
+    "Client",
+    "NotDone",
+    "Refused",
+    "Resolution",
+    "Run",
+    "Unavailable",
+    "gated",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -21,6 +21,7 @@ from sealing.money import totals
 from sealing.policy import Review
 from sealing.refusals import Conflict, Forbidden, Malformed
 from sealing.states import State, Why
+from sealing.tools import tool_for
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
 
@@ -183,6 +184,9 @@ def _only_lowers(action: Action, record: Record, actor: Actor) -> bool:
 
 
 def _is_lower(old: Record, new: Record) -> bool:
+    tool = tool_for(policies.by_digest(new.policy.digest), new.tool)
+    if old.tool == new.tool and tool.asks_less(old.input, new.input):
+        return True
     before, after = old.checks.money, new.checks.money
     if before is None or after is None or old.tool != new.tool or after.amount_minor >= before.amount_minor:
         return False

@@ -27,7 +27,7 @@ def confirm(*, resolution: Resolution, seal: str, actor: Actor) -> Resolution: .
 def confirm(
     *, action: Action | None = None, resolution: Resolution | None = None, seal: str, actor: Actor
 ) -> Action | Resolution:
-    """Returns what now stands: a resealed copy, if a budget turns out to need a reviewer. The yes carries over to it."""
+    """Returns what now stands. If a budget needs a reviewer after all, that is a resealed copy, which keeps the yes."""
     if resolution is not None:
         require_host(resolution.run, actor)
         with steps.still_waiting(resolution, seal) as (stream, waiting):

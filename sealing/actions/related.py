@@ -15,7 +15,7 @@ from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import Judgement, Reason, hold, refuse
 from sealing.models import Action, Resolution, Run
 from sealing.policy import ToolRule
-from sealing.states import FENCING, OPEN, State
+from sealing.states import FENCING, OPEN, State, Why
 
 _IN_FAMILIES = Query(lambda roots: Action.objects.filter(run__root__in=listed(roots)).order_by("id"), joined=["run"])
 

@@ -69,7 +69,7 @@ def withdraw(*, resolution: Resolution, actor: Actor) -> Resolution:
 
 
 def approve(*, resolution: Resolution, seal: str, actor: Actor, note: str = "") -> Resolution:
-    """Add one approval to every step. The last one reserves their sum, or stops the resolution if too little is left."""
+    """Add one approval to every step. The last reserves their sum, or stops the resolution if too little is left."""
     with _reviewing(resolution, seal, actor) as (stream, waiting):
         running.record(stream, resolution, "resolution.approved", actor=str(actor), note=note)
         approvals.add_approval(stream, {step: record_of(step) for step in waiting}, actor, note)
@@ -111,7 +111,7 @@ def amend(
 ) -> Resolution:
     """Give each step's new input, or None to drop it. The entry of a step that has been sent is ignored.
 
-    Returns the new resolution, which always holds. If the checks refuse it, this raises, and the old one goes on waiting.
+    Returns the new resolution, which always holds. If the checks refuse it, this raises, and the old one still waits.
     """
     with _reviewing(resolution, seal, actor) as (_, waiting):
         if len(steps) != len(resolution.step_ids):
@@ -180,7 +180,7 @@ def close(*, resolution: Resolution, actor: Actor, note: str) -> Resolution:
     with _following_up(resolution, actor) as stream:
         if not note.strip():
             raise Malformed("Say why the rest is not to be done.", "note_required")
-        running.record(stream, resolution, "resolution.closed", actor=str(actor), note=note, needs_person=False)
+        running.close(stream, resolution, actor=str(actor), note=note)
     return resolution
 
 
@@ -219,7 +219,7 @@ def _existing(stream: Stream, run: Run, fingerprint: str) -> Resolution | None:
     if any(step.sends or step.state in OPEN for step in steps_of(last)):
         return last
     if last.needs_person:
-        running.record(stream, last, "resolution.closed", needs_person=False)
+        running.close(stream, last)
     return None
 
 

@@ -25,6 +25,8 @@ from sealing.workspaces.actors import GATE
 
 # Listeners, given the previous state, or None if it is new. They run in the move's transaction.
 on_move: list[Callable[[Stream, Resolution, ResolutionState | None], None]] = []
+# Listeners for a stopped one that now needs nobody, though its state is the same.
+on_close: list[Callable[[Stream, Resolution], None]] = []
 
 _UNDERWAY = (ResolutionState.WAITING, ResolutionState.RUNNING)
 # Somebody meant these to happen, so unless a step was sent there is nothing to tell a person.
@@ -86,6 +88,12 @@ def move(stream: Stream, resolution: Resolution, to: ResolutionState, *, why: st
     previous = ResolutionState(resolution.state)
     record(stream, resolution, f"resolution.{to}", state=to, why=why, **rest)
     announce(stream, resolution, previous)
+
+
+def close(stream: Stream, resolution: Resolution, **who_and_why: Any) -> None:
+    record(stream, resolution, "resolution.closed", needs_person=False, **who_and_why)
+    for listener in on_close:
+        listener(stream, resolution)
 
 
 def announce(stream: Stream, resolution: Resolution, previous: ResolutionState | None) -> None:

@@ -102,6 +102,9 @@ class PastAction(Value):
     superseded_by: str | None = None
     was_done: bool = False  # at some time, whatever the provider has said since
     recent: bool = True  # no message has come since it was proposed
+    why: str = ""  # the reason code for its last move
+    resolution: str | None = None  # of which it is a step
+    awaits_customer: bool = False  # if it is waiting, that is for the customer's yes
 
 
 class Decider(Value):

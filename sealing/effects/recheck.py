@@ -63,7 +63,7 @@ def sealed_history(events: RunEvents, record: Record) -> RunHistory:
 
 
 def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt]) -> RunHistory:
-    """The sealed history with the fresh reads. They show the earlier steps that are done, and `judge` foresees the rest."""
+    """The sealed history with fresh reads. They show the earlier steps that are done; `judge` foresees the rest."""
     states = dict(Action.objects.filter(id__in=[step.id for step in sealed.earlier_steps]).values_list("id", "state"))
     if any(state not in (*UNDISPATCHED, State.DONE) for state in states.values()):
         raise Conflict("wrong_state", "Nobody can tell yet what an earlier step has changed.")

@@ -70,6 +70,9 @@ class RunEvents:
             superseded_by=row.get("superseded_by"),
             was_done=was_done,
             recent=recent,
+            why=row.get("why", ""),
+            resolution=row.get("resolution_id"),
+            awaits_customer=bool(row.get("unconfirmed") or row.get("customer_only")),
         )
 
 

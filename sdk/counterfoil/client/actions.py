@@ -17,8 +17,14 @@ class ActionOperations:
     api: Api
 
     @operation
-    def action(self, id: str) -> Steps[Action]:
-        return self.api.get(Action, path_of(id))
+    def action(self, id: str, language: str | None = None) -> Steps[Action]:
+        """With `language`, a BCP 47 tag, its `summary` is for the customer to read."""
+        return self.api.get(Action, path_of(id), language=language)
+
+    @operation
+    def confirm(self, action: Action) -> Steps[Action]:
+        """As the host, say that the customer has read the `summary` in this copy, and has said yes."""
+        return self.api.post(Action, f"{path_of(action)}/confirm", {"seal": action.seal or ""})
 
     @operation
     def wait(self, action: Action, timeout: float | None = None) -> Steps[Action]:

@@ -49,10 +49,13 @@ class Action(Answer):
     state: State
     seal: str | None
     summary: str = ""
+    language: str | None = None  # set when `summary` is in the words for the customer
     gaps: list[Gap]
     reasons: list[Reason]
     later_messages: list[str] = []
-    review_url: str
+    awaits_confirmation: bool = False
+    resolution: str | None = None
+    review_url: str | None = None  # None for a run's or an agent's token
     expires_at: datetime | None
     note: str | None
     superseded_by: str | None
@@ -71,9 +74,41 @@ class Action(Answer):
             words += [f"[{reason.code}] {reason.detail}" for reason in self.reasons]
         if self.note:
             words.append(f"The reviewer's note: {self.note}")
-        if self.state == "waiting":
+        if self.state == "waiting" and self.review_url:
             words.append(f"Review it at {self.review_url}")
         return " ".join(words)
+
+
+class Resolution(Answer):
+    """Several actions, done in order under one approval."""
+
+    id: str
+    run: str
+    state: Literal["waiting", "running", "done", "stopped", "refused", "rejected", "superseded"]
+    why: str | None
+    seal: str
+    summary: str
+    language: str | None
+    awaits_confirmation: bool
+    needs_person: bool
+    review_url: str | None = None
+    note: str | None
+    superseded_by: str | None
+    actions: list[Action]
+
+    @property
+    def next_step(self) -> Action | None:
+        """The first that is not done."""
+        return next((action for action in self.actions if action.state != "done"), None)
+
+    @property
+    def is_underway(self) -> bool:
+        step = self.next_step
+        return self.state in ("waiting", "running") and step is not None and step.is_underway
+
+    def describe(self) -> str:
+        steps = (f"{number}. {action.describe()}" for number, action in enumerate(self.actions, 1))
+        return " ".join([f"The resolution {self.id} is {self.state}.", *steps])
 
 
 class RunSnapshot(Answer):
@@ -112,6 +147,7 @@ class Tool(Answer):
     risk: Literal["read", "safe", "irreversible"]
     has_executor: bool
     input_schema: dict[str, Any]
+    offered: bool = True  # false if the run has nothing for it to work on
 
 
 class Catalogue(Answer):

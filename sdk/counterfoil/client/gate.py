@@ -13,19 +13,20 @@ from counterfoil.client.answers import Action, Case, Catalogue, State
 from counterfoil.client.escrow import EscrowOperations
 from counterfoil.client.exchange import Api, Awaiting, Blocking, Steps, operation, present, segment
 from counterfoil.client.failures import Refused
+from counterfoil.client.resolutions import ResolutionOperations
 from counterfoil.client.runs import AsyncRun, Run, RunOperations
 
 R = TypeVar("R", bound=RunOperations[Any])
 
 
-class GateOperations(ActionOperations, EscrowOperations, Generic[R]):
+class GateOperations(ActionOperations, ResolutionOperations, EscrowOperations, Generic[R]):
     http: Any
     _run: type[R]
 
     @operation
-    def tools(self) -> Steps[Catalogue]:
+    def tools(self, *, all: bool = False) -> Steps[Catalogue]:
         """The tools that this token may call, and the run that it is fixed to, if any."""
-        return self.api.get(Catalogue, "/tools")
+        return self.api.get(Catalogue, "/tools", all="true" if all else None)
 
     @operation
     def open_run(

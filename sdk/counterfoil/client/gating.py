@@ -91,7 +91,7 @@ class _GatedFunction:
         bound.arguments.update(given)
         input = to_jsonable_python(given)
         try:
-            listed = (yield from RunOperations.tools.steps(run)).find(self.tool)
+            listed = (yield from RunOperations.tools.steps(run, all=True)).find(self.tool)
             if listed and listed.has_executor:
                 raise TypeError(f"The gate carries out {self.tool} itself: call run.read or run.propose.")
             if listed and listed.risk == "read":

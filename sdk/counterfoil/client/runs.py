@@ -17,10 +17,12 @@ from counterfoil.client.answers import (
     HandedIn,
     Reading,
     ReplyCheck,
+    Resolution,
     RunSnapshot,
     Statement,
 )
 from counterfoil.client.exchange import Api, Awaiting, Blocking, Steps, operation, present, segment
+from counterfoil.client.resolutions import ResolutionOperations
 
 R = TypeVar("R")
 
@@ -28,7 +30,7 @@ R = TypeVar("R")
 entered: ContextVar[tuple["RunOperations[Any]", ...]] = ContextVar("counterfoil runs", default=())
 
 
-class RunOperations(ActionOperations, Generic[R]):
+class RunOperations(ActionOperations, ResolutionOperations, Generic[R]):
     def __init__(self, api: Api, http: Any, id: str, token: str | None = None, *, closes: bool = False) -> None:
         self.api, self.http, self.id = api, http, id
         self.token = token  # for the model's own client; known only to whoever opened the run
@@ -43,8 +45,9 @@ class RunOperations(ActionOperations, Generic[R]):
         return self.api.get(RunSnapshot, self._path)
 
     @operation
-    def tools(self) -> Steps[Catalogue]:
-        return self.api.get(Catalogue, f"{self._path}/tools")
+    def tools(self, *, all: bool = False) -> Steps[Catalogue]:
+        """Those to offer an agent. `all` adds the ones that the run has nothing to use on."""
+        return self.api.get(Catalogue, f"{self._path}/tools", all="true" if all else None)
 
     @operation
     def read(self, tool: str, arguments: dict[str, Json] | None = None) -> Steps[Reading]:
@@ -78,6 +81,14 @@ class RunOperations(ActionOperations, Generic[R]):
         body = {"tool": tool, "input": input, "rationale": rationale, "repeat_of": repeat_of}
         cited = {"evidence": list(evidence), "missing": list(missing)}
         return self.api.post(Action, f"{self._path}/actions", body | cited)
+
+    @operation
+    def propose_resolution(
+        self, steps: Sequence[tuple[str, dict[str, Json]]], *, rationale: str = "", missing: Sequence[str] = ()
+    ) -> Steps[Resolution]:
+        """Several actions, each (tool, input), to be done in order under one approval. Its state may be `refused`."""
+        listed = [{"tool": tool, "input": input, "missing": list(missing)} for tool, input in steps]
+        return self.api.post(Resolution, f"{self._path}/resolutions", {"steps": listed, "rationale": rationale})
 
     @operation
     def check_reply(

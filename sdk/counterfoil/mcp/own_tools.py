@@ -5,18 +5,19 @@ None approves, rejects, amends or resolves, and no token that MCP accepts has th
 
 from abc import abstractmethod
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import mcp_types as types
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, WithJsonSchema
 
-from counterfoil.client import Action, AsyncRun, Refused
+from counterfoil.client import Action, AsyncRun, Refused, Resolution
 from counterfoil.client.actions import Outcome
 from counterfoil.limits import MAX_WAIT_SECONDS
 from counterfoil.mcp import results
 
 # How long a call waits for an action that needs no approval. Some clients give up after five seconds.
 GRACE_SECONDS = 4
+_RESOLUTION = "res_"  # how its id begins
 
 
 class OwnTool(BaseModel):
@@ -48,15 +49,18 @@ def listing_of(tool: type[OwnTool]) -> types.Tool:
 
 
 class Status(OwnTool):
-    """How an action stands. With `wait`, it answers as soon as there is an outcome, or after that many seconds."""
+    """How an action or a resolution stands. With `wait`, it answers at the outcome, or after that many seconds."""
 
     tool_name = "counterfoil_status"
     reads_only = True
-    id: str = Field(description="The action's id.")
+    id: str = Field(description="The action's or the resolution's id.")
     wait: float = Field(default=0, ge=0, description=f"Seconds, up to {MAX_WAIT_SECONDS}.")
 
     async def call(self, run: AsyncRun) -> types.CallToolResult:
-        return results.of_action(await run.wait(await run.action(self.id), min(self.wait, MAX_WAIT_SECONDS)))
+        seconds = min(self.wait, MAX_WAIT_SECONDS)
+        if self.id.startswith(_RESOLUTION):
+            return results.of_resolution(await run.wait_for_resolution(await run.resolution(self.id), seconds))
+        return results.of_action(await run.wait(await run.action(self.id), seconds))
 
 
 class Propose(OwnTool):
@@ -78,15 +82,44 @@ class Propose(OwnTool):
         return results.of_action(action)
 
 
+class Step(BaseModel, extra="forbid"):
+    tool: str
+    input: dict[str, Any] = {}
+
+
+class ProposeResolution(OwnTool):
+    """Propose several actions that belong together, such as cancelling an order and refunding it. Read first.
+
+    They get one approval, and are done in order. If one is refused none runs, and if one fails the rest do not start.
+    """
+
+    tool_name = "counterfoil_propose_resolution"
+    destructive = True
+    # Written out, because some clients cannot follow a `$ref`.
+    steps: Annotated[list[Step], WithJsonSchema({"type": "array", "items": Step.model_json_schema()})] = Field(
+        description="In order, each a tool that acts and its arguments."
+    )
+    rationale: str = ""
+    missing: list[str] = Field(default=[], description="Names of evidence that you lack.")
+
+    async def call(self, run: AsyncRun) -> types.CallToolResult:
+        steps = [(step.tool, step.input) for step in self.steps]
+        resolution = await run.propose_resolution(steps, rationale=self.rationale, missing=self.missing)
+        if resolution.state == "running":
+            resolution = await run.wait_for_resolution(resolution, GRACE_SECONDS)
+        return results.of_resolution(resolution)
+
+
 class Withdraw(OwnTool):
-    """Take back an action of yours that has not been sent."""
+    """Take back an action of yours that has not been sent, or the unsent steps of a resolution."""
 
     tool_name = "counterfoil_withdraw"
     destructive = True
     id: str
 
     async def call(self, run: AsyncRun) -> types.CallToolResult:
-        return _succeeded(await run.withdraw(self.id))
+        withdraw = run.withdraw_resolution if self.id.startswith(_RESOLUTION) else run.withdraw
+        return _succeeded(await withdraw(self.id))
 
 
 class Redeem(OwnTool):
@@ -191,6 +224,6 @@ class VerifyResult(OwnTool):
 OWN = {tool.tool_name: tool for tool in OwnTool.__subclasses__()}
 
 
-def _succeeded(action: Action, message: str = "") -> types.CallToolResult:
+def _succeeded(action: Action | Resolution, message: str = "") -> types.CallToolResult:
     """Never an MCP error, even if the call left the action void or failed."""
-    return results.of({"message": message or action.describe(), **action.model_dump(mode="json")})
+    return results.of({"message": message or action.describe(), **results.fields_of(action)})

@@ -6,7 +6,7 @@ import re
 import mcp_types as types
 
 from counterfoil.canonical import Json
-from counterfoil.client.answers import Action, Answer, Reading
+from counterfoil.client.answers import Action, Answer, Reading, Resolution
 
 _ENDED_WITHOUT_EFFECT = ("refused", "rejected", "expired", "void", "failed")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
@@ -32,13 +32,26 @@ def of_reading(reading: Reading) -> types.CallToolResult:
 
 
 def of_action(action: Action) -> types.CallToolResult:
-    message = action.describe()
-    if action.permit:
-        message += " It is yours to carry out: call counterfoil_redeem first, and counterfoil_report afterwards."
-    elif action.is_underway:
-        message += " (counterfoil_status can wait for its outcome.)"
-    value = {"message": message, **action.model_dump(mode="json")}
+    value = {"message": action.describe() + _advice(action, action), **fields_of(action)}
     return _with_media(value, "result", is_error=action.state in _ENDED_WITHOUT_EFFECT)
+
+
+def of_resolution(resolution: Resolution) -> types.CallToolResult:
+    value = {"message": resolution.describe() + _advice(resolution, resolution.next_step), **fields_of(resolution)}
+    return _with_media(value, "actions", is_error=resolution.state in ("refused", "rejected", "stopped"))
+
+
+def fields_of(answer: Action | Resolution) -> dict[str, Json]:
+    """A model is told nothing of the desk."""
+    return answer.model_dump(mode="json", exclude={"review_url": True, "actions": {"__all__": {"review_url"}}})
+
+
+def _advice(answer: Action | Resolution, turn: Action | None) -> str:
+    if turn and turn.permit:
+        return f" {turn.id} is yours to carry out: call counterfoil_redeem first, and counterfoil_report afterwards."
+    if answer.awaits_confirmation:
+        return " The application will ask the customer to confirm it. You cannot confirm it for them."
+    return " (counterfoil_status can wait for its outcome.)" if answer.is_underway else ""
 
 
 def _with_media(value: dict[str, Json], key: str, *, is_error: bool) -> types.CallToolResult:

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import MCPError
 from counterfoil.client import AsyncClient, Refused, Unavailable
 from counterfoil.client.answers import Catalogue, Tool
 from counterfoil.mcp import results
-from counterfoil.mcp.own_tools import OWN, Propose, listing_of
+from counterfoil.mcp.own_tools import OWN, Propose, Redeem, Report, listing_of
 
 INSTRUCTIONS = (
     "Calls to these tools pass through Counterfoil. One that answers `waiting` has NOT happened: a person must "
@@ -19,7 +19,7 @@ INSTRUCTIONS = (
 
 
 async def catalogue_of(gate: AsyncClient) -> Catalogue:
-    catalogue = await gate.tools()
+    catalogue = await gate.tools(all=True)  # a tool that is not offered can still be called
     if catalogue.run is None:
         raise Refused(403, "wrong_role", "MCP needs a run's token or an agent's: the credential fixes the run.")
     return catalogue
@@ -33,8 +33,10 @@ def server_for(gate: AsyncClient, catalogue: Catalogue | None = None) -> Server[
             tools = (catalogue or await catalogue_of(gate)).tools
         except (Refused, Unavailable) as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
-        listed = [_listing(tool) for tool in tools if tool.name not in OWN]
-        return types.ListToolsResult(tools=[*listed, *map(listing_of, OWN.values())])
+        offered = [tool for tool in tools if tool.offered and tool.name not in OWN]
+        has_permits = any(tool.risk != "read" and not tool.has_executor for tool in offered)
+        own = [tool for tool in OWN.values() if has_permits or tool not in (Redeem, Report)]
+        return types.ListToolsResult(tools=[*map(_listing, offered), *map(listing_of, own)])
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
