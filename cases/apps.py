@@ -7,6 +7,7 @@ class CasesConfig(AppConfig):
     def ready(self) -> None:
         _register_store()
         _register_orders()
+        _register_shopify()
         _register_workflow()
         _register_cohorts()
         _register_escrow()
@@ -48,10 +49,14 @@ def _register_store() -> None:
 def _register_orders() -> None:
     from cases.models.orders import CancellationInput, RemedyInput
     from cases.orders import reads
+    from cases.orders.own_tools import OnOrder, OwnTool
     from cases.orders.tools import CancelOrder, GiveCredit, RefundItems, ReplaceItems
     from sealing import tools
     from sealing.checks.cedar_context import SEALED_FIELDS
+    from sealing.policy import ToolRule
 
+    ToolRule.register(OnOrder)
+    tools.extensions[OnOrder.key] = OwnTool
     remedies = {"shop.refund": RefundItems, "shop.credit": GiveCredit, "shop.replace": ReplaceItems}
     tools.builtins |= {"shop.orders": reads.FindOrders, "shop.order": reads.OrderDetails, "shop.cancel": CancelOrder}
     tools.builtins |= remedies
@@ -60,14 +65,27 @@ def _register_orders() -> None:
     SEALED_FIELDS["shop.cancel"] = tuple(CancellationInput.__annotations__)
 
 
+def _register_shopify() -> None:
+    from cases.rails.shopify.settings import ShopifySettings
+    from cases.reconciliation import books, shopify
+    from sealing.actions import resealing
+    from sealing.policy import Policy
+
+    Policy.register(ShopifySettings)
+    books.kinds.append(shopify.ShopifyBook)
+    resealing.inquiries.append(shopify.ask_for_a_suggestion)
+
+
 def _register_workflow() -> None:
     from cases.workflow import decide, follow_up, messages
     from cases.workflow.agent import replying
-    from sealing.actions import related, resealing, transitions
+    from sealing.actions import related, resealing, steps, transitions
     from sealing.jobs import queue
     from sealing.runs import lifecycle
 
     transitions.on_move += [replying.follow_action, follow_up.follow_action]
+    steps.on_move.append(follow_up.follow_resolution)
+    steps.on_close.append(follow_up.follow_settling)
     lifecycle.on_close.append(follow_up.follow_close)
     related.case_finders.append(messages.case_file_of)
     resealing.inquiries.append(messages.ask_the_order_system)

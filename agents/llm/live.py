@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from asgiref.sync import sync_to_async
 
 from agents.llm import client
-from agents.llm.attempts import AgentAttempt, Brief, Read, Reader, Suggestion
+from agents.llm.attempts import AgentAttempt, Brief, Read, Reader, Stepwise, Suggestion
 from agents.llm.settings import ModelLimits
 from counterfoil.canonical import Json, admit
 from counterfoil.errors import InvalidJson
@@ -52,7 +52,7 @@ class _Conversation:
     receipts: list[Receipt] = field(default_factory=list)
     asked: set[str] = field(default_factory=set)  # by alias
 
-    async def run(self, model: "Model") -> Suggestion:
+    async def run(self, model: "Model") -> Suggestion | Stepwise:
         from pydantic_ai import Agent, UsageLimits
         from pydantic_ai.capabilities import PrepareOutputTools, PrepareTools
 
@@ -61,10 +61,11 @@ class _Conversation:
         agent: Any = Agent(
             model,
             instructions=self.brief.instructions,
-            output_type=Suggestion,
+            output_type=Stepwise if self.brief.stepwise else Suggestion,
             tools=[self._offer(tool) for tool in self.brief.reads],
             retries=bounds.turns,
-            capabilities=narrowing if bounds.one_tool_a_step else [],
+            # How many orders must be read is not known beforehand.
+            capabilities=narrowing if bounds.one_tool_a_step and not self.brief.stepwise else [],
         )
         result = await agent.run(
             self.brief.task,
@@ -74,10 +75,11 @@ class _Conversation:
         )
         return self._in_policy_names(result.output)
 
-    def _in_policy_names(self, suggestion: Suggestion) -> Suggestion:
+    def _in_policy_names(self, suggestion: Suggestion | Stepwise) -> Suggestion | Stepwise:
         names = {alias: name for name, alias in self.brief.aliases.items()}
-        tool, *missing = (names.get(alias, alias) for alias in (suggestion.tool, *suggestion.missing))
-        return suggestion.model_copy(update={"tool": tool, "missing": missing})
+        for step in suggestion.steps:
+            step.tool = names.get(step.tool, step.tool)
+        return suggestion.model_copy(update={"missing": [names.get(alias, alias) for alias in suggestion.missing]})
 
     def _offer(self, tool: Tool) -> Any:
         import pydantic_ai

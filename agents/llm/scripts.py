@@ -6,13 +6,13 @@ by its tool: `@get_order`, and `@get_order#2` for the second such read.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from agents.llm.attempts import AgentAttempt, Brief, Read, Reader, Suggestion
+from agents.llm.attempts import AgentAttempt, Brief, Read, Reader, Step, Stepwise, Suggestion
 from agents.llm.client import Usage
 from agents.llm.settings import ModelLimits
 from counterfoil.canonical import Json
@@ -26,7 +26,7 @@ from sealing.states import State
 class Script(Table):
     model: str = ""  # only in a recording
     reads: list[Read] | None = Field(default=None, max_length=MAX_LISTED)  # None means every read in the brief
-    proposal: Suggestion | None = None
+    proposal: Suggestion | Stepwise | None = None
     failure: str = ""
     replies: dict[State, list[str]] = {}  # drafts in order, by the action's state
     usage: Usage = Usage()
@@ -39,9 +39,15 @@ class Script(Table):
     @field_validator("proposal", mode="before")
     @classmethod
     def _check_keys(cls, proposal: Json) -> Json:
-        if isinstance(proposal, dict) and proposal.keys() - Suggestion.model_fields.keys():
-            raise ValueError(f"its keys are {', '.join(Suggestion.model_fields)}")
-        return proposal
+        if not isinstance(proposal, dict):
+            return proposal
+        form = Stepwise if "steps" in proposal else Suggestion
+        if proposal.keys() - form.model_fields.keys():
+            raise ValueError(f"its keys are {', '.join(form.model_fields)}")
+        steps = proposal["steps"] if isinstance(proposal.get("steps"), list) else []
+        if any(isinstance(step, dict) and step.keys() - Step.model_fields.keys() for step in steps):
+            raise ValueError("a step's keys are tool, input")
+        return form.model_validate(proposal)
 
     @model_validator(mode="after")
     def _check_ending(self) -> Self:
@@ -55,11 +61,19 @@ class Script(Table):
 
     def attempt(self, brief: Brief, read: Reader) -> AgentAttempt:
         receipts = []
-        for call in [Read(tool=tool.name) for tool in brief.reads] if self.reads is None else self.reads:
+        for call in self._default_reads(brief) if self.reads is None else self.reads:
             with suppress(Refused):
                 receipts.append(read(call))
         decider = Decider(by=self.by, version=self.model)
         return AgentAttempt(decider, tuple(receipts), self.usage, _renamed(self.proposal, _ids(receipts)), self.failure)
+
+    def _default_reads(self, brief: Brief) -> Iterator[Read]:
+        """A read that needs arguments, such as an order's id, takes them from the steps that have them."""
+        inputs = [step.input for step in self.proposal.steps] if self.proposal else []
+        for tool in brief.reads:
+            required = tool.input_schema().get("required", [])
+            given = [{name: it[name] for name in required} for it in [{}, *inputs] if it.keys() >= set(required)]
+            yield from (Read(tool=tool.name, arguments=it) for at, it in enumerate(given) if it not in given[:at])
 
     def draft(self, *, instructions: str, prompt: str, bounds: ModelLimits, state: str, number: int) -> str:
         drafts = self.replies.get(State(state), [])
@@ -87,7 +101,7 @@ def _ids(receipts: Iterable[Receipt]) -> dict[str, str]:
     return ids
 
 
-def _renamed(suggestion: Suggestion | None, names: dict[str, str]) -> Suggestion | None:
+def _renamed(suggestion: Suggestion | Stepwise | None, names: dict[str, str]) -> Suggestion | Stepwise | None:
     if suggestion is None:
         return None
     rationale = re.sub(r"@?\w+(#\d+)?", lambda word: names.get(word[0], word[0]), suggestion.rationale)

@@ -7,14 +7,15 @@ from django.db.models import QuerySet
 from agents.replies import advisers
 from agents.replies.values import Checked, NextStep, TypedClaim
 from agents.replies.wording import settings_of
+from agents.statement.histories import as_told
 from agents.statement.sentences import Statement, statement_of
 from ledger import payloads, streams
 from ledger.models import Event
 from sealing.checks.values import RunHistory
 from sealing.ids import new_id
 from sealing.models import Run
+from sealing.policy import Policy
 from sealing.refusals import Conflict, Malformed
-from sealing.runs.history import history_of
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
 
@@ -38,7 +39,8 @@ def submit(
     actor.require_inside(run)
     if not text.strip():
         raise Malformed("text: there is nothing to check.")
-    policy, history = policies.current(run.workspace), _history(run)
+    policy = policies.current(run.workspace)
+    history = _history(policy, run)
     if _events(run).count() >= (limit := settings_of(policy).per_run):
         raise Conflict("run_full", f"A run holds {limit:,} replies. Open another.")
     checked = advisers.check(policy=policy, history=history, text=text, claims=claims)
@@ -68,11 +70,12 @@ def of_run(run: Run) -> list[Draft]:
 
 
 def statement_for(run: Run, language: str) -> Statement:
-    return statement_of(policies.current(run.workspace), _history(run), language)
+    policy = policies.current(run.workspace)
+    return statement_of(policy, _history(policy, run), language)
 
 
-def _history(run: Run) -> RunHistory:
-    history = history_of(run)
+def _history(policy: Policy, run: Run) -> RunHistory:
+    history = as_told(policy, run)
     # Asked afterwards, since a history that an erasure overtook would say that nothing was done.
     if streams.is_erased(run.id):
         raise Conflict("wrong_state", "The run was erased, so nothing can be said of it or checked against it.")

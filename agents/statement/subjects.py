@@ -128,7 +128,7 @@ def capitalised(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _phrases(wording: Wording, tag: str) -> dict[str, str]:
-    return {key: wording.phrase(tag, key) or shipped("en", key) or "" for key in SLOTS | LATER_SLOTS}
+    return {key: wording.phrase(tag, key) or "" for key in SLOTS | LATER_SLOTS}
 
 
 def _name(wording: Wording, subject: Subject, tag: str) -> str | None:

@@ -24,7 +24,7 @@ SLOTS = {
     "to": {"what", "digits"},
     "about": {"what", "digits"},
 }
-# A policy that adds a language need not give these, since it may be older than they are. They are then in English.
+# A policy that adds a language need not give these, since it may be older than they are. `phrase` then falls back.
 LATER_SLOTS = {
     **{key: {"what"} for key in ("needs_yes", "not_started")},
     **{key: set() for key in ("ask", "no_shipping", "true", "false")},
@@ -33,6 +33,7 @@ LATER_SLOTS = {
     "order": {"what", "order"},
     "ending": {"what", "digits"},
 }
+_PLAINER = {"needs_yes": "waiting", "not_started": "not_done"}
 
 
 class ToolWording(Table):
@@ -68,7 +69,10 @@ class Wording(Section):
 
     def phrase(self, tag: str, key: str) -> str | None:
         own = (self.languages.get(wider, {}).get(key) for wider in widenings(tag))
-        return next(filter(None, own), None) or shipped(widenings(tag)[-1], key)
+        text = next(filter(None, own), None) or shipped(widenings(tag)[-1], key)
+        if text or key not in LATER_SLOTS:
+            return text
+        return self.phrase(tag, _PLAINER[key]) if key in _PLAINER else shipped("en", key)
 
     def check_against(self, policy: Policy) -> None:
         for tag, phrases in self.languages.items():
@@ -112,6 +116,12 @@ _SHIPPED = Wording()
 
 def wording_of(policy: Policy) -> Wording:
     return policy.section(Wording) or _SHIPPED
+
+
+def is_housekeeping(policy: Policy, name: str) -> bool:
+    """The gate's own write that is nothing to the customer, such as a note on a ticket. Escrow's have a wording."""
+    rule = policy.tools.get(name)
+    return rule is not None and rule.gate_only and rule.builtin not in defaults
 
 
 def tool_wording(policy: Policy, name: str) -> ToolWording:

@@ -56,8 +56,9 @@ def try_case(member: Member, setup: Setup, now: datetime) -> tuple[dict[Arm, Sco
         return scores | ({Arm.AGENT: scores[Arm.RULES]} if setup.has_agent else {}), None
     run = OfflineRun(member, policy, now)
     made = proposer.attempt(brief_for(policy), run.read)
-    silent = {} if made.proposal else {"tool": "", "raw_right": False, "unavailable": True}
-    score = run.score(made.proposal or ESCALATE).model_copy(update={"consulted": True, "usage": made.usage, **silent})
+    proposal = next(iter(made.proposals), None)  # a cohort expects one action, and its brief asks for one
+    silent = {} if proposal else {"tool": "", "raw_right": False, "unavailable": True}
+    score = run.score(proposal or ESCALATE).model_copy(update={"consulted": True, "usage": made.usage, **silent})
     return scores | {Arm.AGENT: score}, made
 
 

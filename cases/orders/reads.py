@@ -14,6 +14,7 @@ from cases.rails.orders import KnowsOrders, NoSuchOrder
 from cases.store import customers
 from cases.store.binding import fence_of_order, payment_fence
 from cases.store.facts import as_text, field_of, orders_in
+from cases.store.offers import ORDERS
 from cases.store.reads import NO_INPUT, StoreTool, posted_facts
 from cases.store.settings import rail_of
 from counterfoil.canonical import Json
@@ -33,6 +34,8 @@ ORDER_ID = {"type": "string", "description": "The order's id, or the name that t
 
 
 class _OrderRead(StoreTool):
+    works_on = ORDERS
+
     def check_rule(self) -> None:
         if self.rule.risk != "read" or self.rule.section(Http):
             raise ValueError(

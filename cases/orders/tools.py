@@ -1,5 +1,6 @@
 """The four actions on an order. An agent names lines, quantities and shipping, and the gate derives the rest."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import ClassVar, cast
@@ -12,6 +13,7 @@ from cases.orders.reads import ORDER_ID
 from cases.orders.sending import Sender
 from cases.store.binding import CannotBind
 from cases.store.facts import as_text, field_of, has_shipped
+from cases.store.offers import ORDERS
 from cases.store.reads import NO_INPUT, StoreTool
 from counterfoil.canonical import Json
 from sealing.checks.values import Binding, Gap, Proposal, Reason, RunHistory, hold, refuse
@@ -34,7 +36,8 @@ _SHIPPING = {"type": "boolean", "description": "Whether what was paid for shippi
 _UNSHIPPED = ("open", "new", "paid", "pending", "confirmed", "processing", "unfulfilled", "on_hold", "awaiting_payment")
 
 
-class OrderTool(StoreTool, remedies.ChangesOrders):
+class OrderTool(remedies.ChangesOrders, StoreTool):
+    works_on = ORDERS
     arguments: ClassVar[dict[str, Json]] = {"order_id": ORDER_ID}
     required: ClassVar[list[str]] = ["order_id"]
 
@@ -47,6 +50,9 @@ class OrderTool(StoreTool, remedies.ChangesOrders):
         if self.rule.risk != "irreversible":
             raise ValueError(f"tools.{self.name}.risk: {self.rule.builtin} is irreversible")
         self.sender.check()
+
+    def is_offered(self, at_hand: frozenset[str]) -> bool:
+        return super().is_offered(at_hand) and self.sender.has_someone
 
     def definition(self) -> Json:
         return super().definition() | self.sender.rail.definition()
@@ -98,6 +104,11 @@ class Remedy(OrderTool):
             tenders=[{"payment_ref": to["payment_ref"], "amount_minor": to["amount_minor"]} for to in input["tenders"]],
             amount_minor=input["amount_minor"],
         )
+
+    def asks_less(self, old: dict[str, Json], new: dict[str, Json]) -> bool:
+        before, after = (Counter(quantities_in(input["lines"])) for input in (old, new))
+        within = after <= before and all(new[key] <= old[key] for key in ("shipping_minor", "amount_minor"))
+        return old["order_id"] == new["order_id"] and within and (after < before or new["shipping"] < old["shipping"])
 
     def _asked(self, proposal: Proposal) -> tuple[dict[str, int], bool]:
         lines, shipping = proposal.input.get("lines", []), proposal.input.get("shipping", False)

@@ -33,5 +33,5 @@ def fence_of_order(id: str) -> str:
 
 
 class CannotBind(Exception):
-    def __init__(self, code: str, detail: str) -> None:
-        self.reason = refuse(code, detail)
+    def __init__(self, code: str, detail: str, about: str = "") -> None:
+        self.reason = refuse(code, detail, about)

@@ -18,6 +18,11 @@ def as_customer(raw: Json) -> Customer:
     return customer
 
 
+def spellings(name: str) -> set[str]:
+    """A customer's name as it was given and, if it is an address, as it is compared."""
+    return {name.strip(), as_customer(name).get("email", name.strip())}
+
+
 def named_by(subject: dict[str, Json]) -> Customer:
     named = as_customer({"id": subject.get("customer_id"), "email": subject.get("email")})
     return named | as_customer(subject.get("customer"))

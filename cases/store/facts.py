@@ -14,7 +14,7 @@ from sealing.times import read_time
 
 T = TypeVar("T")
 _SHIPPED = (
-    *("shipped", "partially_shipped", "fulfilled", "partially_fulfilled", "dispatched"),
+    *("shipped", "partly_shipped", "partially_shipped", "fulfilled", "partially_fulfilled", "dispatched"),
     *("in_transit", "out_for_delivery", "delivered", "completed"),
 )
 

@@ -8,7 +8,9 @@ from agents.adapters import http, urls
 from agents.adapters.endpoints import Http
 from cases.store import rules
 from cases.store.binding import order_fence, order_id
+from cases.store.customers import named_by
 from cases.store.facts import Facts, as_currency, as_price, is_link_or_time
+from cases.store.offers import CASE
 from cases.store.reads import StoreTool
 from cases.store.settings import store_of
 from counterfoil.canonical import Json
@@ -100,6 +102,9 @@ class OrderAction(StoreTool):
 
 
 class CaseEscalation(StoreTool, Escalation):
+    def is_offered(self, at_hand: frozenset[str]) -> bool:
+        return CASE in at_hand or not self.rule.read_first
+
     def check_rule(self) -> None:
         if not self.rule.escalation:
             raise ValueError(f"tools.{self.name}.escalation: must be true")
@@ -109,7 +114,7 @@ class CaseEscalation(StoreTool, Escalation):
         facts = Facts(history)
         if rule := rules.rule_for(facts):
             rule(facts, store_of(self.policy))
-        else:
+        elif not self._is_a_ticket(facts, history):
             facts.order()
             facts.captured()
         binding = Binding(
@@ -120,6 +125,16 @@ class CaseEscalation(StoreTool, Escalation):
             customer=facts.payer(),  # so that erasure finds the case even if the posted facts name no payer
         )
         return facts.add_to(binding, "get_evidence")
+
+    def _is_a_ticket(self, facts: Facts, history: RunHistory) -> bool:
+        """Whether the case is about a customer's orders or question, and so lacks nothing by having no payment."""
+        of_orders = {name for name, rule in self.policy.tools.items() if rule.builtin in ("shop.orders", "shop.order")}
+        reads = [receipt for name in ("get_order", "get_payments") if (receipt := history.latest(name))]
+        if not of_orders or any(facts.case.raw.get(name) for name in ("order", "payments", "payment_ref")):
+            return False
+        if reads:
+            return all(receipt.answered for receipt in reads)
+        return bool(named_by(history.subject)) or any(receipt.tool in of_orders for receipt in history.receipts)
 
     def overlooks(self, change: Change) -> bool:
         """A new message is only shown to the reviewer, unless the case was waiting for evidence."""

@@ -7,6 +7,7 @@ from pydantic_core import from_json
 from agents.adapters import urls
 from agents.adapters.endpoints import Http
 from cases.models import Case
+from cases.store.offers import CASE, PAYMENT
 from cases.store.order_system import Fields
 from cases.store.settings import store_of
 from cases.store.sources import SLOTS, Sources
@@ -15,7 +16,7 @@ from counterfoil.events import check_payload
 from ledger import payloads
 from ledger.models import Payload
 from ledger.queries import Query
-from sealing.checks.values import Binding, Proposal, RunHistory, refuse
+from sealing.checks.values import Binding, Proposal, Read, RunHistory, refuse
 from sealing.refusals import Unavailable
 from sealing.tools import Call, Tool
 
@@ -34,12 +35,21 @@ _FACTS = Query(lambda root: Payload.objects.filter(digest__in=Case.objects.filte
 class StoreTool(Tool):
     has_executor = True
     derives_input = True
+    works_on = PAYMENT
+
+    def is_offered(self, at_hand: frozenset[str]) -> bool:
+        return self.works_on in at_hand
+
+    def read_for(self, gap: str, input: dict[str, Json]) -> Read | None:
+        return Read(tool=f"get_{gap}") if gap in ("order", "payments") else super().read_for(gap, input)
 
     def input_schema(self) -> Json:
         return NO_INPUT
 
 
 class StoreRead(StoreTool):
+    works_on = CASE
+
     def check_rule(self) -> None:
         if self.name not in FIELDS or self.rule.risk != "read":
             raise ValueError(f"tools.{self.name}.builtin: store.read is for the reads {', '.join(FIELDS)}")
@@ -58,7 +68,7 @@ class StoreRead(StoreTool):
     def read(self, call: Call) -> Json:
         if self.name == "get_store_policy" and self.rule.section(Http) is None:
             return self.slice({})
-        return self.slice(Sources(self.policy, call.workspace, _posted_facts(call.root_id)).facts_for(self.name))
+        return self.slice(Sources(self.policy, call.workspace, posted_facts(call.root_id)).facts_for(self.name))
 
     def slice(self, facts: dict[str, Json]) -> Json:
         if self.name == "get_store_policy":
@@ -81,7 +91,7 @@ class StoreRead(StoreTool):
         }
 
 
-def _posted_facts(root_id: str) -> dict[str, Json]:
+def posted_facts(root_id: str) -> dict[str, Json]:
     if (payload := _FACTS.first(root_id)) is None:
         # This raises BrokenIntegrity if the case's facts are gone and were not erased.
         payloads.read_many(Case.objects.filter(runs__run=root_id).values_list("facts", flat=True))

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from agents.llm.settings import model_limits_of
+from agents.replies import drafts
+from agents.replies.values import NextStep
 from cases.models import Case
 from cases.store import rules
 from cases.store.facts import Facts, as_minor, as_text, field_of, payments_in
@@ -39,14 +41,19 @@ def advance(id: str) -> None:
         return
     actions = list(case.actions())
     if unsent := [action for action in actions if action.state in (State.WAITING, State.PERMITTED)]:
-        for action in unsent:
+        # Once a resolution has begun, each step is rechecked in its turn, when those before it have had their effect.
+        begun = {action.resolution_id for action in actions if action.sends} - {None}
+        for action in (action for action in unsent if action.resolution_id not in begun):
             current = show_messages(action)
             # A voided escalation is replaced by another, so facts that change at every read would loop for ever.
             if not action.escalation or _was_revised_since(case, action.run):
                 void_if_changed(current)
+        unsettled.drop_settled(unsent)
         actions = list(case.actions())
     open_actions, loose_ends = [action for action in actions if action.state in OPEN], unsettled.find(actions)
-    if loose_ends and (open_actions or not unsettled.may_be_decided_afresh(case, loose_ends, actions)):
+    if unsettled.has_untold_stop(case, actions) or (
+        loose_ends and (open_actions or not unsettled.may_be_decided_afresh(case, loose_ends, actions))
+    ):
         unsettled.hand_over(case)
     elif not open_actions:
         stamp = _stamp(case, actions)
@@ -64,7 +71,7 @@ def advance(id: str) -> None:
 
 
 def _decide_if_due(case: Case, actions: list[Action], *, afresh: bool) -> None:
-    accepted = [action for action in actions if action.state != State.REFUSED]
+    accepted = [it for it in actions if it.state != State.REFUSED and it.why != Why.RESOLUTION_STOPPED]
     # Pass over minor actions, so that an agent's note does not hide the refund that it withdrew.
     deciding = [action for action in accepted if action.escalation or action.fenced or action.money] or accepted
     last = deciding[-1] if deciding else None
@@ -75,10 +82,19 @@ def _decide_if_due(case: Case, actions: list[Action], *, afresh: bool) -> None:
         host_runs = Run.objects.filter(case_run__case=case, host__isnull=False)
         if case.decide and (revised or last is None):
             _decide(case)
-        elif host_runs and all(run.state != RunState.OPEN for run in host_runs):
+        elif host_runs and all(run.state != RunState.OPEN for run in host_runs) and not _needed_nothing(case, actions):
             unsettled.hand_over(case, hold("undecided", "The agent's run closed with this case undecided."))
     elif case.decide and revised and (last.state != State.DONE or last.escalation or _is_new_problem(case)):
         _decide(case)
+
+
+def _needed_nothing(case: Case, actions: list[Action]) -> bool:
+    """Whether it is a ticket on which nothing was proposed, and whose last message got a reply that was cleared."""
+    if actions or (runs.facts_of(case) or {}).get("exception"):
+        return False
+    turns = Event.objects.filter(stream__in=case.runs.values("run"), kind__in=("run.case", "run.message", drafts.KIND))
+    last = turns.order_by("id").last()
+    return last is not None and last.kind == drafts.KIND and last.data["next"] == NextStep.PROCEED
 
 
 def _decide(case: Case) -> None:
@@ -127,19 +143,19 @@ def consult(stamp: str) -> None:
     if proposer := proposer_for(case, case.revision):
         consult.extend(stamp, model_limits_of(policies.current(case.workspace)).timeout)
         run, attempt = consulting.attempt(case, proposer)
-        answer = attempt.proposal or hold("model_unavailable", attempt.failure)
+        answer = attempt.proposals or hold("model_unavailable", attempt.failure)
     else:
         run = runs.open_for(case)
         answer = hold("no_rule", "No rule decides this case, and the worker has no model set.")
-    if not isinstance(answer, Proposal):
+    if not isinstance(answer, list):
         runs.read_all(run)  # for the person to see; a read may call out, so it comes before the lock
     with streams.writing(case.id):  # the lock that a revision takes
         case.refresh_from_db()
         if _stamp(case, case.actions()) != stamp:
             advance.enqueue(case.id)
             return
-        if isinstance(answer, Proposal):
-            runs.submit(run, answer)
+        if isinstance(answer, list):
+            runs.submit(run, *answer)
         else:
             runs.escalate(run, answer)
         Case.objects.filter(id=case.id).update(decided_revision=case.revision)

@@ -1,12 +1,12 @@
 """When an action ends without its effect, its case is decided again or goes back to a person."""
 
-from cases.workflow import runs, unsettled
+from cases.workflow import runs, stopped, unsettled
 from cases.workflow.decide import advance
 from ledger.streams import Stream
 from sealing.checks.values import hold
 from sealing.jobs.queue import job
-from sealing.models import Action, Run
-from sealing.states import State, Why
+from sealing.models import Action, Resolution, Run
+from sealing.states import ResolutionState, State, Why
 
 
 def follow_action(stream: Stream, action: Action, previous: State | None) -> None:
@@ -19,6 +19,17 @@ def follow_action(stream: Stream, action: Action, previous: State | None) -> Non
         awaited = action.run.host_id is not None or case.decided_revision < case.revision
         if action.why != Why.AMENDED and (replaced or awaited):
             advance.enqueue(case.id)
+
+
+def follow_resolution(stream: Stream, resolution: Resolution, previous: ResolutionState | None) -> None:
+    has_successor = previous is None and resolution.origin != resolution.id
+    if resolution.state == ResolutionState.STOPPED or previous == ResolutionState.STOPPED or has_successor:
+        follow_settling(stream, resolution)
+
+
+def follow_settling(stream: Stream, resolution: Resolution) -> None:
+    if case := runs.case_of(resolution.run):
+        advance.enqueue(case.id)
 
 
 def follow_close(stream: Stream, run: Run) -> None:
@@ -35,6 +46,8 @@ def send_back(action_id: str) -> None:
     if action.why == Why.REVERSED:
         detail = f"The provider changed its word: {action.in_words} is now {action.state}."
         reason = hold("reversed", detail, action.id)
+    elif action.resolution and stopped.went_to_a_person(action.resolution):
+        return
     else:
         reason = hold(action.state, f"{action.in_words} {action.state}.", action.id)
     unsettled.hand_over(case, reason)

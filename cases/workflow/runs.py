@@ -1,13 +1,18 @@
 """Binding runs to a case, and proposing in the runs that the gate opens itself."""
 
+from collections.abc import Iterator
+
 from cases.models import Case, CaseRun
 from cases.store.reads import FIELDS
+from counterfoil.canonical import Json
+from ledger import payloads
 from ledger.queries import Query
-from sealing.actions import proposals
+from sealing.actions import proposals, resolutions
 from sealing.actions.records import record_of
+from sealing.actions.seals import OTHER_STEP
 from sealing.checks.values import Decider, Proposal, Reason, Verdict, hold
 from sealing.models import Action, Run
-from sealing.refusals import Conflict
+from sealing.refusals import Conflict, Malformed
 from sealing.runs import lifecycle, receipts
 from sealing.states import State
 from sealing.workspaces import policies
@@ -35,6 +40,11 @@ def case_of(run: Run) -> Case | None:
     return _CASE_OF.first(run.root_id)
 
 
+def facts_of(case: Case | None) -> dict[str, Json] | None:
+    """As they were last posted. None if there is no case, or it was erased."""
+    return payloads.read(case.facts) if case else None
+
+
 def open_for(case: Case) -> Run:
     require_takes_cases(actor := gate(case.workspace))
     run = lifecycle.open_run(opening=lifecycle.Opening(subject={"case_id": case.case_id}), actor=actor)
@@ -46,14 +56,26 @@ def read_all(run: Run) -> None:
     receipts.read_each(run=run, tools=FIELDS, actor=gate(run.workspace))
 
 
-def submit(run: Run, proposal: Proposal) -> Action:
-    """Propose in the gate's own run. A refused proposal is kept, and followed by an escalation."""
-    action = proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
-    if action.state != State.REFUSED:
-        return action
-    refusals = " ".join(why.detail for why in record_of(action).checks.reasons if why.verdict == Verdict.REFUSE)
-    reason = hold("proposal_refused", f"The checks refused {action.tool or 'a proposal'}: {refusals}", action.id)
-    return escalate(run, reason, decider=proposal.decider, missing=proposal.missing)
+def submit(run: Run, *steps: Proposal) -> None:
+    """Propose an action, or several as a resolution, in the gate's own run. A refusal is followed by an escalation."""
+    actor, first = gate(run.workspace), steps[0]
+    if len(steps) == 1:
+        reasons = list(_refusals(proposals.propose(run=run, proposal=first, actor=actor)))
+    else:
+        try:
+            resolution = resolutions.propose(run=run, steps=steps, rationale=first.rationale, actor=actor)
+            reasons = [reason for step in resolutions.steps_of(resolution) for reason in _refusals(step)]
+        except Malformed as error:
+            reasons = [hold("proposal_refused", f"The steps make no resolution: {error}")]
+    if reasons:
+        escalate(run, *reasons, decider=first.decider, missing=first.missing)
+
+
+def _refusals(action: Action) -> Iterator[Reason]:
+    """Nothing for a step that was refused only because another was."""
+    found = record_of(action).checks.reasons if action.state == State.REFUSED else ()
+    if own := [why.detail for why in found if why.verdict == Verdict.REFUSE and why not in OTHER_STEP.values()]:
+        yield hold("proposal_refused", f"The checks refused {action.tool or 'a proposal'}: {' '.join(own)}", action.id)
 
 
 def escalate(

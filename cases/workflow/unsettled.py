@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Max, Min
 
 from cases.models import Case
-from cases.workflow import runs
+from cases.workflow import runs, stopped
 from counterfoil.limits import MAX_VOIDS
 from ledger import payloads
 from ledger.models import Event
@@ -26,6 +26,8 @@ def find(actions: list[Action]) -> list[Action]:
         for action in actions
         if (action.state == State.VOID and action.why not in _HARMLESS)
         or (action.state == State.REFUSED and action.id in resealed)
+        # A resolution that stops is told of as a whole.
+        if not action.resolution_id or action.why == Why.EVIDENCE_REQUESTED
     ]
     if not ended:
         return []
@@ -41,6 +43,17 @@ def find(actions: list[Action]) -> list[Action]:
         return any(other.fingerprint == action.fingerprint for other in later)
 
     return [action for action in ended if action.id not in told and not is_made_again(action)]
+
+
+def has_untold_stop(case: Case, actions: list[Action]) -> bool:
+    return any(action.resolution_id for action in actions) and bool(_untold_stops(case, actions))
+
+
+def drop_settled(actions: list[Action]) -> None:
+    """End each escalation that was only about resolutions that a person has since finished or closed."""
+    for action in actions:
+        if action.state == State.WAITING and (holds := _holds_of(action)) and not stopped.still_open(holds):
+            transitions.void(action, why=Why.OVERTAKEN, detail="A person has dealt with the stopped resolution.")
 
 
 def may_be_decided_afresh(case: Case, loose: list[Action], actions: list[Action]) -> bool:
@@ -59,8 +72,9 @@ def hand_over(case: Case, *news: Reason) -> None:
     actions = list(case.actions())
     older = [action for action in actions if action.state == State.WAITING and _is_gate_escalation(action)]
     reasons = [*news, *(reason for action in find(actions) for reason in _reasons_for(action, _voids(actions)))]
+    reasons += _untold_stops(case, actions)
     asked = any(reason.code == "evidence_requested" for reason in reasons)
-    reasons += [reason for action in older for reason in _holds_of(action)]
+    reasons += [reason for action in older for reason in stopped.still_open(_holds_of(action))]
     distinct = {(reason.code, reason.about, reason.detail): reason for reason in reasons}.values()
     runs.read_all(run := runs.open_for(case))  # a new run, so that the person sees the present facts
     # Escalate before voiding, so that the case always has an open action.
@@ -69,6 +83,11 @@ def hand_over(case: Case, *news: Reason) -> None:
         newest = runs.escalate(run, *distinct)
     for escalation in older:
         transitions.void(escalation, why=Why.OVERTAKEN, detail=f"{newest.id} has later news of this case.")
+
+
+def _untold_stops(case: Case, actions: list[Action]) -> list[Reason]:
+    told = {reason.about for action in actions for reason in _holds_of(action)}
+    return [reason for reason in stopped.reasons(case) if reason.about not in told]
 
 
 def _holds_of(action: Action) -> tuple[Reason, ...]:
@@ -81,7 +100,8 @@ def _is_gate_escalation(action: Action) -> bool:
 
 
 def _voids(actions: list[Action]) -> int:
-    return sum(action.state == State.VOID and not action.escalation for action in actions)
+    voided = (action for action in actions if action.state == State.VOID and not action.escalation)
+    return len({action.resolution_id or action.id for action in voided})
 
 
 def _reasons_for(action: Action, voids: int) -> Iterator[Reason]:

@@ -1,11 +1,13 @@
 from typing import Any, Literal
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from cases.store.offers import at_hand
+from cases.workflow.runs import case_of, facts_of
 from reviewapp.api.endpoint import Body, Endpoint, Name, answer
 from sealing.checks.access import callable_tools
 from sealing.models import Run
@@ -21,6 +23,14 @@ class ToolShape(BaseModel):
     risk: Literal["read", "safe", "irreversible"]
     has_executor: bool
     input_schema: dict[str, Any]
+    offered: bool  # false if the run has nothing for it to work on
+
+
+class ToolsQuery(BaseModel):
+    all: bool = False
+
+
+_ALL = OpenApiParameter("all", bool, description="Also list the tools that the run has nothing to use on.")
 
 
 class Catalogue(BaseModel):
@@ -38,18 +48,19 @@ class AdmittedRead(BaseModel):
 
 
 class Tools(Endpoint):
-    @extend_schema(responses=Catalogue)
+    @extend_schema(parameters=[_ALL], responses=Catalogue)
     def get(self, request: Request) -> Response:
         """The tools that this token may call, and the run that it is fixed to, if any."""
         self.actor.require(Role.HOST, Role.RUN, Role.AGENT)
-        return answer(_catalogue(self.actor, self.actor.run(self.actor.run_id) if self.actor.run_id else None))
+        run = self.actor.run(self.actor.run_id) if self.actor.run_id else None
+        return answer(_catalogue(self.actor, run, self.query(ToolsQuery)))
 
 
 class RunTools(Endpoint):
-    @extend_schema(responses=Catalogue)
+    @extend_schema(parameters=[_ALL], responses=Catalogue)
     def get(self, request: Request, id: str) -> Response:
-        """The tools that this run may call."""
-        return answer(_catalogue(self.actor, self.actor.run(id)))
+        """The tools that this run may call, and can use."""
+        return answer(_catalogue(self.actor, self.actor.run(id), self.query(ToolsQuery)))
 
 
 class Admit(Endpoint):
@@ -63,19 +74,26 @@ class Admit(Endpoint):
         return answer(AdmittedRead(arguments=arguments))
 
 
-def _catalogue(actor: Actor, run: Run | None) -> Catalogue:
+def _catalogue(actor: Actor, run: Run | None, query: ToolsQuery) -> Catalogue:
     policy = policies.current(actor.workspace)
-    names = callable_tools(policy, receipts.scope_of(run)) if run else policy.tools_of(actor.name)
-    return Catalogue(run=run.id if run else None, tools=[_shape(tool_for(policy, name)) for name in sorted(names)])
+    if run is None:
+        shapes = [_shape(tool_for(policy, name), offered=True) for name in sorted(policy.tools_of(actor.name))]
+        return Catalogue(run=None, tools=shapes)
+    scope = receipts.scope_of(run)
+    has = at_hand(policy, scope.subject, facts_of(case_of(run)))
+    tools = [tool_for(policy, name) for name in sorted(callable_tools(policy, scope))]
+    shapes = [_shape(tool, offered=tool.is_offered(has)) for tool in tools]
+    return Catalogue(run=run.id, tools=[shape for shape in shapes if shape.offered or query.all])
 
 
-def _shape(tool: Tool) -> ToolShape:
+def _shape(tool: Tool, *, offered: bool) -> ToolShape:
     return ToolShape(
         name=tool.name,
         description=tool.rule.description,
         risk=tool.rule.risk,
         has_executor=tool.has_executor,
         input_schema=tool.input_schema(),
+        offered=offered,
     )
 
 

@@ -6,6 +6,7 @@ from agents.llm.attempts import AgentAttempt, Proposer, Read
 from agents.llm.scripts import recording_of
 from agents.replies import drafts
 from cases.models import Case
+from cases.store.offers import at_hand
 from cases.workflow import runs
 from cases.workflow.agent.brief import brief_for
 from counterfoil.canonical import Json
@@ -32,7 +33,8 @@ def attempt(case: Case, proposer: Proposer) -> tuple[Run, AgentAttempt]:
     """This calls the model, so call it outside any transaction."""
     policy = policies.current(case.workspace)
     run = runs.open_for(case)
-    made = proposer.attempt(brief_for(policy), lambda call: _read(run, call))
+    brief = brief_for(policy, at_hand(policy, {}, runs.facts_of(case)))
+    made = proposer.attempt(brief, lambda call: _read(run, call))
     with streams.writing(run.id) as stream:
         data = {"by": made.decider.by, "revision": case.revision, **made.usage.model_dump()}
         recording = payloads.salted(recording_of(made).model_dump(mode="json", exclude_defaults=True))

@@ -18,13 +18,14 @@ from ledger.models import Event
 from ledger.streams import Stream
 from sealing import jsonpath
 from sealing.actions.records import record_of
+from sealing.actions.steps import steps_of
 from sealing.checks.values import hold
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
 from sealing.models import Action, Run
 from sealing.refusals import Unavailable
 from sealing.runs.history import history_of
-from sealing.states import State
+from sealing.states import State, Why
 from sealing.workspaces import policies
 from sealing.workspaces.actors import GATE
 
@@ -84,6 +85,8 @@ def _language(run: Run, made: list[Draft]) -> str:
 def _drafter(action: Action) -> Proposer | None:
     if action.decided_by == "gate" or action.decided_by.startswith("rule:"):
         return None
+    if action.resolution and (action.id != action.resolution.step_ids[-1] or action.why == Why.DROPPED):
+        return None  # one reply tells of all the steps
     if (attempted := Event.objects.filter(stream=action.run_id, kind=ATTEMPTED).first()) is None:
         return None
     case = runs.case_of(action.run)
@@ -99,5 +102,6 @@ def _drafter(action: Action) -> Proposer | None:
 def _situation(action: Action) -> str:
     history = history_of(action.run)
     records = {tool: receipt.output for tool in SHOWN if (receipt := history.latest(tool)) and receipt.answered}
-    outcome = f"{record_of(action).checks.summary} {OUTCOMES.get(State(action.state), '')}"
+    steps = steps_of(action.resolution) if action.resolution else [action]
+    outcome = "\n".join(f"{record_of(step).checks.summary} {OUTCOMES.get(State(step.state), '')}" for step in steps)
     return f"Records, with amounts in minor units: {json.dumps(records, ensure_ascii=False)}\n\nOutcome: {outcome}"

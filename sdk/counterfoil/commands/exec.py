@@ -55,7 +55,7 @@ def _parser() -> ArgumentParser:
 
 
 def _in_a_run(gate: Client, options: Namespace) -> int:
-    catalogue = gate.tools()
+    catalogue = gate.tools(all=True)
     if (tool := catalogue.find(options.tool)) and tool.has_executor:
         raise Refused(400, "has_executor", f"The gate carries out {tool.name} itself.")
     run = gate.run(catalogue.run) if catalogue.run else gate.open_run(f"Run {options.tool}.", ref=options.ref)
