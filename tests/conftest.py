@@ -8,8 +8,11 @@ from hypothesis import settings as hypothesis_settings
 from tests.support.gate import Gate, lift_triggers
 from tests.support.installation import Installation
 from tests.support.shared import SHARED
+from tests.support.shopify.schema import SCHEMA
 
-pytest_plugins = [f"tests.support.{name}" for name in ("proofs", "served", "stripe.fixtures", "upstream")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("shopify.fixtures", "proofs", "served", "stripe.fixtures", "upstream")
+]
 
 # Left to CI so that `make test` stays short. Each takes ten seconds or more.
 LONG = (
@@ -33,6 +36,8 @@ def pytest_itemcollected(item):
     commits = fixtures & {"transactional_db", "installation"}
     if commits or ("db" in fixtures and item.nodeid.startswith("tests/ledger/")):
         item.add_marker("both_databases")
+    if "shopify" in fixtures:
+        item.add_marker("shopify")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -42,6 +47,7 @@ def pytest_collection_modifyitems(config, items):
         "outside": os.environ.get("CI"),
         "long": os.environ.get("CI"),
         "shared": SHARED.is_dir(),
+        "shopify": SCHEMA.exists(),
     }
     left_out = {
         item for item in items for name, there in provided.items() if not there and item.get_closest_marker(name)

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from cases.rails.base import KnowsPayments
+from cases.rails.orders import KnowsOrders
 from cases.reconciliation.reports import Report, compare, reports, store
 from cases.store.settings import rail_of, store_of
 from cases.workflow import runs
@@ -23,7 +24,7 @@ SHOWN = 20  # findings in one escalation
 def enqueue_those_due(_: str) -> None:
     for workspace in Workspace.objects.all():
         policy = policies.current(workspace)
-        if isinstance(rail_of(policy), KnowsPayments) and not reconcile_soon.is_pending(workspace.id):
+        if isinstance(rail_of(policy), KnowsPayments | KnowsOrders) and not reconcile_soon.is_pending(workspace.id):
             last, now = _last(workspace), timezone.now()
             # A report from the future was made while the clock was ahead.
             if last is None or not now - store_of(policy).reconcile_every < last.until <= now:
