@@ -34,7 +34,7 @@ def test_every_policy_section_is_listed(defined):
 
 
 def test_every_tool_is_listed_or_is_the_base_of_one_that_is(defined):
-    listed = [*tools.builtins.values(), *tools.by_section.values()]
+    listed = [*tools.builtins.values(), *tools.by_section.values(), *tools.extensions.values()]
     assert subclasses(tools.Tool, defined) <= {base for tool in listed for base in tool.__mro__}
 
 

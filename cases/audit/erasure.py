@@ -14,6 +14,7 @@ from agents.observing.judging import assign_traces
 from cases.intake import documents
 from cases.models import Case, CaseRun, CaseTerm, Cohort
 from cases.models.cohorts import FROZEN_CASE
+from cases.store.customers import as_customer, spellings
 from counterfoil.canonical import encode
 from ledger import erasures, payloads, streams
 from ledger.locks import lock
@@ -32,7 +33,7 @@ from sealing.workspaces.actors import Actor, Role, gate
 logger = logging.getLogger(__name__)
 
 # The keys of a run's subject that name its customer. Another key could have an order id that looks the same.
-CUSTOMER_KEYS = ("customer", "customer_id", "payer")
+CUSTOMER_KEYS = ("customer", "customer_id", "payer", "email")
 
 
 class Selection(NamedTuple):
@@ -69,10 +70,13 @@ def of_conversation(name: str, actor: Actor) -> Selection:
 def of_customer(customer: str, actor: Actor) -> Selection:
     workspace, customer = actor.workspace, customer.strip()
     assign_traces(workspace)
-    paid = Action.objects.filter(customer=workspace.fingerprint(["customer", customer]))
+    paid = Action.objects.filter(
+        customer__in=[workspace.fingerprint(["customer", name]) for name in spellings(customer)]
+    )
     roots = {*paid.values_list("run__root", flat=True), *_runs_about(customer, workspace)}
-    key = documents.term_key(workspace, customer)
-    theirs = Q(terms__kind="customer", terms__key=key) | Q(terms__key=_retired(workspace, key), case_id="")
+    keys = documents.term_keys(workspace, customer)
+    retired = [_retired(workspace, key) for key in keys]
+    theirs = Q(terms__kind="customer", terms__key__in=keys) | Q(terms__key__in=retired, case_id="")
     # A case whose rail did not answer knows no payer, but a payment has only one.
     payments = CaseTerm.objects.filter(case__in=Selection.of(cases=theirs, roots=roots).cases, kind="payment")
     theirs |= Q(terms__kind="payment", terms__key__in=payments.values("key"))
@@ -166,7 +170,7 @@ def _recovered(workspace: Workspace) -> Iterator[tuple[str, set[str]]]:
         rivals = Fence.objects.filter(key__in=action.fences.values("key"))
         owners = set(rivals.exclude(action__decided_by=action.decided_by).values_list("action__run__root", flat=True))
         if isinstance(ref := (payloads.read(action.seal) or {}).get("input", {}).get("payment_ref"), str):
-            terms = CaseTerm.objects.filter(kind="payment", key=documents.term_key(workspace, ref))
+            terms = CaseTerm.objects.filter(kind__in=("payment", "tender"), key=documents.term_key(workspace, ref))
             owners.update(terms.values_list("case", flat=True))
         yield action.run_id, owners
 
@@ -175,7 +179,7 @@ def _frozen_about(customer: str, workspace: Workspace) -> Iterator[str]:
     for cohort in Cohort.objects.filter(workspace=workspace):
         keys = {event.entry["payloads"]["member"]: event.subject for event in cohort.events(FROZEN_CASE).values()}
         for digest, member in payloads.read_many(keys).items():
-            if ("customer", customer) in documents.terms_of(member["facts"]):
+            if {("customer", name) for name in spellings(customer)}.intersection(documents.terms_of(member["facts"])):
                 yield keys[digest]
 
 
@@ -184,5 +188,9 @@ def _runs_about(customer: str, workspace: Workspace) -> Iterator[str]:
         openings = payloads.read_many(opening for _, opening in batch)
         for id, opening in batch:
             subject = openings.get(opening, {}).get("subject", {})
-            if any(str(subject[key]) == customer for key in CUSTOMER_KEYS if key in subject):
+            named = [subject[key] for key in CUSTOMER_KEYS if key in subject]
+            if spellings(customer) & {
+                *map(str, named),
+                *(name for each in named for name in as_customer(each).values()),
+            }:
                 yield id

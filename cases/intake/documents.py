@@ -6,7 +6,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from cases.models import Case, CaseTerm
-from cases.store.facts import as_text, field_of, keep_fractions, payments_in
+from cases.store.customers import as_customer, spellings
+from cases.store.facts import as_text, field_of, keep_fractions, orders_in, payments_in
 from cases.workflow.decide import advance
 from cases.workflow.runs import require_takes_cases
 from counterfoil.canonical import Json, admit, encode
@@ -73,6 +74,11 @@ def named(case_id: str, actor: Actor) -> Case:
     return case
 
 
+def term_keys(workspace: Workspace, value: str) -> list[str]:
+    """What to search by. An e-mail address is found in any letter case."""
+    return [term_key(workspace, spelling) for spelling in spellings(value)]
+
+
 def term_key(workspace: Workspace, value: str) -> str:
     return workspace.fingerprint(["term", value.strip()])
 
@@ -93,6 +99,7 @@ def facts_of(document: Json) -> tuple[dict[str, Json], bool]:
         facts = {name: value for name, value in admit(document).items() if name not in ("expected", "decide")}
     except InvalidJson as error:
         raise Malformed(str(error)) from None
+    facts |= {name: _lowered_throughout(facts[name]) for name in ("customer", "orders") if name in facts}
     if len(encode(facts)) > MAX_CASE_BYTES:
         raise Malformed(f"A case may have {MAX_CASE_BYTES:,} bytes.", "too_large")
     return keep_fractions(facts) | {"case_id": case_id}, decide
@@ -105,6 +112,12 @@ def _lower_case_fields(document: dict[str, Json]) -> dict[str, Json]:
     if isinstance(case.get("payments"), list):
         case["payments"] = [_lowered(payment) for payment in case["payments"]]
     return case
+
+
+def _lowered_throughout(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: _lowered_throughout(item) for name, item in _lowered(value).items()}
+    return list(map(_lowered_throughout, value)) if isinstance(value, list) else value
 
 
 def _lowered(value: Json) -> Json:
@@ -120,6 +133,13 @@ def terms_of(facts: dict[str, Json]) -> Iterator[tuple[str, str]]:
     places = [("order", facts.get("order"), "id"), ("payment", facts, "payment_ref")]
     for payment in payments_in(facts):
         places += [("payment", payment, "payment_ref"), ("customer", payment, "payer")]
+    for order in orders_in(facts):
+        places += [("order", order, "id"), ("order", order, "name")]
+        # Not as `payment`, by which erasure finds more of a customer's cases: an order here may be someone else's.
+        tenders = order["tenders"] if isinstance(order.get("tenders"), list) else []
+        places += [("tender", tender, "payment_ref") for tender in tenders]
+    for holder in (facts, *orders_in(facts)):
+        places += [("customer", as_customer(holder.get("customer")), name) for name in ("id", "email")]
     for kind, raw, name in places:
         if value := field_of(raw, name, as_text):
             yield kind, value

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from cases.models.orders import Given, ShopOrder
@@ -11,6 +10,7 @@ from cases.orders.pricing import Balance, paid_for_shipping, units_in
 from cases.rails.base import KnowsPayments
 from cases.rails.orders import KnowsOrders
 from cases.store.binding import CannotBind, balance_draw, fence_of_order, payment_fence
+from cases.store.customers import as_customer
 from cases.store.facts import as_price, as_text, as_time, field_of
 from cases.store.settings import rail_of, store_of
 from counterfoil.canonical import Json
@@ -21,6 +21,14 @@ from sealing.policy import Policy
 from sealing.states import State
 
 _DONE_TO_IT = {"refund": "refunded", "credit": "credited", "replacement": "replaced"}
+
+
+def line_key(order_id: str, line_id: str) -> str:
+    return binding.as_text(["order", order_id, "line", line_id])
+
+
+def shipping_key(order_id: str) -> str:
+    return binding.as_text(["order", order_id, "shipping"])
 
 
 def call_to(policy: Policy, builtin: str, input: Json) -> str:
@@ -55,22 +63,21 @@ class Guard:
             for read in reversed(self.history.receipts)
             if remedies.reads_orders(self.policy, read.tool) and not read.reported
         ]
-        shown = [read for read in reads if read.outcome == "ok"]
-        ids = {read.output["id"] for read in shown if remedies.is_named(read.output, name)}
-        ids |= {read.output["id"] for read in shown if read.arguments["order_id"] == name}
-        ids = ids & {name} or ids
-        about = (
-            each for each in reads if each.arguments["order_id"] == name or (each in shown and each.output["id"] in ids)
-        )
+        shown = {read.id: read.output["id"] for read in reads if read.outcome == "ok"}
+        asked = {read.id for read in reads if read.arguments.get("order_id") == name}
+        asked |= {read.id for read in reads if read.id in shown and remedies.is_named(read.output, name)}
+        # An id comes ahead of another order's name, and a later read of the order may have used its other name.
+        ids = {name} if name in shown.values() else {shown[id] for id in asked & shown.keys()}
+        about = (read for read in reads if (shown[read.id] in ids if read.id in shown else read.id in asked))
         receipt, call = next(about, None), call_to(self.policy, "shop.order", {"order_id": name})
         if receipt is None:
-            raise CannotBind("read_not_made", f"First call {call}.")
+            raise CannotBind("read_not_made", f"First call {call}.", "order")
         if receipt.outcome != "ok":
             self.gaps.append(Gap(name="order", why="absent" if receipt.outcome == "empty" else receipt.outcome))
             again = "" if receipt.answered else f"call {call} again, or "
             listing = call_to(self.policy, "shop.orders", {})
             raise CannotBind("no_order", f"No such order of this customer's was read: {again}call {listing}.")
-        self.order, self.reread = remedies.as_it_stands(receipt.output, self.policy, self.history), (receipt.id,)
+        self.order, self.reread = remedies.as_it_stands(receipt, self.policy, self.history), (receipt.id,)
         self.facts = {"cancelled": self.order["cancelled"]}
         return self.order
 
@@ -138,17 +145,16 @@ class Guard:
         if given["kind"] == "replacement":
             return
         balance, floors, id = Balance(self.order), Balance(self._remembered()), self.order["id"]
-        yield _Balance(fence_of_order(id), "The order").draw(
-            given["amount_minor"], balance.paid_minor, floors.given_minor
-        )
-        if given["shipping_minor"]:
+        # The gate's own actions have drawn for themselves, and will release that if they are reversed.
+        outside = sum(each["amount_minor"] for each in floors.given if "run" not in each)
+        yield _draw("The order", fence_of_order(id), given["amount_minor"], balance.paid_minor, outside)
+        if shipping := given["shipping_minor"]:
             paid = paid_for_shipping(self.order).amount_minor
-            shipping = _Balance(binding.as_text(["order", id, "shipping"]), "The shipping")
-            yield shipping.draw(given["shipping_minor"], paid, floors.shipping_given_minor)
+            yield _draw("The shipping", shipping_key(id), shipping, paid, floors.shipping_given_minor)
         asked, before = units_in([given]), units_in(floors.given)
-        for line in (line for line in self.order["lines"] if line["id"] in asked):
-            units = _Balance(binding.as_text(["order", id, "line", line["id"]]), f"Line {line['id']}")
-            yield units.draw(asked[line["id"]], line["quantity"], before[line["id"]])
+        ordered = {line["id"]: line["quantity"] for line in self.order["lines"]}
+        for line, count in asked.items():
+            yield _draw(f"Line {line}", line_key(id, line), count, ordered[line], before[line])
         shares = remedies.on_tenders([given]) or balance.split(given["amount_minor"], to_tenders=False)
         left = floors.tenders_left()
         for tender in (tender for tender in balance.tenders if tender["payment_ref"] in shares):
@@ -163,11 +169,11 @@ class Guard:
         more: dict[str, Json] = {"gaps": (*bound.gaps, *self.gaps), "reread": (*bound.reread, *self.reread)}
         if self.reread:
             refs = [tender["payment_ref"] for tender in self.order["tenders"] if tender["payment_ref"]]
-            customer = self.order["customer"]
+            customer = as_customer(self.order["customer"])
             more |= {
                 "facts": bound.facts | {"order": self.facts},
                 "fences": (*bound.fences, fence_of_order(self.order["id"]), *map(payment_fence, sorted(refs))),
-                "customer": customer.get("id") or customer.get("email", "").lower(),
+                "customer": customer.get("id") or customer.get("email"),
             }
         return bound.model_copy(update=more)
 
@@ -195,11 +201,6 @@ class Guard:
         return self.order | {"refunds": [] if isinstance(rail, KnowsOrders) else kept}
 
 
-@dataclass(frozen=True)
-class _Balance:
-    key: str
-    what: str
-
-    def draw(self, amount: int, limit: int, floor: int) -> Draw:
-        refusal = refuse("above_balance", f"{self.what} has less left than that, counting other tickets.")
-        return Draw(key=self.key, amount_minor=amount, limit_minor=limit, floor_minor=floor, otherwise=refusal)
+def _draw(what: str, key: str, amount: int, limit: int, floor: int) -> Draw:
+    refusal = refuse("above_balance", f"{what} has less left than that, counting other tickets.")
+    return Draw(key=key, amount_minor=amount, limit_minor=limit, floor_minor=floor, otherwise=refusal)

@@ -77,9 +77,8 @@ def _given(group: FactGroup, order: Fields) -> Fields | None:
         return None
     kind, tenders = _or(group, "kind", _as_kind, "refund"), _each(group, "tenders", tender, needed=False)
     named = sum(share["amount_minor"] or 0 for share in tenders)
-    if kind == "replacement":
-        amount = 0
-    else:
+    amount: int | None = 0
+    if kind != "replacement":
         amount = _or(group, "amount_minor", as_minor, named) if tenders else group.require("amount_minor", as_minor)
     if tenders and amount not in (None, named):
         group.add_gap("amount_minor", "malformed")

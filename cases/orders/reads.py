@@ -8,27 +8,23 @@ from agents.adapters.endpoints import Http
 from cases.models import CaseRun
 from cases.models.orders import Customer, OrderInBrief, ShopOrder
 from cases.orders import pricing, remedies
+from cases.orders.own_actions import with_own_actions
 from cases.orders.posted import read_order
 from cases.rails.base import KnowsPayments
 from cases.rails.orders import KnowsOrders, NoSuchOrder
 from cases.store import customers
-from cases.store.binding import fence_of_order, payment_fence
 from cases.store.facts import as_text, field_of, orders_in
 from cases.store.offers import ORDERS
 from cases.store.reads import NO_INPUT, StoreTool, posted_facts
 from cases.store.settings import rail_of
 from counterfoil.canonical import Json
 from counterfoil.limits import MAX_LIVE_PAYMENTS, MAX_NAME_CHARS
-from ledger import payloads
-from sealing.actions import fences
 from sealing.checks.values import Binding, Proposal, RunHistory, refuse
 from sealing.models import Run
 from sealing.policy import Policy
 from sealing.refusals import Unavailable, Unreadable
 from sealing.runs.lifecycle import opening_of
-from sealing.states import RESERVING
-from sealing.tools import Call, tool_for
-from sealing.workspaces import policies
+from sealing.tools import Call
 
 ORDER_ID = {"type": "string", "description": "The order's id, or the name that the customer knows, such as #1001."}
 
@@ -92,7 +88,7 @@ class CustomersOrders:
     def in_brief(self) -> list[OrderInBrief]:
         if isinstance(self.rail, KnowsOrders):
             return self.rail.orders_of(self.workspace.slug, self.customer)
-        orders = [self._with_own_actions(order) for order, _ in self._posted()]
+        orders = [with_own_actions(order, self.workspace) for order, _ in self._posted()]
         return sorted(map(_in_brief, orders), key=lambda order: order["created_at"], reverse=True)
 
     def named(self, name: str) -> ShopOrder | None:
@@ -110,7 +106,7 @@ class CustomersOrders:
             order, raw = found[0]
             if isinstance(self.rail, KnowsPayments):
                 order = self._with_live_payments(self.rail, order, raw)
-        order = self._with_own_actions(order)
+        order = with_own_actions(order, self.workspace)
         return order if "unreadable" in order else remedies.with_totals(order)
 
     def _posted(self) -> Iterator[tuple[ShopOrder, dict[str, Json]]]:
@@ -129,12 +125,8 @@ class CustomersOrders:
         if len(refs) > MAX_LIVE_PAYMENTS:
             raise Unreadable(f"the order has more than {MAX_LIVE_PAYMENTS} payments")
         live = {ref: rail.read_payment(self.workspace.slug, ref) for ref in refs}
-        tenders = [
-            tender | live[ref] | {"payment_ref": ref}
-            if (ref := field_of(tender, "payment_ref", as_text)) in live
-            else tender
-            for tender in raw["tenders"]
-        ]
+        named = [(each, field_of(each, "payment_ref", as_text) or "") for each in raw["tenders"]]
+        tenders = [each | live[name] | {"payment_ref": name} if name in live else each for each, name in named]
         order = read_order(raw | {"tenders": tenders}, currency=self.case.get("currency"))
         for index, tender in enumerate(order["tenders"]):
             if payment := live.get(tender["payment_ref"]):
@@ -149,25 +141,6 @@ class CustomersOrders:
                 share["payment_ref"] = payment["payment_ref"]
         if len({payment["payment_ref"] for payment in live.values()}) < len(live):
             order.setdefault("unreadable", []).append({"name": "tenders", "why": "malformed"})
-        return order
-
-    def _with_own_actions(self, order: ShopOrder) -> ShopOrder:
-        """The history of the order's fences has every action on it, from any tool and any ticket."""
-        on_order = fences.ever_held_by([fences.key_of(self.workspace, fence_of_order(order["id"]))])
-        payments = [fences.key_of(self.workspace, payment_fence(tender["payment_ref"])) for tender in order["tenders"]]
-        holders = {action.id: action for action in (*on_order, *fences.ever_held_by(payments))}
-        actions = [action for _, action in sorted(holders.items()) if action.state in RESERVING]
-        records = payloads.read_many(action.seal for action in actions)
-        for action in actions:
-            at = (action.sent_at or action.created_at).isoformat()
-            marks = {"action": action.id, "run": action.run_id, "state": action.state, "at": at}
-            if record := records.get(action.seal):
-                tool = tool_for(policies.by_digest(record["policy"]["digest"]), action.tool)
-                if action in on_order or not isinstance(tool, remedies.ChangesOrders):
-                    order = remedies.after(order, tool, record["input"], marks)
-            elif action.amount_minor and all(given.get("action") != action.id for given in order["refunds"]):
-                # Its record was erased. The amount remains, and the tallies still guard its lines.
-                order = remedies.with_given(order, remedies.unitemised(action.amount_minor), marks)
         return order
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from cases.models.orders import Given, ShopOrder
+from cases.models.orders import Given, ShopOrder, TenderShare
 from cases.refunds.tools import Refund
 from counterfoil.canonical import Json
-from sealing.checks.values import Receipt, RunHistory
+from sealing.checks.values import Read, Receipt, RunHistory
 from sealing.policy import Policy
 from sealing.states import FENCING, State
 from sealing.tools import Tool, tool_for
@@ -27,6 +27,12 @@ class ChangesOrders(Tool):
     def given_by(self, input: dict[str, Json]) -> Given | None:
         """None for a cancellation."""
         return None
+
+    def read_for(self, gap: str, input: dict[str, Json]) -> Read | None:
+        reads = (name for name in self.policy.tools if reads_orders(self.policy, name))
+        if gap == "order" and (read := next(reads, None)):
+            return Read(tool=read, arguments={"order_id": self.order_named(input)})
+        return super().read_for(gap, input)
 
     def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
         receipt = super().foresee(input, receipt)
@@ -56,18 +62,13 @@ def shows_order(policy: Policy, receipt: Receipt) -> bool:
 
 def after(order: ShopOrder, tool: Tool, input: dict[str, Json], marks: dict[str, Json]) -> ShopOrder:
     """The order with one action counted. `marks` are the action's fields of a `Given`."""
-    if isinstance(tool, Refund):
-        if all(tender["payment_ref"] != input["payment_ref"] for tender in order["tenders"]):
-            return order
-        amount = input["amount_minor"]
-        given = unitemised(amount, input["payment_ref"])
-    elif not isinstance(tool, ChangesOrders):
+    if isinstance(tool, Refund) and any(tender["payment_ref"] == input["payment_ref"] for tender in order["tenders"]):
+        return with_given(order, _of_a_payment(input["amount_minor"], input["payment_ref"]), marks)
+    if not isinstance(tool, ChangesOrders):
         return order
-    elif (found := tool.given_by(input)) is None:
-        return order if marks["state"] in FENCING else order | {"cancelled": True}
-    else:
-        given = found
-    return with_given(order, given, marks)
+    if given := tool.given_by(input):
+        return with_given(order, given, marks)
+    return order if marks["state"] in FENCING else order | {"cancelled": True}
 
 
 def with_given(order: ShopOrder, given: Given, marks: Json) -> ShopOrder:
@@ -76,11 +77,9 @@ def with_given(order: ShopOrder, given: Given, marks: Json) -> ShopOrder:
     return order | {"refunds": [*others, given | marks]}
 
 
-def unitemised(amount_minor: int, payment_ref: str | None = None) -> Given:
-    given = Given(kind="refund", lines=[], shipping_minor=0, tenders=[], amount_minor=amount_minor)
-    if payment_ref:
-        given["tenders"].append({"payment_ref": payment_ref, "amount_minor": amount_minor})
-    return given
+def _of_a_payment(amount_minor: int, payment_ref: str) -> Given:
+    share = TenderShare(payment_ref=payment_ref, amount_minor=amount_minor)
+    return Given(kind="refund", lines=[], shipping_minor=0, tenders=[share], amount_minor=amount_minor)
 
 
 def with_totals(order: ShopOrder) -> ShopOrder:
@@ -92,7 +91,7 @@ def with_totals(order: ShopOrder) -> ShopOrder:
         explained = min(beyond, unplaced)
         unplaced -= explained
         if beyond > explained:
-            order = with_given(order, unitemised(beyond - explained, tender["payment_ref"]), {"state": FROM_TOTAL})
+            order = with_given(order, _of_a_payment(beyond - explained, tender["payment_ref"]), {"state": FROM_TOTAL})
     return order
 
 
@@ -103,14 +102,19 @@ def on_tenders(remedies: Iterable[Given]) -> Counter[str]:
     return amounts
 
 
-def as_it_stands(order: ShopOrder, policy: Policy, history: RunHistory) -> ShopOrder:
+def as_it_stands(receipt: Receipt, policy: Policy, history: RunHistory) -> ShopOrder:
     """An order that the run has read, with what the run has done to it since.
 
     The run's open actions are left out. Each holds the order's fence, so it is the action being rechecked, or another
     step of its resolution, or else the proposal will be refused as `fenced`.
     """
+    order: ShopOrder = receipt.output
     kept = [each for each in order["refunds"] if each.get("run") != history.run_id or each.get("state") not in FENCING]
     order, counted = order | {"refunds": kept}, {given.get("action") for given in kept}
+    for step in (step for step in history.earlier_steps if receipt.id not in step.shown_by):
+        counted.add(step.id)  # `foresee` has added it, unless it is the store's `refund`, which knows of no order
+        if step.tool in policy.tools and isinstance(tool := tool_for(policy, step.tool), Refund):
+            order = after(order, tool, step.input, {"state": State.PLANNED})
     for action in history.actions:
         if action.state in TAKEN and action.id not in counted and action.tool in policy.tools:
             tool = tool_for(policy, action.tool)

@@ -33,6 +33,7 @@ _LINES = {
     },
 }
 _SHIPPING = {"type": "boolean", "description": "Whether what was paid for shipping goes back too. False if left out."}
+_TIMES = "\N{MULTIPLICATION SIGN}"
 _UNSHIPPED = ("open", "new", "paid", "pending", "confirmed", "processing", "unfulfilled", "on_hold", "awaiting_payment")
 
 
@@ -207,7 +208,8 @@ class RefundItems(GiveCredit):
 
     def _pay(self, guard: Guard, amount_minor: int) -> tuple[list[TenderShare], list[str], list[Reason]]:
         balance, rail = Balance(guard.order), self.sender.rail
-        split, shares, words, reasons = balance.split(amount_minor), [], [], []
+        split, shares, words = balance.split(amount_minor), [], []
+        reasons: list[Reason] = []
         for tender in (tender for tender in balance.tenders if tender["payment_ref"] in split):
             ref, kind, to = tender["payment_ref"], tender["kind"], tender["destination"]
             share, money = (
@@ -232,7 +234,7 @@ class CancelOrder(OrderTool):
     does = "cancellation"
 
     def _derive(self, proposal: Proposal, guard: Guard, now: datetime) -> Binding:
-        order, reasons = guard.order, []
+        order = guard.order
         guard.facts["shipped"] = has_shipped(order["status"])
         has_gaps = guard.note_gaps(prices=True)
         if order["cancelled"]:
@@ -243,8 +245,7 @@ class CancelOrder(OrderTool):
             raise CannotBind("incomplete_records", "The order has no id.")
         if order["status"] not in _UNSHIPPED:
             guard.gaps.append(Gap(name="order.status", why="absent" if order["status"] == "unknown" else "malformed"))
-        if not has_gaps:
-            reasons += self._money_kept(guard)
+        reasons = () if has_gaps else self._money_kept(guard)
         summary = f"Cancel order {guard.name}. This step moves no money."
         return Binding(
             input={"order_id": order["id"], "order_name": guard.name}, summary=summary, reasons=tuple(reasons)
@@ -265,5 +266,5 @@ class CancelOrder(OrderTool):
 
 
 def _in_words(lines: list[LineShare], *, shipping: bool = False) -> str:
-    *others, last = [f"{line['quantity']} × {line['title']}" for line in lines] + ["the shipping"] * shipping
+    *others, last = [f"{line['quantity']} {_TIMES} {line['title']}" for line in lines] + ["the shipping"] * shipping
     return f"{', '.join(others)} and {last}" if others else last

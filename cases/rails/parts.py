@@ -14,6 +14,7 @@ from sealing.tools import Attempt, Outcome
 
 # These stand for a part that ended with nothing to look up.
 _ENDED = {"(done)": State.DONE, "(failed)": State.FAILED}
+_STORED_CHARS = 255  # a longer `provider_ref` is cut, so its parts are found by the action's id instead
 
 
 class Part(NamedTuple):
@@ -50,7 +51,7 @@ class Parts:
 
     def _attempts(self, attempt: Attempt) -> list[tuple[Part, Attempt]]:
         refs = attempt.provider_ref.split(self.separator)
-        if len(refs) != len(self.parts):
+        if len(refs) != len(self.parts) or len(attempt.provider_ref) >= _STORED_CHARS:
             refs = [""] * len(self.parts)
         key = attempt.idempotency_key
         return [

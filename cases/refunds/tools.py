@@ -10,7 +10,7 @@ from cases.models.payments import Payment, RefundInput
 from cases.rails.base import KnowsPayments
 from cases.store import rules
 from cases.store.binding import ABOVE_BALANCE, CannotBind, balance_draw, order_fence, payment_fence
-from cases.store.facts import FactGroup, Facts, as_currency, as_minor, as_price, as_text, as_time, payer_of
+from cases.store.facts import FactGroup, Facts, as_currency, as_minor, as_price, as_text, as_time, has_shipped, payer_of
 from cases.store.reads import NO_INPUT, StoreTool
 from cases.store.settings import rail_of, store_of
 from counterfoil.canonical import Json
@@ -19,7 +19,10 @@ from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, RunH
 from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
-from sealing.tools import Attempt, Outcome, tool_for
+from sealing.tools import Attempt, Change, Outcome, tool_for
+
+# Fields of an order that change as its parcel travels.
+_IN_DELIVERY = ("order.delivered_at", "order.updated_at", "order.tracking")
 
 
 class Choice(NamedTuple):
@@ -127,6 +130,12 @@ class Refund(StoreTool):
                 yield refuse("chosen_by_gate", f"The gate derives {name} from stored records.", name)
             else:
                 yield refuse("invalid_input", "The input has a field that this tool does not take.")
+
+    def overlooks(self, change: Change) -> bool:
+        """A refund does not rest on how far a shipped order has got."""
+        if change["what"] == "order.status":
+            return has_shipped(change["was"]) and has_shipped(change["now"])
+        return change["what"].startswith(_IN_DELIVERY)
 
     def request(self, action_id: str, input: dict[str, Json]) -> Json:
         return self.rail.refund_request(action_id, cast(RefundInput, input))

@@ -4,7 +4,10 @@ from factory import DictFactory, LazyAttribute, LazyFunction
 
 from cases.intake import documents
 from cases.workflow.runs import attach
+from ledger import payloads
+from sealing.actions.records import record_of
 from tests.support.factories import ago
+from tests.support.gate import fresh
 
 SHOP = 'extends = "shop"\n'
 
@@ -76,3 +79,15 @@ def run_on(gate, ticket=None, *, read=True, **opening):
     for order in ticket["orders"] if read else ():
         gate.read(run, "get_order_details", order_id=order["id"])
     return run
+
+
+def carry_out(gate, action):
+    gate.approve(action)
+    gate.work()
+    assert fresh(action).state == "done", payloads.read(fresh(action).detail)
+    return fresh(action)
+
+
+def reason(action, code):
+    (found,) = (each for each in record_of(action).checks.reasons if each.code == code)
+    return found
