@@ -1,4 +1,4 @@
-"""The demo's workspace and its invented cases."""
+"""The demo's workspace with its invented tickets and cases."""
 
 import json
 import re
@@ -7,17 +7,24 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from agents.llm.attempts import AgentAttempt, Read, Stepwise
+from agents.llm.client import Usage
+from agents.replies import drafts
 from cases.cohorts import freezing, running
 from cases.files import reader
 from cases.intake import documents, feed
 from cases.models import Case, Cohort
+from cases.workflow import runs
 from cases.workflow.agent.proposers import CaseScript, scripts_in
 from counterfoil.canonical import Json
 from ledger import payloads
+from sealing.checks.values import Decider
 from sealing.models import Workspace
+from sealing.policy import Table
 from sealing.refusals import Conflict, NotFound
+from sealing.runs import lifecycle, receipts
 from sealing.workspaces import policies, setup
-from sealing.workspaces.actors import GATE, gate
+from sealing.workspaces.actors import GATE, Actor, gate
 from sealing.workspaces.policy_files import SHIPPED, read_policy
 
 FIXTURES = SHIPPED.parent / "demo"
@@ -34,6 +41,43 @@ def workspace_for(slug: str) -> Workspace:
                 policies.activate(workspace=workspace, source=demo, actor=GATE)
             return workspace
     raise Conflict("wrong_state", "These workspaces have policies of their own. Give the demo another --workspace.")
+
+
+class Ticket(Table):
+    """A customer's message and orders, and the script of what an agent does about them."""
+
+    ticket: str
+    message: str
+    customer: Json
+    orders: Json
+    reads: list[Read]
+    proposal: Stepwise | None = None
+    reply: str = ""
+
+
+def seed_tickets(workspace: Workspace) -> Iterator[Case]:
+    """Play each ticket that is not there yet, as a helpdesk and its agent would."""
+    actor = gate(workspace)
+    for ticket in map(Ticket.model_validate, _with_fresh_dates("tickets.jsonl")):
+        document = {"case_id": f"demo-{ticket.ticket}", "decide": False} | ticket.model_dump(
+            include={"customer", "orders"}
+        )
+        try:
+            yield documents.named(document["case_id"], actor)
+        except NotFound:
+            yield _play(ticket, documents.take(document=document, actor=actor)[0], actor)
+
+
+def _play(ticket: Ticket, case: Case, actor: Actor) -> Case:
+    run = lifecycle.open_run(opening=lifecycle.Opening(task=ticket.message, ref=ticket.ticket), actor=actor)
+    runs.attach(run=run, case=case, actor=actor)
+    read = tuple(receipts.read(run=run, tool=it.tool, arguments=it.arguments, actor=actor) for it in ticket.reads)
+    if steps := AgentAttempt(Decider(by="scripted"), read, Usage(), ticket.proposal).proposals:
+        runs.submit(run, *steps)
+    else:
+        drafts.submit(run=run, text=ticket.reply, actor=actor)
+        lifecycle.close(run=run, actor=actor)
+    return case
 
 
 def seed(workspace: Workspace) -> Iterator[Case]:
@@ -57,8 +101,12 @@ def seed_cohort(workspace: Workspace) -> None:
 
 
 def fresh_cases() -> list[Json]:
+    return _with_fresh_dates("cases.jsonl")
+
+
+def _with_fresh_dates(name: str) -> list[Json]:
     """Times are moved by whole days, so that the latest is less than a day old."""
-    text = (FIXTURES / "cases.jsonl").read_text(encoding="utf-8")
+    text = (FIXTURES / name).read_text(encoding="utf-8")
     shift = timedelta(days=(timezone.now() - datetime.fromisoformat(max(_TIME.findall(text)))).days)
     moved = _TIME.sub(lambda time: f"{datetime.fromisoformat(time[0]) + shift:%Y-%m-%dT%H:%M:%SZ}", text)
     return [json.loads(line) for line in moved.splitlines()]

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.html import format_html
 
@@ -14,16 +15,18 @@ from counterfoil.canonical import Json
 from reviewapp import wording
 from reviewapp.admin import display, panels, queue
 from reviewapp.admin.auth.session import DeskRequest
+from reviewapp.admin.items import Item, items_of
 from reviewapp.admin.review import forms
-from reviewapp.admin.review.decisions import CARRIED, Decisions
+from reviewapp.admin.review.decisions import Decisions
+from reviewapp.admin.review.orders import SECOND_REMEDY
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.scoped import Cells, intact
 from reviewapp.admin.site import page, site
-from sealing.checks.values import Verdict
-from sealing.models import Action, RunGrant
+from sealing.actions.seals import OTHER_STEP
+from sealing.checks.values import Reason, Verdict
+from sealing.models import Action, Resolution, RunGrant
 from sealing.runs.lifecycle import Opening
-from sealing.states import State
-from sealing.workspaces import roles
+from sealing.states import ResolutionState, State
 from sealing.workspaces.actors import Actor
 
 # Only the queue cuts text short, since nothing can be decided from it.
@@ -44,6 +47,12 @@ class ActionAdmin(Decisions):
     def rows(self, actor: Actor) -> QuerySet[Action]:
         return actor.actions().prefetch_related("run")
 
+    def listed(self, matching: QuerySet[Action]) -> QuerySet[Action]:
+        return queue.one_each(matching.exclude(queue.ROUTINE_POSTS))
+
+    def links(self, rows: list[Action]) -> list[str]:
+        return [display.url_of(Resolution(id=row.resolution_id) if row.resolution_id else row) for row in rows]
+
     def oldest_first(self, request: DeskRequest) -> bool:
         return queue.view_of(request) in ("open", *queue.FOR_PEOPLE)
 
@@ -51,64 +60,60 @@ class ActionAdmin(Decisions):
         return super().show_list(request, query_string=queue.query_string(request))
 
     def cells(self, request: DeskRequest, rows: list[Action]) -> Iterator[Cells]:
-        values = intact(digest for row in rows for digest in (row.seal, row.run.opening))
+        items = items_of(rows, request.actor.workspace)
+        values = intact([*(row.run.opening for row in rows), *(step.seal for item in items for step in item.steps)])
         links = CaseRun.objects.filter(run__in={row.run.root_id for row in rows}).select_related("case")
         cases = {link.run_id: link.case for link in links}
         grants = RunGrant.objects.filter(content_object__in={row.run_id for row in rows})
         assignees = dict(grants.values_list("content_object", "user__username"))
-        for row in rows:
-            record, case = values.get(row.seal), cases.get(row.run.root_id)
+        for row, item in zip(rows, items, strict=True):
+            records, case = [values.get(step.seal) for step in item.steps], cases.get(row.run.root_id)
             ticket = display.ticket(Opening(**values.get(row.run.opening, {})))
             yield (
-                _what(row, record),
-                format_html('<strong class="amount">{}</strong>', row.money) if row.money else "",
-                _gaps(record),
+                _what(item, records),
+                format_html('<strong class="amount">{}</strong>', item.amount) if item.amount else "",
+                _gaps(records),
                 format_html("{} {}", display.visible(case), ticket) if case or ticket else "",
                 _age(row, frozen=request.actor.workspace.frozen),
-                _status(row, assignees.get(row.run_id)),
+                _status(item, assignees.get(row.run_id)),
             )
 
     def page(self, request: DeskRequest, row: Action) -> dict[str, Any]:
         review = Review(row, request.actor)
         kinds = (forms.TurnIntoAction, forms.Approve, forms.Reject, forms.Ask, forms.Lower, forms.Edit)
-        decisions = [kind(review) for kind in kinds if review.may_decide and kind.suits(review)]
-        carried = request.session.pop(CARRIED, {})
-        for form in decisions:
-            if (carried.get("action"), carried.get("form")) == (row.id, form.slug):
-                form.initial, form.unfolded = {**form.initial, **carried["typed"]}, True
-        return review.record_context() | {
-            "title": wording.headline(row),
-            "action": row,
-            "review": review,
-            "record": review.record,
-            "decisions": decisions,
-            "attest": forms.Attest(),
-            "reviewers": roles.reviewers(request.actor.workspace),
-            "assignee": row.run.grants.values_list("user__username", flat=True).first(),
-            "following": queue.next_action(request, row),
-            "query_string": queue.query_string(request),
-            "warnings": panels.render(panels.on_review, request, row),
-        }
+        context = self.decision_context(request, review, kinds if review.may_decide else ())
+        return (
+            review.record_context()
+            | context
+            | {
+                "title": review.title,
+                "action": row,
+                "record": review.record,
+                "attest": forms.Attest(),
+                "warnings": panels.render(panels.on_review, request, row),
+            }
+        )
 
 
 @page("quarantine/", name="quarantine", nav="Quarantine")
 def quarantine(request: DeskRequest) -> HttpResponse:
+    views, actions = queue.views(), request.actor.actions().select_related("workspace").order_by("id")
     unknown, overturned = (
-        request.actor.actions().filter(queue.views()[name].condition).order_by("id")[:MAX_LISTED]
+        [Item(action, [action]) for action in actions.filter(views[name].condition)[:MAX_LISTED]]
         for name in ("quarantined", "reversed")
     )
     return site.render(request, "desk/quarantine.html", title="Quarantine", unknown=unknown, overturned=overturned)
 
 
-def _what(action: Action, record: Json) -> str:
-    unread = "Its record is erased or damaged." if action.seal else ""
-    gist = _gist(action, record) if record else unread
+def _what(item: Item, records: list[Json]) -> str:
+    unread = "Its record is erased or damaged." if item.row.seal else ""
+    gist = _gist(item, records) if all(records) else unread
     gist = gist if len(gist) <= ROW_CHARS else f"{gist[:ROW_CHARS]}…"
-    return format_html('{}<span class="gist">{}</span>', display.headline(action), display.visible(gist))
+    return format_html('{}<span class="gist">{}</span>', display.visible(item.headline), display.visible(gist))
 
 
-def _gaps(record: Json) -> str:
-    if not (gaps := record and record["checks"]["gaps"]):
+def _gaps(records: list[Json]) -> str:
+    if not (gaps := list({gap["name"]: gap for it in records if it for gap in it["checks"]["gaps"]}.values())):
         return ""
     first = wording.field(gaps[0]["name"])[: ROW_CHARS // 3]
     more = f" +{len(gaps) - 1}" if len(gaps) > 1 else ""
@@ -123,17 +128,25 @@ def _age(action: Action, *, frozen: bool) -> str:
     return format_html('{} <span class="gist bad">expires {}</span>', age, display.ago(action.expires_at))
 
 
-def _status(action: Action, assignee: str | None) -> str:
-    badge = display.badge(action)
+def _status(item: Item, assignee: str | None) -> str:
+    badge = display.badge(item.status)
     return format_html('{} <span class="gist">with {}</span>', badge, display.visible(assignee)) if assignee else badge
 
 
-def _gist(action: Action, record: Json) -> str:
-    """The first refusal or unusual reason for review. With neither, what the action would do."""
-    reasons, rationale = record["checks"]["reasons"], record["proposal"]["rationale"]
-    refusals = [reason for reason in reasons if reason["verdict"] == Verdict.REFUSE]
-    if notable := refusals or [reason for reason in reasons if reason["code"] not in (*wording.USUAL_REASONS, "gap")]:
-        return notable[0]["detail"]
-    if action.escalation and rationale:
+def _gist(item: Item, records: list[Json]) -> str:
+    """The first refusal or unusual reason for review. With neither, what it would do."""
+    action, record = item.steps[0], records[0]
+    if item.row.state == ResolutionState.STOPPED:
+        return f"{sum(step.state == State.DONE for step in item.steps)} of {len(item.steps)} steps done."
+    reasons = [Reason(**reason) for each in records for reason in each["checks"]["reasons"]]
+    refusals = [reason for reason in reasons if reason.verdict == Verdict.REFUSE and reason not in OTHER_STEP.values()]
+    if notable := refusals or [reason for reason in reasons if reason.code not in (*wording.USUAL_REASONS, "gap")]:
+        first = notable[0]
+        return f"{wording.reason(first.code)}." if first.code == SECOND_REMEDY else wording.for_people(first).detail
+    if action.escalation and (rationale := record["proposal"]["rationale"]):
         return f"{wording.plain(wording.decider(action.decided_by))} says: {rationale}"
+    if item.is_resolution:
+        orders = dict.fromkeys(str(name) for each in records if (name := each["input"].get("order_name")))
+        steps = f"{len(records)} step{pluralize(len(records))}"
+        return f"{steps}, on order{pluralize(len(orders))} {' and '.join(orders)}." if orders else f"{steps}."
     return record["checks"]["summary"] or json.dumps(record["input"], ensure_ascii=False)[1:-1]

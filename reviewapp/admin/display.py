@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from counterfoil.canonical import Json
 from reviewapp import wording
-from sealing.models import Action
+from sealing.models import Action, Resolution
 from sealing.runs.lifecycle import Opening
 
 # Unicode calls these letters, marks or symbols, so `isprintable` passes them, yet they draw nothing.
@@ -37,13 +37,13 @@ def words(code: object) -> SafeString:
     return visible(wording.plain(str(code)))
 
 
-def badge(action: Action) -> SafeString:
-    label, tone, _ = wording.status_of(action)
+def badge(of: Action | Resolution | wording.Status) -> SafeString:
+    label, tone, _ = of if isinstance(of, wording.Status) else wording.status_of(of)
     return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
-def url_of(row: Model) -> str:
-    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+def url_of(row: Model, view: str = "change") -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{view}", args=[row.pk])
 
 
 def headline(action: Action) -> SafeString:

@@ -10,7 +10,7 @@ from cases.escrow.proofs.ladder import TITLES
 from cases.escrow.proofs.submissions import Proof
 from cases.escrow.terms import MediaType, ProofRules, Terms
 from counterfoil.limits import MAX_PROOF_FILE_BYTES, MAX_TEXT_CHARS
-from reviewapp.admin.review.forms import Amount, JsonField
+from reviewapp.admin.review.fields import Amount, JsonField
 from reviewapp.api.endpoint import validated
 from sealing.money import digits
 from sealing.refusals import Malformed

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 
 from reviewapp.admin import panels, presses, queue
 from reviewapp.admin.auth.session import DeskRequest
-from reviewapp.admin.review.forms import Note
+from reviewapp.admin.review.fields import Note
 from reviewapp.admin.site import page, site
 from reviewapp.admin.trends import trends
 from sealing.actions.restore_holds import tools_in_doubt
@@ -17,7 +17,7 @@ from sealing.workspaces.actors import Role
 
 # Counting further would slow the page.
 MAX_COUNTED = 999
-_TONES = {"expiring": "warn", "stuck": "warn", "quarantined": "bad", "reversed": "bad"}
+_TONES = {"expiring": "warn", "stuck": "warn", "unfinished": "bad", "quarantined": "bad", "reversed": "bad"}
 
 
 class FreezeForm(forms.Form):
@@ -28,9 +28,12 @@ class FreezeForm(forms.Form):
 @page("", name="index", nav="Home", roles=())
 def home(request: DeskRequest, *, status: int = 200, typed_note: str = "") -> HttpResponse:
     actor, needs = request.actor, []
+    views = queue.views(actor)
     for name in queue.FOR_PEOPLE:
-        label, condition = queue.views()[name]
-        count = actor.actions().filter(condition)[: MAX_COUNTED + 1].count()
+        label, condition = views[name]
+        count = queue.one_each(actor.actions().filter(condition))[: MAX_COUNTED + 1].count()
+        if name == "unfinished" and not count:  # many teams never have one
+            continue
         shown = f"{MAX_COUNTED}+" if count > MAX_COUNTED else count
         needs.append((name, label, shown, _TONES.get(name, "") if count else "quiet"))
     charts = trends(actor)
@@ -43,7 +46,7 @@ def home(request: DeskRequest, *, status: int = 200, typed_note: str = "") -> Ht
         typed_note=typed_note,
         needs=needs,
         tools_in_doubt=tools_in_doubt(actor.workspace),
-        first=queue.next_action(request, None),
+        first=queue.next_item(request, None),
         chart=chosen[0] if chosen else None,
         panels=panels.render(panels.on_home, request, actor.workspace) if actor.roles else [],
         **charts,

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
+from cases.helpdesk.settings import POST
 from cases.models import Case
 from cases.store.facts import FactGroup, as_currency
 from cases.workflow.agent.consulting import ATTEMPTED
@@ -15,6 +16,7 @@ from ledger.models import Event, Payload
 from reviewapp import wording
 from reviewapp.admin import display, panels, queue
 from reviewapp.admin.auth.session import DeskRequest
+from reviewapp.admin.items import items_of
 from reviewapp.admin.review import evidence
 from reviewapp.admin.scoped import Cells, ScopedAdmin, intact
 from reviewapp.admin.timeline import timeline
@@ -58,7 +60,7 @@ class RunAdmin(ScopedAdmin):
             "subject": history.subject and evidence.Sheet().html(history.subject),
             "told": evidence.messages(policy, history),
             "receipts": list(evidence.receipts(policy, history)),
-            "actions": row.actions.order_by("id"),
+            "actions": items_of(row.actions.order_by("id"), request.actor.workspace),
             "children": request.actor.runs().filter(id__in=list(row.children.values_list("id", flat=True))),
             "timeline": timeline(events.events),
             "panels": panels.render(panels.on_run, request, row),
@@ -77,12 +79,16 @@ class CaseAdmin(ScopedAdmin):
     def cells(self, request: DeskRequest, rows: list[Case]) -> Iterator[Cells]:
         facts = intact(row.facts for row in rows)
         actions = Action.objects.annotate(case=F("run__root__case_run__case")).filter(case__in=[row.id for row in rows])
-        latest = {action.case: action for action in actions.exclude(state=State.REFUSED).order_by("id")}
+        latest = {
+            action.case: action for action in actions.exclude(Q(state=State.REFUSED) | Q(tool=POST)).order_by("id")
+        }
+        items = dict(zip(latest, items_of(latest.values(), request.actor.workspace), strict=True))
         for row in rows:
-            exception = facts.get(row.facts, {}).get("exception") or ""
+            posted = facts.get(row.facts, {})
+            exception = posted.get("exception") or ("ticket" if "customer" in posted else "")
             problem = wording.plain(str(exception))[:80] if row.case_id else "Erased"
-            action = latest.get(row.id)
-            about = (wording.headline(action), action.money, display.badge(action)) if action else ("None yet", "", "")
+            item = items.get(row.id)
+            about = (item.headline, item.amount, display.badge(item.status)) if item else ("None", "", "")
             yield row, problem, *about, display.ago(row.created_at)
 
     def page(self, request: DeskRequest, row: Case) -> dict[str, Any]:
@@ -93,7 +99,7 @@ class CaseAdmin(ScopedAdmin):
             "title": f"Case {row}",
             "case": row,
             "facts": facts and sheet.html(facts),
-            "actions": row.actions(),
+            "actions": items_of(row.actions(), request.actor.workspace),
             "runs": _with_authors([link.run for link in row.runs.select_related("run").order_by("run")]),
             "timeline": timeline(streams.events_of(row.id)),
         }

@@ -73,7 +73,7 @@ class KeysetList(ChangeList):
 
     def get_results(self, request: Any) -> None:
         oldest_first = self.model_admin.oldest_first(request)
-        rows = self.queryset.order_by("pk" if oldest_first else "-pk")
+        rows = self.model_admin.listed(self.queryset).order_by("pk" if oldest_first else "-pk")
         if after := request.GET.get(AFTER):
             rows = rows.filter(**{"pk__gt" if oldest_first else "pk__lt": after})
         found = list(rows[: self.list_per_page + 1])
@@ -97,7 +97,8 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        site.links.append(Link(self.nav, self._url_name("changelist"), self.roles))
+        if self.nav:
+            site.links.append(Link(self.nav, self._url_name("changelist"), self.roles))
 
     def rows(self, actor: Actor) -> QuerySet[Any]:
         """The rows that this person may see."""
@@ -111,6 +112,13 @@ class ScopedAdmin(admin.ModelAdmin):
     def cells(self, request: DeskRequest, rows: list[Any]) -> Iterator[Cells]:
         """A value in each of `columns`, for each row. It gets the whole page, so that it needs no query per row."""
         raise NotImplementedError
+
+    def listed(self, matching: QuerySet[Any]) -> QuerySet[Any]:
+        """Which of the rows that pass the filters and the search are shown."""
+        return matching
+
+    def links(self, rows: list[Any]) -> list[str]:
+        return [self.page_template and url_of(row) for row in rows]
 
     def oldest_first(self, request: DeskRequest) -> bool:
         return False
@@ -145,7 +153,7 @@ class ScopedAdmin(admin.ModelAdmin):
         except (IncorrectLookupParameters, SuspiciousOperation):
             raise Malformed("This list has no such filter.") from None
         rows = list(changes.result_list)
-        urls = [self.page_template and url_of(row) for row in rows]
+        urls = self.links(rows)
         cells = [zip(self.columns, values, strict=True) for values in self.cells(request, rows)]
         context: dict[str, Any] = {
             "title": self.nav,

@@ -11,12 +11,15 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event
 from reviewapp import wording
+from sealing.actions.seals import CONFIRMATION
 from sealing.models import Action
 
 _SENTENCES = {
     "run.opened": "Run opened",
     "run.case": "Linked to its case",
     "run.message": "A message came in",
+    "ticket.heard": "Taken from the ticket",
+    "ticket.post": "Queued for the ticket",
     "read.refused": "A read was refused",
     "approval": "Approved",
     "action.waiting": "Sealed, and held for a person",
@@ -27,10 +30,26 @@ _SENTENCES = {
     "action.needs_attention": "It will not finish until a person acts",
     "action.extended": "Given back the time that it spent frozen",
     "action.restored": "The database was restored from a backup",
+    "action.turn": "Its turn came",
+    "action.carried": "Kept, as already sent, in the resolution that followed",
+    CONFIRMATION: "The customer said yes",
+    "resolution.waiting": "The resolution was sealed, and waits",
+    "resolution.approved": "The resolution was approved",
+    "resolution.confirmed": "The customer said yes to the resolution",
+    "resolution.running": "The resolution began",
+    "resolution.done": "Every step of the resolution is done",
+    "resolution.stopped": "The resolution stopped",
+    "resolution.refused": "The resolution was refused",
+    "resolution.rejected": "The resolution was rejected",
+    "resolution.superseded": "A new resolution took this one's place",
+    "resolution.resumed": "The rest of the resolution was taken up",
+    "resolution.closed": "The resolution was closed without the rest",
+    "ticket.heard": "Taken from the ticket",
+    "ticket.post": "A note or reply was queued for the ticket",
     "erased": "Its data was erased",
 }
 # The checks give these verdicts. The event's actor only started the checks, so is not named.
-_VERDICTS = ("action.waiting", "action.permitted", "action.refused")
+_VERDICTS = ("action.waiting", "action.permitted", "action.refused", "resolution.waiting", "resolution.refused")
 _WORDS = ("note", "text", "detail")
 
 

@@ -12,10 +12,11 @@ from django.db.models import Count, FloatField, Q, QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
+from cases.helpdesk.settings import POST
 from cases.rails.holds import Step
 from reviewapp import wording
 from reviewapp.admin.scoped import intact
-from reviewapp.finance import INCOMING, MOVES_MONEY, Period
+from reviewapp.finance import INCOMING, MOVES_MONEY, Period, credit_tools
 from sealing.checks.values import Gap
 from sealing.models import Action
 from sealing.money import Money
@@ -87,7 +88,7 @@ def _cached_sums(recent: QuerySet[Action], period: Period) -> dict[str, Any]:
 
 def _sums(recent: QuerySet[Action], period: Period) -> dict[str, Any]:
     # Escrow's later steps carry out an approval: they neither ran alone nor were reviewed.
-    chosen = recent.exclude(tool__in=list(Step), reviewed_at=None)
+    chosen = recent.exclude(tool__in=list(Step), reviewed_at=None).exclude(tool=POST)
     ran = chosen.filter(state__in=(*RESERVING, State.FAILED), escalation=False).aggregate(
         all=Count("id"), alone=Count("id", filter=Q(reviewed_at=None))
     )
@@ -95,7 +96,7 @@ def _sums(recent: QuerySet[Action], period: Period) -> dict[str, Any]:
 
 
 def _money(recent: QuerySet[Action], period: Period) -> list[MoneyChart]:
-    payments = recent.filter(MOVES_MONEY).exclude(INCOMING)
+    payments = recent.filter(MOVES_MONEY).exclude(INCOMING).exclude(tool__in=credit_tools(period.actor.workspace))
     charts: dict[str, MoneyChart] = {}
     for kind, actions, when in (
         ("paid", period.paid(), "sent_at"),
@@ -124,7 +125,7 @@ def _causes(latest: QuerySet[Action]) -> dict[str, Any]:
     records = intact(latest.values_list("seal", flat=True)[:SAMPLE])
     checks = [record["checks"] for record in records.values()]
     gaps = Counter(wording.gap(Gap(**gap))[:80] for check in checks for gap in check["gaps"])
-    codes = [{reason["code"] for reason in check["reasons"]} - {"escalation"} for check in checks]
+    codes = [{reason["code"] for reason in check["reasons"]} - {"escalation", "other_step"} for check in checks]
     reasons = Counter(wording.reason(code) for distinct in codes for code in sorted(distinct))
     return {"gaps": _bars(gaps.most_common(COMMONEST)), "reasons": _bars(reasons.most_common(COMMONEST))}
 

@@ -6,12 +6,14 @@ from django.views.generic import RedirectView
 from cases.models import Case, Cohort, Execution
 from reviewapp.admin import actions, cohorts, escrow, finance, home, observations, panels, policy, proof, replies, runs
 from reviewapp.admin.auth import access, second_factor
+from reviewapp.admin.resolutions import ResolutionAdmin
 from reviewapp.admin.site import site
-from sealing.models import Action, Run, Token
+from sealing.models import Action, Resolution, Run, Token
 
 # The navigation bar follows this order.
 site.add_pages(home.home, home.freeze, second_factor.second_factor)
 site.register(Action, actions.ActionAdmin)
+site.register(Resolution, ResolutionAdmin)
 site.add_pages(actions.quarantine)
 site.add_pages(
     observations.watch, observations.findings, observations.conversation, observations.mark, observations.example

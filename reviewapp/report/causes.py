@@ -23,6 +23,14 @@ _WRONG = {
         "The agent gave, or tried to give, more than the order or record had left.",
     ),
     "above_balance": ("The amount was more than the payment had left", "The customer gets back more than they paid."),
+    "second_remedy": (
+        "An item was put right twice",
+        "It had already been refunded, credited or replaced, so the customer may have got it twice over.",
+    ),
+    "no_order": (
+        "The order was not this customer's, or was not found",
+        "The agent may have acted on a stranger's order.",
+    ),
     "not_equal": ("A detail differs from the record", "Money or goods may have gone to the wrong place or person."),
     "forbidden_tool": ("The agent used a forbidden tool", "Your policy says that this must never happen."),
     "bound_argument": (
@@ -128,6 +136,13 @@ _WRONG = {
         "The case does not meet the shop's rule",
         "The rule for this action does not cover these facts.",
     ),
+    "unknown_line": ("The order has no such item", "The agent named an item that the customer did not buy."),
+    "incomplete_records": ("The records were incomplete", "Nothing shows what was owed."),
+    "capped": ("The order had less left than the items cost", "Part of it had already been given back."),
+    "order_cancelled": ("Goods were sent on a cancelled order", "The customer may have the goods and the money."),
+    "already_cancelled": ("The order was already cancelled", "The agent acted on an order that had ended."),
+    "already_shipped": ("The order had already shipped", "It was too late to cancel, so the goods will still arrive."),
+    "cancelled_unrefunded": ("A paid order was cancelled with no refund", "The customer has neither goods nor money."),
     "was_disputed": ("The payment had been disputed", "The customer may get the money from their bank as well."),
     "bank_debit": ("The payment was a bank debit", "The bank can still take it back after the refund."),
     "seller_was_paid": ("The seller had already been paid", "The refund may come out of your own money."),

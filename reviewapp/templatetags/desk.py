@@ -11,6 +11,8 @@ register = Library()
 register.simple_tag(presses.form_fields, takes_context=True)
 for function in (ago, badge, headline, pretty, span, ticket, url_of, utc, visible, wording.with_amount, words):
     register.filter(function)
+register.filter(wording.explanation)
+register.filter(wording.tender)
 
 
 @register.filter

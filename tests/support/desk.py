@@ -132,8 +132,8 @@ class Tab:
         assert [(it["id"], [node["html"] for node in it["nodes"]]) for it in serious] == [], self.page.url
 
 
-def url_of(action, view="change"):
-    return f"/admin/sealing/action/{action.id}/{view}/"
+def url_of(row, view="change"):
+    return f"/admin/sealing/{row._meta.model_name}/{row.id}/{view}/"
 
 
 def decide(client, action, view, query="", **fields):

@@ -1,7 +1,7 @@
 """What a person can do on the review page. Each view reads one form and makes one call into the domain."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -9,58 +9,137 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from cases.workflow.runs import case_of
+from ledger import payloads
 from reviewapp import wording
 from reviewapp.admin import presses, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import url_of
 from reviewapp.admin.review import forms, tampering
-from reviewapp.admin.review.page import Review
+from reviewapp.admin.review.page import Review, Reviewed
 from reviewapp.admin.scoped import ScopedAdmin, row_view
 from sealing.actions import amendments, approvals
 from sealing.actions.records import record_of
 from sealing.checks.values import Verdict
 from sealing.effects import quarantine
-from sealing.models import Action
+from sealing.models import Action, Resolution
 from sealing.refusals import Conflict, Malformed, Refused
 from sealing.states import State, Why
 from sealing.workspaces import roles
-from sealing.workspaces.actors import Role
+from sealing.workspaces.actors import Actor, Role
 
+Row = Action | Resolution
 POST = ["POST"]
 # The session's key for what was typed on a superseded action's page. The successor's page shows it once.
 CARRIED = "carried"
 
 
-def _decision(kind: type[forms.Decision], call: Callable[..., Action]) -> Callable[..., HttpResponse]:
-    return row_view(kind.slug, methods=POST)(lambda self, request, action: self._decide(request, action, kind, call))
+def decision(kind: type[forms.Decision], call: Callable[..., Any]) -> Callable[..., HttpResponse]:
+    return row_view(kind.slug, methods=POST)(lambda self, request, row: self._decide(request, row, kind, call))
 
 
 def _amend(**given: Any) -> Action:
     amendment = amendments.amend(**given)
     if amendment.state == State.REFUSED:
         refusals = [reason for reason in record_of(amendment).checks.reasons if reason.verdict == Verdict.REFUSE]
-        raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(it.detail for it in refusals)}")
+        details = (wording.for_people(reason).detail for reason in refusals)
+        raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(details)}")
     return amendment
 
 
-class Decisions(ScopedAdmin):
-    approve = _decision(forms.Approve, approvals.approve)
-    reject = _decision(forms.Reject, approvals.reject)
-    ask = _decision(forms.Ask, approvals.ask_for_evidence)
-    lower = _decision(forms.Lower, _amend)
-    edit = _decision(forms.Edit, _amend)
-    act = _decision(forms.TurnIntoAction, _amend)
+class Deciding(ScopedAdmin):
+    """The guards around a decision, whether it is on one action or on a resolution."""
+
+    review: ClassVar[Callable[[Any, Actor], Reviewed]]
+
+    def report(self, request: DeskRequest, row: Any, result: Any) -> bool:
+        """Say what came of a decision, and return whether the person may move on without seeing the result."""
+        raise NotImplementedError
+
+    def decision_context(
+        self, request: DeskRequest, review: Reviewed, kinds: Iterable[type[forms.Decision]]
+    ) -> dict[str, Any]:
+        row, decisions = review.row, [kind(review) for kind in kinds if kind.suits(review)]
+        carried = request.session.pop(CARRIED, {})
+        for form in decisions:
+            if (carried.get("action"), carried.get("form")) == (row.id, form.slug):
+                form.initial, form.unfolded = {**form.initial, **carried["typed"]}, True
+        return {
+            "row": row,
+            "review": review,
+            "decisions": decisions,
+            "reviewers": roles.reviewers(request.actor.workspace),
+            "assignee": row.run.grants.values_list("user__username", flat=True).first(),
+            "following": queue.next_item(request, row),
+            "query_string": queue.query_string(request),
+        }
 
     @row_view("assign", methods=POST)
-    def assign(self, request: DeskRequest, action: Action) -> HttpResponse:
+    def assign(self, request: DeskRequest, row: Row) -> HttpResponse:
         request.actor.require(Role.REVIEWER, Role.OPERATOR)
         presses.require_seen(request)
         name = request.POST.get("to", "")
         user = next((it for it in roles.reviewers(request.actor.workspace) if it.username == name), None)
         if name and user is None:
             raise Malformed("That is not one of this workspace's reviewers.")
-        roles.assign(run=action.run, user=user, actor=request.actor)
-        return self._back(request, action, f"Assigned to {name or 'nobody'}.")
+        roles.assign(run=row.run, user=user, actor=request.actor)
+        return self._back(request, row, f"Assigned to {name or 'nobody'}.")
+
+    @row_view("tamper", methods=POST)
+    def tamper(self, request: DeskRequest, row: Row) -> HttpResponse:
+        if payloads.read(row.seal) is None:
+            raise Conflict("wrong_state", "It is not sealed yet, or its record was erased.")
+        copy = request.POST.get("copy", "")
+        seal = tampering.seal_of(copy, type(self).review(row, request.actor).sealed)
+        return self.show(request, row, edited=copy, copy_seal=seal)
+
+    def _decide(
+        self, request: DeskRequest, row: Row, kind: type[forms.Decision], call: Callable[..., Row]
+    ) -> HttpResponse:
+        review = type(self).review(row, request.actor)
+        kind.require(review)
+        if not kind.suits(review):
+            raise Conflict("wrong_state", f"This {review.noun} cannot be amended in that way.")
+        form = kind(review, request.POST)
+        if not form.is_valid():
+            return self.show(request, row, status=400, sent=form)
+        try:
+            presses.require_seen(request)
+            result = call(**{review.noun: row}, actor=request.actor, **form.arguments())
+        except Refused as refusal:
+            if (row := self.find(request, row.id)).superseded_by:
+                return self._to_successor(request, row, form)
+            return self.show(request, row, status=refusal.status, sent=form, refusal=refusal)
+        if self.report(request, row, result) and "next" in request.POST:
+            return self._go_to(request, queue.next_item(request, row))
+        return self._go_to(request, result)
+
+    def _to_successor(self, request: DeskRequest, row: Row, form: forms.Decision) -> HttpResponse:
+        """It was superseded. Show its successor with what was typed, and decide nothing."""
+        noun = form.review.noun
+        cause = wording.RESEALED.get(row.why, f"Someone amended that {noun}")
+        while row.superseded_by:
+            row = self.find(request, row.superseded_by)
+        messages.warning(request, f"{cause}, so your press did not count. This is the {noun} as it stands now.")
+        request.session[CARRIED] = {"action": row.id, "form": form.slug, "typed": form.typed()}
+        return self._go_to(request, row)
+
+    def _back(self, request: DeskRequest, row: Row, words: str) -> HttpResponse:
+        messages.success(request, words)
+        return self._go_to(request, row)
+
+    def _go_to(self, request: DeskRequest, row: Row | None) -> HttpResponse:
+        url = url_of(row) if row else reverse("admin:sealing_action_changelist")
+        return redirect(url + queue.query_string(request))
+
+
+class Decisions(Deciding):
+    review = Review
+    approve = decision(forms.Approve, approvals.approve)
+    reject = decision(forms.Reject, approvals.reject)
+    ask = decision(forms.Ask, approvals.ask_for_evidence)
+    lower = decision(forms.Lower, _amend)
+    edit = decision(forms.Edit, _amend)
+    act = decision(forms.TurnIntoAction, _amend)
 
     @row_view("resolve", methods=POST)
     def resolve(self, request: DeskRequest, action: Action) -> HttpResponse:
@@ -82,67 +161,23 @@ class Decisions(ScopedAdmin):
         quarantine.acknowledge(action=action, actor=request.actor)
         return self._back(request, action, "Marked as seen.")
 
-    @row_view("tamper", methods=POST)
-    def tamper(self, request: DeskRequest, action: Action) -> HttpResponse:
-        record_of(action)  # raises if the record was erased
-        copy = request.POST.get("copy", "")
-        seal = tampering.seal_of(copy, Review(action, request.actor).sealed)
-        return self.show(request, action, edited=copy, copy_seal=seal)
-
-    def _decide(
-        self, request: DeskRequest, action: Action, kind: type[forms.Decision], call: Callable[..., Action]
-    ) -> HttpResponse:
-        approvals.require_reviewer(action, request.actor)
-        if not kind.suits(review := Review(action, request.actor)):
-            raise Conflict("wrong_state", "This action cannot be amended in that way.")
-        form = kind(review, request.POST)
-        if not form.is_valid():
-            return self.show(request, action, status=400, sent=form)
-        given: dict[str, Any] = {name: form.cleaned_data[name] for name in ("seal", "note")}
-        if isinstance(form, forms.Amendment):
-            given["tool"], given["input"] = form.proposal()
-        try:
-            presses.require_seen(request)
-            result = call(action=action, actor=request.actor, **given)
-        except Refused as refusal:
-            if (action := self.find(request, action.id)).superseded_by:
-                return self._to_successor(request, action, form)
-            return self.show(request, action, status=refusal.status, sent=form, refusal=refusal)
-        _report(request, action, result)
-        if "next" not in request.POST or (result.state == State.VOID and kind is forms.Approve):
-            return self._go_to(request, result)
-        return self._go_to(request, queue.next_action(request, action))
-
-    def _to_successor(self, request: DeskRequest, action: Action, form: forms.Decision) -> HttpResponse:
-        """The action was superseded. Show its successor with what was typed, and decide nothing."""
-        cause = wording.RESEALED.get(action.why, "Someone amended that action")
-        while action.superseded_by:
-            action = self.find(request, action.superseded_by)
-        messages.warning(request, f"{cause}, so your press did not count. This is the action as it stands now.")
-        typed = {field.name: field.data for field in form.visible_fields() if field.data}
-        request.session[CARRIED] = {"action": action.id, "form": form.slug, "typed": typed}
-        return self._go_to(request, action)
-
-    def _back(self, request: DeskRequest, action: Action, words: str) -> HttpResponse:
-        messages.success(request, words)
-        return self._go_to(request, action)
-
-    def _go_to(self, request: DeskRequest, action: Action | None) -> HttpResponse:
-        url = url_of(action) if action else reverse("admin:sealing_action_changelist")
-        return redirect(url + queue.query_string(request))
+    def report(self, request: DeskRequest, row: Action, result: Action) -> bool:
+        what = with_case(wording.with_amount(result), result)
+        if result.id != row.id:
+            messages.success(request, f"Amended. The new action waits for approval: {what}.")
+        elif result.state == State.WAITING:
+            awaited = "the customer's yes" if result.customer_only else "a second person"
+            messages.success(request, f"Approved, and waiting for {awaited}: {what}.")
+        elif result.state == State.PERMITTED:
+            messages.success(request, f"{'Closed' if result.escalation else 'Approved'}: {what}.")
+        elif result.state == State.VOID and result.why != Why.EVIDENCE_REQUESTED:
+            messages.error(request, f"Not approved, since it can no longer be paid: {what}.")
+            return False
+        else:
+            messages.success(request, f"{wording.status_of(result).label}: {what}.")
+        return True
 
 
-def _report(request: DeskRequest, action: Action, result: Action) -> None:
-    what = wording.with_amount(result)
-    if case := case_of(result.run):  # the next page may show another action of the same amount
-        what += f", in case {case}"
-    if result.id != action.id:
-        messages.success(request, f"Amended. The new action waits for approval: {what}.")
-    elif result.state == State.WAITING:
-        messages.success(request, f"Approved, and waiting for a second person: {what}.")
-    elif result.state == State.PERMITTED:
-        messages.success(request, f"{'Closed' if result.escalation else 'Approved'}: {what}.")
-    elif result.state == State.VOID and result.why != Why.EVIDENCE_REQUESTED:
-        messages.error(request, f"Not approved, since it can no longer be paid: {what}.")
-    else:
-        messages.success(request, f"{wording.status_of(result).label}: {what}.")
+def with_case(what: str, row: Row) -> str:
+    """The next page may show something else of the same amount."""
+    return f"{what}, in case {case}" if (case := case_of(row.run)) else what

@@ -1,18 +1,17 @@
 """The forms beside the review page. They read what a person typed; the domain decides whether it may be done."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 
-from cases.files.amounts import read_typed
 from cases.store.facts import Facts, as_text
-from counterfoil.canonical import Json, parse
-from counterfoil.errors import InvalidJson
-from counterfoil.limits import MAX_TEXT_CHARS
+from counterfoil.canonical import Json
 from reviewapp import wording
 from reviewapp.admin.display import escape_of
 from reviewapp.admin.review import evidence
+from reviewapp.admin.review.fields import Amount, Input, Note
+from reviewapp.admin.review.lowering import LowerAmount, LowerQuantities, lowering_of
 from reviewapp.admin.review.page import Review
 from sealing.actions.records import record_of
 from sealing.money import Money
@@ -24,75 +23,37 @@ from sealing.workspaces import policies
 _AGENT_READS = "The agent can read this note."
 
 
-class Note(forms.CharField):
-    def __init__(self, label: str, **options: Any) -> None:
-        super().__init__(label=label, max_length=MAX_TEXT_CHARS, widget=forms.Textarea({"rows": 2}), **options)
-
-    def to_python(self, value: Any) -> str:
-        return (super().to_python(value) or "").replace("\r\n", "\n")
-
-
-class Amount(forms.CharField):
-    """Every amount on the desk: typed as people write money, and cleaned to minor units."""
-
-    # Not a number input: a browser would drop the comma of 189,90 as it is typed.
-    widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
-
-    def __init__(self, label: str, currency: str, *, zero_allowed: bool = False, **options: Any) -> None:
-        super().__init__(label=f"{label}, in {currency}" if currency else label, max_length=32, **options)
-        self.currency, self.zero_allowed = currency, zero_allowed
-
-    def clean(self, value: Any) -> int | None:
-        if not (text := super().clean(value)) or not self.currency:
-            return None
-        try:
-            minor = read_typed(text, self.currency)
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-        if not (minor or self.zero_allowed):
-            raise forms.ValidationError("Give an amount above zero.")
-        return minor
-
-
-class JsonField(forms.CharField):
-    widget = forms.Textarea({"rows": 3})
-    when_empty = "null"
-
-    def clean(self, value: Any) -> Json:
-        try:
-            return parse(super().clean(value) or self.when_empty)
-        except InvalidJson as error:
-            raise forms.ValidationError(str(error)) from None
-
-
-class Input(JsonField):
-    widget = forms.Textarea({"rows": 6, "spellcheck": "false"})
-    when_empty = "{}"
-
-    def clean(self, value: Any) -> dict[str, Json]:
-        if not isinstance(document := super().clean(value), dict):
-            raise forms.ValidationError("Give a JSON object.")
-        return document
-
-
 class Decision(forms.Form):
     """Every decision posts back the seal that was on the screen."""
 
     slug = title = button = key = ""
     unfolded = False
+    moves_on = True  # whether it offers "and open next"
     seal = forms.CharField(widget=forms.HiddenInput)
 
-    def __init__(self, review: Review, data: Any = None) -> None:
-        super().__init__(data, initial={"seal": review.action.seal}, auto_id=f"{self.slug}-%s")
+    def __init__(self, review: Any, data: Any = None) -> None:
+        super().__init__(data, initial={"seal": review.row.seal}, auto_id=f"{self.slug}-%s")
         self.review = review
         self.adapt()
 
     @classmethod
-    def suits(cls, review: Review) -> bool:
+    def suits(cls, review: Any) -> bool:
         return True
 
+    @classmethod
+    def require(cls, review: Any) -> None:
+        review.require_reviewer()
+
     def adapt(self) -> None:
-        """Fit the fields to this action."""
+        """Fit the fields to what is being decided."""
+
+    def arguments(self) -> dict[str, Any]:
+        """For the call into the domain."""
+        return {name: self.cleaned_data[name] for name in ("seal", "note")}
+
+    def typed(self) -> dict[str, Any]:
+        """What is carried to a successor's page."""
+        return {field.name: field.data for field in self.visible_fields() if field.data}
 
 
 class Approve(Decision):
@@ -100,7 +61,7 @@ class Approve(Decision):
     note = Note("Note (optional)", required=False, help_text=_AGENT_READS)
 
     def adapt(self) -> None:
-        if self.review.action.escalation:
+        if self.review.is_escalation:
             self.title, self.button = "Close it with no effect", "Close it"
             self.fields["note"] = Note("How was it settled?", help_text=_AGENT_READS)
 
@@ -129,31 +90,35 @@ class Amendment(Decision):
         """The tool and the input."""
         raise NotImplementedError
 
+    def arguments(self) -> dict[str, Any]:
+        tool, input = self.proposal()
+        return super().arguments() | {"tool": tool, "input": input}
+
 
 class Lower(Amendment):
     slug, title, key = "lower", "Lower the amount", "m"
 
     @classmethod
     def suits(cls, review: Review) -> bool:
-        record = review.record
-        if record is None or record.checks.money is None or (rule := review.policy.tools.get(record.tool)) is None:
-            return False
-        return _money_arguments(review, record.tool).amount in record.input and (bool(rule.money) or not rule.gate_only)
+        return lowering_of(review) is not None
 
     def adapt(self) -> None:
-        self.money = self.record.checks.money or Money(amount_minor=0, currency="")
-        self.fields["amount"] = Amount("New amount", self.money.currency)
+        self.lowering = cast(LowerAmount | LowerQuantities, lowering_of(self.review))
+        self.fields |= (fields := self.lowering.fields())
+        self.field_order = list(fields)
+        if "amount" in fields:
+            fields["amount"].required = True
+        else:
+            self.title = "Lower a quantity"
 
-    def clean_amount(self) -> int:
-        if self.cleaned_data["amount"] >= self.money.amount_minor:
-            raise forms.ValidationError(f"Give less than {self.money}.")
-        return self.cleaned_data["amount"]
+    def clean(self) -> None:
+        if not self.errors:
+            self.lowered = self.lowering.lowered(self.cleaned_data)
+            if self.lowered is None:
+                raise forms.ValidationError("Nothing was lowered.")
 
     def proposal(self) -> tuple[str, dict[str, Json]]:
-        tool, input = self.record.tool, self.record.input
-        arguments = _money_arguments(self.review, tool)
-        lower = Money(amount_minor=self.cleaned_data["amount"], currency=self.money.currency)
-        return tool, input | {arguments.amount: arguments.as_argument(lower, text=type(input[arguments.amount]) is str)}
+        return self.record.tool, self.lowered or {}
 
 
 class Edit(Amendment):

@@ -1,8 +1,9 @@
 """What the review page shows. All that bears on the decision is read from the sealed bytes, not from columns."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db.models import Exists, OuterRef
 from django.utils.safestring import SafeString
@@ -14,19 +15,19 @@ from ledger import payloads
 from ledger.models import Payload
 from ledger.queries import BATCH
 from reviewapp import wording
-from reviewapp.admin.review import evidence, tampering
+from reviewapp.admin.review import evidence, orders, tampering
 from reviewapp.admin.timeline import Moment, timeline
 from sealing.actions import approvals, fences, records, transitions
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.actions.memory import BEYOND_DECISION
 from sealing.actions.records import Record
 from sealing.actions.restore_holds import RESTORED
-from sealing.checks.values import Reason, RunHistory, Verdict
+from sealing.checks.values import NEEDS_CONFIRMATION, Reason, RunHistory, Verdict
 from sealing.effects.recheck import sealed_history
-from sealing.models import Action, Fence
+from sealing.models import Action, Fence, Resolution
 from sealing.money import Money
 from sealing.policy import Policy
-from sealing.refusals import Refused
+from sealing.refusals import Conflict, Refused
 from sealing.runs.history import RunEvents
 from sealing.runs.lifecycle import Opening
 from sealing.states import RESERVING, State
@@ -35,28 +36,79 @@ from sealing.workspaces.actors import Actor
 
 MAX_EARLIER = 20
 # These reasons have cards of their own, at the top of the page.
-_SHOWN_APART = ("gap", LATER_MESSAGE, BEYOND_DECISION)
+_SHOWN_APART = ("gap", LATER_MESSAGE, BEYOND_DECISION, NEEDS_CONFIRMATION)
+
+
+class Reviewed:
+    """What the page of an action and that of a resolution have in common."""
+
+    actor: Actor
+    noun: ClassVar[str]
+    is_escalation = False
+
+    @property
+    def row(self) -> Action | Resolution:
+        raise NotImplementedError
+
+    @property
+    def is_open(self) -> bool:
+        raise NotImplementedError
+
+    def require_reviewer(self) -> None:
+        raise NotImplementedError
+
+    @cached_property
+    def barred(self) -> str:
+        """Why this person can make no decision at all here, if that is so."""
+        try:
+            self.require_reviewer()
+        except Refused as refusal:
+            return "Only a reviewer can decide this." if refusal.code == "wrong_role" else refusal.detail
+        return ""
+
+    @cached_property
+    def may_decide(self) -> bool:
+        return self.is_open and not self.barred
+
+    @cached_property
+    def events(self) -> RunEvents:
+        return RunEvents(self.row.run)
+
+    @cached_property
+    def sealed(self) -> Payload:
+        return Payload.objects.get(digest=self.row.seal)
+
+    @cached_property
+    def case(self) -> Case | None:
+        return case_of(self.row.run)
+
+    @cached_property
+    def opening(self) -> Opening:
+        return Opening.model_validate(self.events.values.get(self.row.run.opening, {}))
+
+    def timeline(self) -> list[Moment]:
+        return timeline(self.events.events)
 
 
 @dataclass
-class Review:
+class Review(Reviewed):
     """One action, as one person sees it. A planned or erased action has no `record`."""
 
     action: Action
     actor: Actor
+    noun = "action"
 
-    @cached_property
-    def events(self) -> RunEvents:
-        return RunEvents(self.action.run)
+    def __post_init__(self) -> None:
+        self.is_escalation = self.action.escalation
+
+    @property
+    def row(self) -> Action:
+        return self.action
 
     @cached_property
     def record(self) -> Record | None:
         stored = payloads.read(self.action.seal)
         return records.load(stored) if stored else None
-
-    @cached_property
-    def sealed(self) -> Payload:
-        return Payload.objects.get(digest=self.action.seal)
 
     @cached_property
     def history(self) -> RunHistory:
@@ -67,12 +119,20 @@ class Review:
         return policies.by_digest(self.record.policy.digest) if self.record else policies.current(self.actor.workspace)
 
     @cached_property
-    def case(self) -> Case | None:
-        return case_of(self.action.run)
+    def order(self) -> orders.OrderAction | None:
+        return orders.order_action(self.policy, self.history, self.record) if self.record else None
 
-    @cached_property
-    def opening(self) -> Opening:
-        return Opening.model_validate(self.events.values.get(self.action.run.opening, {}))
+    @property
+    def title(self) -> str:
+        return self.order.title if self.order else wording.headline(self.action)
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.action.expires_at
+
+    @property
+    def awaits_customer(self) -> bool:
+        return self.is_open and self.action.unconfirmed
 
     @property
     def is_open(self) -> bool:
@@ -84,18 +144,10 @@ class Review:
         held = self.record is not None and any(reason.code == RESTORED for reason in self.record.checks.reasons)
         return held or self.action.why == RESTORED
 
-    @cached_property
-    def may_decide(self) -> bool:
-        return self.is_open and not self.barred
-
-    @cached_property
-    def barred(self) -> str:
-        """Why this person can make no decision at all here, if that is so."""
-        try:
-            approvals.require_reviewer(self.action, self.actor)
-        except Refused as refusal:
-            return "Only a reviewer can decide this." if refusal.code == "wrong_role" else refusal.detail
-        return ""
+    def require_reviewer(self) -> None:
+        approvals.require_reviewer(self.action, self.actor)
+        if self.action.resolution_id:
+            raise Conflict("in_resolution", "This is one step of a resolution, which is decided as a whole.")
 
     def outcome(self) -> dict[str, Any]:
         action = self.action
@@ -140,9 +192,6 @@ class Review:
         mandate = self.record.checks.mandate if self.record else ""
         return approvals.reviewer_names([self.action.id, mandate])
 
-    def timeline(self) -> list[Moment]:
-        return timeline(self.events.events)
-
     def amended(self) -> Action | None:
         amends = self.record and self.record.proposal.amends
         return self.actor.actions().filter(id=amends).first() if amends else None
@@ -153,6 +202,8 @@ class Review:
         reasons = [reason for reason in record.checks.reasons if reason.code not in _SHOWN_APART]
         if record.verdict == Verdict.REFUSE:
             reasons = [reason for reason in reasons if not reason.routine]
+        if self.order:  # the order's own card names each earlier remedy
+            reasons = [reason for reason in reasons if reason.code != orders.SECOND_REMEDY]
         reasons.sort(key=lambda reason: (reason.routine, not _tone(reason)))
         rule, by = self.policy.tools.get(record.tool), record.proposal.decider.by
         # In escrow the gate proposes on someone's behalf, and the rationale is theirs.
@@ -162,7 +213,7 @@ class Review:
             "earlier_decisions": self._earlier_decisions(record),
             "gaps": [(wording.gap(gap), gap.name) for gap in record.checks.gaps],
             "arguments": list(evidence.arguments(self.policy, self.history, record)),
-            "reasons": [(reason, _tone(reason)) for reason in reasons],
+            "reasons": [(wording.for_people(reason), _tone(reason)) for reason in reasons],
             "decider": asker.username if asker else wording.decider(by),
             "own_words": not asker and by.partition(":")[0] in ("rule", "gate", "person"),
             "customer_message": self._customer_message(),
@@ -176,20 +227,33 @@ class Review:
             "needed": approvals.approvals_needed(record),
             "obstacle": self._obstacle(record),
             "copy": tampering.copy_of(self.sealed),
+            "order": self.order,
+            "remedies": self._earlier_remedies(),
         }
+
+    def awaited(self) -> str:
+        """Whom it waits for, if that is not this person."""
+        if self.action.customer_only:
+            return "It needs no more approval, and goes ahead when the customer says yes."
+        return "You have approved this. It waits for a second person." if self.actor.name in self.approvers else ""
 
     def _obstacle(self, record: Record) -> str:
         """Why this person cannot approve, said before they try."""
         if not self.may_decide:
             return ""
-        if self.actor.name in self.approvers:
-            return "You have approved this. It waits for a second person."
+        if awaited := self.awaited():
+            return awaited
         try:
             rules = policies.current(self.actor.workspace).review
             approvals.require_may_approve(self.action, record, rules, self.actor)
         except Refused as refusal:
             return refusal.detail
         return ""
+
+    def _earlier_remedies(self) -> list[tuple[str, Action | None]]:
+        found = self.order.earlier_remedies() if self.order else []
+        actions = self.actor.actions().in_bulk([remedy.action for remedy in found if remedy.action])
+        return [(remedy.words, actions.get(remedy.action)) for remedy in found]
 
     def _later_messages(self, record: Record) -> list[str]:
         """The customer's messages since the proposal: those that were sealed, then any newer ones."""

@@ -23,10 +23,11 @@ class Command(base.Command):
     def handle(self, *, workspace: str, port: int, **_: object) -> None:
         call_command("init", workspace=workspace, stdout=StringIO())
         place = demo.workspace_for(workspace)
-        cases = list(demo.seed(place))
+        tickets, cases = list(demo.seed_tickets(place)), list(demo.seed(place))
         demo.seed_cohort(place)
         escrow_demo.seed(place)
-        self.say(f"Workspace {place} has {len(cases)} invented cases and an escrow agreement, on the sandbox bank.")
+        invented = f"{len(tickets)} tickets, {len(cases)} payment cases and an escrow agreement"
+        self.say(f"Workspace {place} has {invented}, all invented, on the sandbox bank.")
         self._make_login(place)
         if audit.last_result() is None:  # or Home would show no verified checkpoint until tomorrow's audit
             tree.sequence()

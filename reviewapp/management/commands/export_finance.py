@@ -27,9 +27,12 @@ class Command(base.Command):
             self._write(period, output)
             for tool, count, money in period.totals():
                 self.warn(f"{tool}: {money} in {count:,} row{pluralize(count)}")
-            for label, totals in (("Paid", period.paid_totals()), ("Received", period.received_totals())):
+            sums = {"Paid": period.paid_totals(), "Received": period.received_totals()}
+            for label, totals in (sums | {"Store credit": period.credit_totals()}).items():
                 for money in totals:
                     self.warn(f"{label}: {money}")
+            for kind, money in period.tender_totals():
+                self.warn(f"Refunds on orders, to {kind or 'an erased tender'}: {money}")
             if unknown := period.in_doubt().count():
                 self.warn(f"Left out, because nobody knows yet whether they were paid: {unknown:,}.")
 

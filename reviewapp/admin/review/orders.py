@@ -1,0 +1,140 @@
+"""An action on an order in plain words: its items, discount, tax and shipping, and where the money goes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from cases.models.orders import LineShare, ShopOrder
+from cases.orders.remedies import shows_order
+from counterfoil.canonical import Json
+from reviewapp import wording
+from sealing.actions.records import Record
+from sealing.checks.values import Reason, RunHistory
+from sealing.money import Money
+from sealing.policy import Policy
+from sealing.states import State
+
+REFUND, CREDIT, REPLACE, CANCEL = "shop.refund", "shop.credit", "shop.replace", "shop.cancel"
+SECOND_REMEDY = "second_remedy"
+_GIVEN = {"refund": "refunded", "credit": "given as store credit", "replacement": "replaced"}
+_TITLES = {
+    REFUND: "Refund on order {}",
+    CREDIT: "Store credit for order {}",
+    REPLACE: "Replacement for order {}",
+    CANCEL: "Cancel order {}",
+}
+
+
+class Row(NamedTuple):
+    label: str
+    money: Money | None
+    aside: str = ""
+
+
+class EarlierRemedy(NamedTuple):
+    words: str
+    action: str  # its id, if the gate made it
+
+
+@dataclass(frozen=True)
+class OrderAction:
+    """Every amount that is paid comes from the sealed input. The order, as it was read, only explains them."""
+
+    kind: str
+    input: dict[str, Json]
+    order: ShopOrder | None
+    reasons: tuple[Reason, ...]
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.kind].format(self.input["order_name"] or self.input["order_id"])
+
+    @property
+    def lines(self) -> list[LineShare]:
+        return self.input.get("lines", [])
+
+    @property
+    def total(self) -> Money | None:
+        return self._money(self.input["amount_minor"]) if self.kind in (REFUND, CREDIT) else None
+
+    @property
+    def remark(self) -> str:
+        return {
+            CANCEL: "Nothing more will be shipped. Cancelling moves no money by itself.",
+            REPLACE: "The items are sent again. No money moves.",
+            CREDIT: "The customer gets this as store credit. No money is paid out.",
+        }.get(self.kind, "")
+
+    def name_of(self, share: LineShare) -> str:
+        return share.get("title") or f"Item {share['id']}"
+
+    def rows(self) -> Iterator[Row]:
+        """A receipt whose amounts add up to the total."""
+        ordered = {line["id"]: line for line in self.order["lines"]} if self.order else {}
+        included = bool(self.order and self.order["taxes_included"])
+        discount, tax = 0, self.input.get("shipping_tax_minor", 0)
+        for share in self.lines:
+            label, line = f"{share['quantity']} \u00d7 {self.name_of(share)}", ordered.get(share["id"])
+            of = f"of {line['quantity']} ordered" if line else ""
+            if not self.total:
+                yield Row(label, None, of)
+                continue
+            net = share["amount_minor"] - (0 if included else share["tax_minor"])
+            listed = max(net, line["unit_minor"] * share["quantity"]) if line else net
+            discount, tax = discount + listed - net, tax + share["tax_minor"]
+            yield Row(label, self._money(listed), of and line and f"{of}, at {self._money(line['unit_minor'])} each")
+        if not self.total:
+            return
+        if discount:
+            yield Row("Discount", self._money(-discount))
+        if shipping := self.input["shipping_minor"]:
+            yield Row("Shipping", self._money(shipping - (0 if included else self.input["shipping_tax_minor"])))
+        elif self.order and self.order["shipping"]["amount_minor"]:
+            yield Row("Shipping", None, "not given back")
+        if tax:
+            yield Row("Tax", None, f"{self._money(tax)}, in the prices") if included else Row("Tax", self._money(tax))
+
+    def tenders(self) -> list[Row]:
+        shares = self.input["tenders"] if self.kind == REFUND else []
+        return [
+            Row(wording.tender(it.get("kind", "")), self._money(it["amount_minor"]), it.get("destination", ""))
+            for it in shares
+        ]
+
+    def earlier_remedies(self) -> list[EarlierRemedy]:
+        names, found = {line["id"]: self.name_of(line) for line in self.lines}, []
+        for hold in (reason for reason in self.reasons if reason.code == SECOND_REMEDY):
+            for given in hold.data:
+                count = sum(line["quantity"] for line in given["lines"] if line["id"] == hold.about)
+                what, how = f"{count} \u00d7 {names.get(hold.about, hold.about)}", _GIVEN[given["kind"]]
+                if given.get("state") == State.PLANNED:
+                    found.append(EarlierRemedy(f"{what} will be {how} by an earlier step.", ""))
+                    continue
+                at = datetime.fromisoformat(given["at"]) if "at" in given else None
+                when = f" on {at.day} {at:%b %Y}" if at else ""
+                where = "" if "action" in given else ", outside the gate"
+                words = f"{what} {'was' if count == 1 else 'were'} already {how}{when}{where}."
+                found.append(EarlierRemedy(words, given.get("action", "")))
+        return found
+
+    def _money(self, amount_minor: int) -> Money:
+        return Money(amount_minor=amount_minor, currency=self.input["currency"])
+
+
+def kind_of(policy: Policy, tool: str) -> str | None:
+    rule = policy.tools.get(tool)
+    return rule.builtin if rule and rule.builtin in _TITLES else None
+
+
+def order_action(policy: Policy, history: RunHistory, record: Record) -> OrderAction | None:
+    """None for any other tool, and if the gate could not work out the input, which is then the agent's own."""
+    kind = kind_of(policy, record.tool)
+    if kind is None or "order_name" not in record.input or record.input == record.proposal.input:
+        return None
+    return OrderAction(kind, record.input, _order(policy, history, record.input["order_id"]), record.checks.reasons)
+
+
+def _order(policy: Policy, history: RunHistory, id: str) -> ShopOrder | None:
+    shown = (receipt.output for receipt in reversed(history.receipts) if shows_order(policy, receipt))
+    return next((order for order in shown if order["id"] == id), None)
