@@ -9,6 +9,7 @@ class CasesConfig(AppConfig):
         _register_orders()
         _register_shopify()
         _register_workflow()
+        _register_helpdesk()
         _register_cohorts()
         _register_escrow()
         _register_audit()
@@ -90,6 +91,24 @@ def _register_workflow() -> None:
     related.case_finders.append(messages.case_file_of)
     resealing.inquiries.append(messages.ask_the_order_system)
     queue.register(decide.advance, decide.consult, replying.reply, follow_up.send_back)
+
+
+def _register_helpdesk() -> None:
+    from cases.helpdesk import erasure, hearing, outbox, posts
+    from cases.helpdesk.settings import Helpdesk
+    from cases.helpdesk.tools import TicketPost, TicketRead
+    from sealing import tools
+    from sealing.actions import transitions
+    from sealing.audit.erasure import erasers
+    from sealing.jobs import queue
+    from sealing.policy import Policy
+
+    Policy.register(Helpdesk)
+    tools.builtins |= {"helpdesk.ticket": TicketRead, "helpdesk.post": TicketPost}
+    transitions.on_move.append(outbox.follow_action)
+    posts.on_queued.append(outbox.attend.enqueue)
+    erasers.append(erasure.erase_posts)
+    queue.register(hearing.hear, outbox.attend, outbox.wake)
 
 
 def _register_cohorts() -> None:

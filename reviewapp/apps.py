@@ -5,8 +5,10 @@ class ReviewConfig(AppConfig):
     name = "reviewapp"
 
     def ready(self) -> None:
+        from cases.helpdesk import hearing, outbox
+        from reviewapp import links
         from reviewapp.api import idempotency
-        from reviewapp.notifications import people, webhooks
+        from reviewapp.notifications import people, tickets, webhooks
         from reviewapp.notifications.settings import Notify
         from sealing.actions import steps, transitions
         from sealing.audit.erasure import erasers
@@ -18,5 +20,8 @@ class ReviewConfig(AppConfig):
         steps.on_move += [people.follow_resolution, webhooks.follow_move]
         transitions.on_reversal.append(people.follow_reversal)
         transitions.on_attention.append(people.follow_attention)
+        hearing.on_heard.append(tickets.follow_ticket)
+        outbox.linkers.append(links.review_url)
+        queue.register(tickets.tell)
         erasers.append(idempotency.erase_answers)
         queue.register(people.tell, webhooks.tell, idempotency.forget_old_requests)

@@ -15,6 +15,8 @@ from agents.reader import reader
 from agents.reader.reader import Unreadable
 from agents.replies.wording import settings_of
 from cases.escrow.settings import can_hold, escrow_of, escrow_rail_of
+from cases.helpdesk import probing
+from cases.helpdesk.settings import Helpdesk
 from cases.models import Payee
 from cases.store.settings import Store, rail_of, store_of
 from counterfoil.canonical import Json
@@ -60,6 +62,8 @@ def examine() -> Iterator[Finding]:
         yield _run(f"secrets {workspace}", partial(_secrets, workspace))
         if policy.section(Store):
             yield _run(f"rail {workspace}", partial(_rail, workspace, policy))
+        if helpdesk := policy.section(Helpdesk):
+            yield _run(f"helpdesk {workspace}", partial(probing.probe, helpdesk, workspace))
         models = {client.configured(), settings_of(policy).extractor or "", settings_of(policy).judge or ""}
         models |= {name for names in escrow_of(policy).models.by_rung().values() for name in names}
         for name in models:
@@ -158,7 +162,9 @@ def _secrets(workspace: Workspace) -> str:
 
 def _secret_names(table: Json) -> Iterator[str]:
     for key, value in table.items():
-        if isinstance(value, dict) and key != "schema":
+        if key == "oauth" and isinstance(value, dict):
+            yield from filter(None, (value.get("client_id"), value.get("client_secret")))
+        elif isinstance(value, dict) and key not in ("schema", "body"):
             yield from value.values() if key in ("secret_headers", "secret_env") else _secret_names(value)
 
 

@@ -9,6 +9,7 @@ from reviewapp.api import (
     cases,
     children,
     escrow,
+    helpdesk,
     ledger,
     observations,
     permits,
@@ -49,6 +50,7 @@ _MODULES = (
 urlpatterns = [
     *(route for module in _MODULES for route in module.urlpatterns),
     *shopify.urlpatterns,
+    *helpdesk.urlpatterns,
     path("schema", SpectacularJSONAPIView.as_view()),
     re_path("", NoRoute.as_view()),
 ]

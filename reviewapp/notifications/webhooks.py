@@ -29,7 +29,7 @@ TIMEOUT_SECONDS = 15
 LONGEST_RETRY_AFTER = timedelta(hours=12)
 
 
-class _Gone(Unavailable):
+class Gone(Unavailable):
     """The endpoint answered 410, so the message is not retried."""
 
 
@@ -64,7 +64,7 @@ def _send(notice: Notice, subject: Action | Resolution) -> None:
     event = {"type": f"{kind}.{notice.occasion}", "timestamp": timestamp(notice.at), "data": data}
     try:
         post(subject.workspace.slug, webhook, id=id, event=event)
-    except _Gone:
+    except Gone:
         logger.warning("the webhook %s answered 410 Gone; take it out of the policy", notice.recipient)
 
 
@@ -83,7 +83,7 @@ def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Unavailable(f"no answer ({type(error).__name__})") from None
     if answer.status_code == HTTPStatus.GONE:
-        raise _Gone("it answered 410")
+        raise Gone("it answered 410")
     asked = answer.headers.get("Retry-After", "")
     pause = timedelta(seconds=int(asked[:9]) if asked.isdecimal() else 0)
     raise Busy(f"it answered {answer.status_code}", min(pause, LONGEST_RETRY_AFTER))

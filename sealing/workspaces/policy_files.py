@@ -34,12 +34,10 @@ def read_policy(folder: Path) -> PolicySource:
     # Notepad adds .txt, and Windows hides it. An unread condition would let its calls through.
     if renamed := [path for path in folder.glob("[!.]*") if path.name.lower().endswith((".cedar.txt", ".toml.txt"))]:
         raise _invalid(f"{min(renamed)}: would not be read; take .txt off its name, or remove it")
-    # Not hidden files, which editors and archivers leave beside the real ones.
-    conditions = sorted(folder.glob("[!.]*.[cC][eE][dD][aA][rR]"))
-    files = {path.name: _text(path) for path in [folder / "policy.toml", *conditions]}
+    files = _files(folder)
     try:
-        for path in conditions:
-            cedar_files.check_depth(path.name, files[path.name])
+        for name in sorted(files.keys() - {"policy.toml"}):
+            cedar_files.check_depth(name, files[name])
         document = _document(files)
         policy = Policy.model_validate(document)
         policy_checks.check_policy(policy)
@@ -51,25 +49,45 @@ def read_policy(folder: Path) -> PolicySource:
 
 
 def _document(files: dict[str, str]) -> Json:
+    own = _parsed(files)
+    shipped: dict[str, Json] = {}
+    _gather(own.pop("extends", []), shipped)
+    document: Json = {}
+    for layer in (*shipped.values(), own):
+        if document and isinstance(forbidden := layer.get("forbidden", []), list):
+            layer["forbidden"] = document.get("forbidden", []) + forbidden
+        document = _merged(document, layer)
+    return document
+
+
+def _gather(extends: Json, found: dict[str, Json]) -> None:
+    """Add each shipped policy after those that it extends, and only once, so that a shared base undoes nothing."""
+    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/policy.toml"))
+    for given in extends if isinstance(extends, list) else [extends]:
+        if (name := given.strip().lower() if isinstance(given, str) else "") not in shipped:
+            raise ValueError(f"policy.toml: extends: must be one of {', '.join(shipped)}, or a list of them")
+        if name not in found:
+            base = _parsed(_files(SHIPPED / name))
+            _gather(base.pop("extends", []), found)
+            found[name] = base | {"cedar": {f"{name}/{file}": text for file, text in base["cedar"].items()}}
+
+
+def _parsed(files: dict[str, str]) -> Json:
     try:
         # Through JSON, so that TOML's dates become text and the document is exactly what will be stored.
         document = admit(json.loads(json.dumps(tomllib.loads(files["policy.toml"]), default=lambda at: at.isoformat())))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"policy.toml: {error}{_typeset(files['policy.toml'], str(error))}") from None
-    _lower_keywords(document)
+    _lower_risks(document)
     if "cedar" in document:
         raise ValueError("policy.toml: cedar: unknown key; conditions go in .cedar files")
-    document["cedar"] = {name: text for name, text in files.items() if name != "policy.toml"}
-    if (base := document.pop("extends", None)) is None:
-        return document
-    if base not in (shipped := sorted(path.parent.name for path in SHIPPED.glob("*/policy.toml"))):
-        raise ValueError(f"policy.toml: extends: must be one of {', '.join(shipped)}")
-    inherited = read_policy(SHIPPED / base).document
-    inherited["cedar"] = {f"{base}/{name}": text for name, text in inherited["cedar"].items()}
-    forbidden = document.get("forbidden", [])
-    if isinstance(forbidden, list):
-        document["forbidden"] = inherited.get("forbidden", []) + forbidden
-    return _merged(inherited, document)
+    return document | {"cedar": {name: text for name, text in files.items() if name != "policy.toml"}}
+
+
+def _files(folder: Path) -> dict[str, str]:
+    # Not hidden files, which editors and archivers leave beside the real ones.
+    conditions = sorted(folder.glob("[!.]*.[cC][eE][dD][aA][rR]"))
+    return {path.name: _text(path) for path in [folder / "policy.toml", *conditions]}
 
 
 def _typeset(text: str, error: str) -> str:
@@ -79,12 +97,11 @@ def _typeset(text: str, error: str) -> str:
     return "; retype that line's curly quotes or no-break spaces" if odd else ""
 
 
-def _lower_keywords(document: Json) -> None:
-    """`extends` and `risk` take one of a few words, so letter case cannot change what they mean."""
-    tools = document["tools"].values() if isinstance(document.get("tools"), dict) else ()
-    for table, key in [(document, "extends"), *((rule, "risk") for rule in tools)]:
-        if isinstance(table, dict) and isinstance(table.get(key), str):
-            table[key] = table[key].strip().lower()
+def _lower_risks(document: Json) -> None:
+    """`risk` takes one of a few words, so letter case cannot change what it means."""
+    for rule in document["tools"].values() if isinstance(document.get("tools"), dict) else ():
+        if isinstance(rule, dict) and isinstance(rule.get("risk"), str):
+            rule["risk"] = rule["risk"].strip().lower()
 
 
 def _merged(base: Json, over: Json) -> Json:

@@ -4,6 +4,7 @@ import json
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -44,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         upstream = self.server.upstream
-        self.body = json.loads(sent) if sent else None
+        is_form = self.headers.get("Content-Type") == "application/x-www-form-urlencoded"
+        self.body = dict(parse_qsl(sent.decode())) if is_form else json.loads(sent) if sent else None
         upstream.requests.append(Request(self.command, self.path, self.headers, self.body))
         answer = upstream.answers.get(self.path.partition("?")[0], (404, {}))
         if answer := answer(self) if callable(answer) else answer:
