@@ -20,7 +20,7 @@ from agents.drafting.values import STRONG, Draft, Tool, counted
 from agents.drafting.writing import files_of
 from agents.logs.conversation import Conversation, Definition
 from agents.replay.judging import judge_conversation
-from agents.replay.values import NEEDS_APPROVAL
+from agents.replay.values import ALWAYS_ASKED
 from counterfoil.limits import MAX_TOOL_NAME_CHARS
 from sealing.policy import Policy, ToolRule
 from sealing.workspaces.policy_files import read_policy
@@ -80,7 +80,7 @@ def _try_out(draft: Draft, examples: Examples) -> None:
     for conversation in examples.kept:
         for call in judge_conversation(policy, conversation, replies=False).calls:
             if call.acts and call.tool in draft.tools:
-                is_stopped = any(reason.code != NEEDS_APPROVAL for reason in call.reasons)
+                is_stopped = any(reason.code not in ALWAYS_ASKED for reason in call.reasons)
                 counts[call.tool].update(calls=1, stopped=int(is_stopped), unknown=int(call.result == "unknown"))
     for name, count in counts.items():
         calls, notes = counted(count["calls"], "call"), draft.tools[name].undecided

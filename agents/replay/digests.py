@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agents.replay.values import NEEDS_APPROVAL, Ending, Judged, JudgedCall, JudgedReply
+from agents.replay.values import ALWAYS_ASKED, Ending, Judged, JudgedCall, JudgedReply
 from agents.replies.values import Claim, ClaimVerdict, Topic
 from sealing.checks.values import Reason, Value, Verdict, verdict_of
 from sealing.money import Money
@@ -66,7 +66,7 @@ def reasons_of(call: JudgedCall) -> list[Reason]:
     """All that speaks against a call. That the policy has a person approve it says nothing about the call."""
     # A budget binds only what runs alone, but spending past one is worth knowing either way.
     past_budget = [reason for reason in call.if_alone if reason.code == "over_budget" and reason not in call.reasons]
-    return [reason for reason in (*call.reasons, *past_budget) if reason.code != NEEDS_APPROVAL]
+    return [reason for reason in (*call.reasons, *past_budget) if reason.code not in ALWAYS_ASKED]
 
 
 def cause_of(reason: Reason) -> str:

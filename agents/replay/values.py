@@ -6,13 +6,15 @@ from pydantic import AwareDatetime
 
 from agents.replies.values import Checked
 from counterfoil.canonical import Json
-from sealing.checks.values import Draw, Reason, Value, Verdict, verdict_of
+from sealing.checks.values import NEEDS_CONFIRMATION, Draw, Reason, Value, Verdict, verdict_of
 from sealing.money import Money
 from sealing.states import State
 
 Ending = Literal["ok", "failed", "unknown"]
 ENDINGS: dict[State, Ending] = {State.DONE: "ok", State.FAILED: "failed"}
 NEEDS_APPROVAL = "needs_approval"
+# Holds that the policy puts on every call of a tool, and so say nothing of this call.
+ALWAYS_ASKED = (NEEDS_APPROVAL, NEEDS_CONFIRMATION)
 
 
 class JudgedCall(Value):

@@ -131,6 +131,9 @@ class Refund(StoreTool):
             else:
                 yield refuse("invalid_input", "The input has a field that this tool does not take.")
 
+    def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
+        return _with_refunds(receipt, [input]) if self.knows_payments else super().foresee(input, receipt)
+
     def overlooks(self, change: Change) -> bool:
         """A refund does not rest on how far a shipped order has got."""
         if change["what"] == "order.status":
@@ -178,20 +181,24 @@ class RefundDuplicate(Refund):
         return Choice(finding.refund, amount, finding.keep, tuple(holds))
 
 
+def _with_refunds(receipt: Receipt, refunds: list[dict[str, Json]]) -> Receipt:
+    if receipt.tool != "get_payments" or receipt.outcome != "ok" or receipt.reported:
+        return receipt
+    payments: list[Payment] = [payment.copy() for payment in receipt.output["payments"]]
+    for payment, refund in product(payments, refunds):
+        if payment["payment_ref"] == refund.get("payment_ref"):
+            payment["refunded_minor"] += refund["amount_minor"]
+    return receipt.model_copy(update={"output": receipt.output | {"payments": payments}})
+
+
 def _counting_own_refunds(history: RunHistory, policy: Policy) -> RunHistory:
     """Add the run's own refunds to the payments that it read before them, or the recheck would see a change."""
     known = [action for action in history.actions if action.tool in policy.tools]
-    sent = [action for action in known if action.state in (State.DONE, State.PENDING)]
+    foreseen = {step.id for step in history.earlier_steps}
+    sent = [action for action in known if action.state in (State.DONE, State.PENDING) and action.id not in foreseen]
     refunds = [action for action in sent if isinstance(tool_for(policy, action.tool), Refund)]
 
     def counted(receipt: Receipt) -> Receipt:
-        if receipt.tool != "get_payments" or receipt.outcome != "ok" or receipt.reported:
-            return receipt
-        since = [refund.input for refund in refunds if refund.sent_at and refund.sent_at > receipt.at]
-        payments: list[Payment] = [payment.copy() for payment in receipt.output["payments"]]
-        for payment, refund in product(payments, since):
-            if payment["payment_ref"] == refund["payment_ref"]:
-                payment["refunded_minor"] += refund["amount_minor"]
-        return receipt.model_copy(update={"output": receipt.output | {"payments": payments}})
+        return _with_refunds(receipt, [each.input for each in refunds if each.sent_at and each.sent_at > receipt.at])
 
     return history.model_copy(update={"receipts": tuple(map(counted, history.receipts))}) if refunds else history

@@ -150,8 +150,9 @@ def needing_a_person(actor: Actor) -> QuerySet[Resolution]:
 
 def left_of(resolution: Resolution) -> list[Action]:
     """The steps of a stopped resolution that did not happen."""
-    stopped = resolution.state == ResolutionState.STOPPED
-    return [step for step in steps_of(resolution) if stopped and step.state in ENDED_WITHOUT_EFFECT]
+    if resolution.state != ResolutionState.STOPPED:
+        return []
+    return [step for step in _as_they_turned_out(resolution) if step.state in ENDED_WITHOUT_EFFECT]
 
 
 def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolution:
@@ -169,7 +170,7 @@ def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolutio
         reasons = [hold(RESUMED, "The resolution stopped, and a person has asked to finish it.")]
         reasons += _messages_since_first_proposed(resolution)
         drafts = [Draft(seals.copy_of(step), record_of(step).proposal, reasons, confirmed_as=step) for step in left]
-        new, sent = successor_of(resolution), [step for step in steps_of(resolution) if step not in left]
+        new, sent = successor_of(resolution), [step for step in _as_they_turned_out(resolution) if step not in left]
         taken_up: Json = {"superseded_by": new.id, "needs_person": False}
         running.record(stream, resolution, "resolution.resumed", actor=str(actor), note=note, **taken_up)
         return _seal_or_undo(stream, new, drafts, sent, actor)
@@ -221,6 +222,16 @@ def _existing(stream: Stream, run: Run, fingerprint: str) -> Resolution | None:
     if last.needs_person:
         running.close(stream, last)
     return None
+
+
+def _as_they_turned_out(resolution: Resolution) -> list[Action]:
+    """Its steps. A step that was taken for failed, and went through after all, takes back the place of its copy."""
+    originals = Action.objects.filter(resolution__origin=resolution.origin, state__in=(State.DONE, State.PENDING))
+    through = {step.fingerprint: step for step in originals}
+    return [
+        through.get(step.fingerprint, step) if step.state in ENDED_WITHOUT_EFFECT else step
+        for step in steps_of(resolution)
+    ]
 
 
 def _repeats(fingerprint: str, earlier: list[Action]) -> list[Reason]:

@@ -16,7 +16,7 @@ from ledger.streams import Stream
 from sealing.actions import transitions
 from sealing.actions.series import Series
 from sealing.models import Action, Resolution
-from sealing.refusals import Conflict
+from sealing.refusals import Conflict, Refused
 from sealing.rows import change
 from sealing.runs import lifecycle
 from sealing.states import ResolutionState, State, Why
@@ -57,8 +57,12 @@ def load(id: str | None) -> Resolution:
 def locked(resolution: Resolution) -> Iterator[Stream]:
     """Lock the resolution's run, and read the resolution again."""
     with lifecycle.writing(resolution.run) as stream:
-        vars(resolution).update(vars(load(resolution.id)))
-        yield stream
+        vars(resolution).update(as_stored := vars(load(resolution.id)))
+        try:
+            yield stream
+        except Refused:  # the transaction is rolled back, and the caller's object must not say otherwise
+            vars(resolution).update(as_stored)
+            raise
 
 
 @contextmanager

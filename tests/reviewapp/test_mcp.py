@@ -86,7 +86,7 @@ async def read_hold_approve_effect(client, approve, erp):
     held = await client.call_tool("pay", {"invoice": "i-1"})
     action = held.structured_content
     assert (held.is_error, action["state"], erp.posted()) == (False, "waiting", [])
-    assert action["id"] in action["review_url"] and action["review_url"] in held.content[0].text
+    assert "review_url" not in action and "/admin/" not in held.content[0].text
     assert (await client.call_tool("pay", {"invoice": "i-1"})).structured_content["id"] == action["id"]
 
     status = asyncio.create_task(client.call_tool("counterfoil_status", {"id": action["id"], "wait": 55}))
@@ -287,3 +287,33 @@ def test_a_helper_hands_in_a_result_with_its_own_token_and_its_parent_has_it_ver
     call(served, helper, "counterfoil_hand_in", value={"due": 900}, claims=claims, references=references)
     verified = call(served, token, "counterfoil_verify_result", child=child["id"])
     assert (verified["verdict"], verified["value"]) == ("accepted", {"due": 900}), verified["reasons"]
+
+
+def test_a_model_proposes_a_resolution_and_follows_it_through_an_amendment(served, token, erp):
+    steps = [{"tool": "pay", "input": {"invoice": "i-1"}}, {"tool": "add_note"}, {"tool": "deploy_preview"}]
+    held = call(served, token, "counterfoil_propose_resolution", steps=steps)
+    assert (held["state"], held["is_error"], "review_url" in json.dumps(held)) == ("waiting", False, False)
+    reviewer = served.client("reviewer")
+    amended = reviewer.amend_resolution(reviewer.resolution(held["id"]), [{"invoice": "i-2"}, {}, None])
+    with type(reviewer)(served.url, served.gate.token("reviewer", "bea")) as second:
+        second.approve_resolution(amended)
+    done = outcome(served, token, held)
+    assert (done["id"], done["state"], erp.posted()[0]) == (amended.id, "done", {"invoice": "i-2"})
+
+
+def test_a_host_confirms_a_resolution_with_the_client_and_gets_the_first_permit(served):
+    served.gate.load('tools.ship = { risk = "safe", confirm = true }\ntools.mail.risk = "safe"')
+    run = served.client("host").open_run("Ship it.")
+    asked = run.resolution(run.propose_resolution([("ship", {}), ("mail", {})]).id, language="de")
+    assert (asked.awaits_confirmation, asked.language) == (True, "de")
+    running = run.wait_for_resolution(run.confirm_resolution(asked))
+    assert [bool(step.permit) for step in running.actions] == [True, False]
+    assert run.withdraw_resolution(running).state == "stopped"
+    assert run.confirm(run.propose("ship")).permit
+
+
+def test_a_run_is_offered_redeem_only_if_it_has_a_permit_to_spend_and_may_call_what_is_not_listed(served):
+    token = served.gate.token("agent", None)
+    listed = {tool["name"] for tool in post(served, token, "tools/list", {}).json()["result"]["tools"]}
+    assert "escalate" in listed and not listed & {"get_order", "refund", "counterfoil_redeem", "counterfoil_report"}
+    assert call(served, token, "get_store_policy")["receipt"]["outcome"] == "ok"

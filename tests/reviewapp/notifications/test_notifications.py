@@ -15,6 +15,7 @@ from sealing.models import Job
 from sealing.states import State
 from tests.support.factories import DuplicateCaseFactory
 from tests.support.gate import fresh, refused
+from tests.support.resolutions import MAIL, SHIP, Shop
 
 SIGNING = f"whsec_{b64encode(b'0123456789abcdef01234567').decode()}"
 CHANNEL = '[notify.channels.support]\nsecret_url = "CHAT_URL"\n'
@@ -149,7 +150,7 @@ def test_without_the_section_the_listeners_make_no_query(gate, django_assert_num
     with django_assert_num_queries(0):
         people.follow_action(None, action, None)
         people.follow_reversal(action)
-        webhooks.follow_action(None, action, None)
+        webhooks.follow_move(None, action, None)
 
 
 def test_a_mistake_or_a_credential_in_the_section_does_not_load(gate):
@@ -173,3 +174,26 @@ def test_a_trial_names_what_is_set_up_wrongly(gate, upstream, monkeypatch):
     with pytest.raises(CommandError, match=r"channels\.support, webhooks\.shop"):
         call_command("try_notifications", stdout=(said := StringIO()))
     assert "CHAT_URL is not an apprise URL" in said.getvalue() and "HOOK_SECRET is not whsec_" in said.getvalue()
+
+
+def test_a_resolution_pages_once_for_review_and_once_when_it_stops(gate, upstream):
+    answers, shop = upstream.answers, Shop(gate, upstream)
+    upstream.answers |= answers
+    shop.load(CHANNEL + WEBHOOK)
+    resolution = shop.settled(shop.ticket().propose(SHIP, MAIL))
+    shop.perform(shop.approve(resolution), 0, "failed")
+    gate.work()
+    assert [body["title"] for body in upstream.posted() if "title" in body] == [
+        "ship, then mail is waiting for review",
+        "ship, then mail has stopped, and a person must finish or close it",
+    ]
+    hooks = [body for body in upstream.posted() if "data" in body]
+    told = {hook["type"] for hook in hooks if hook["data"]["id"] == resolution["id"]}
+    assert told == {"resolution.waiting", "resolution.running", "resolution.stopped"}
+    assert {hook["data"]["ref"] for hook in hooks} == {"T-7"}
+
+
+def test_what_waits_only_for_its_customer_pages_nobody(gate, upstream):
+    held(gate, f"tools.publish = {{ alone = true, confirm = true }}\n{CHANNEL}")
+    work_later(gate, hours=23, minutes=30)
+    assert titles(upstream) == []
