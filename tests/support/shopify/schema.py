@@ -3,6 +3,7 @@
 The schema ships inside an npm package of Shopify's. The package is unpacked and never run.
 """
 
+import gc
 import gzip
 import hashlib
 import json
@@ -25,7 +26,9 @@ def load():
     from graphql import build_client_schema
 
     # graphql-core rejects the schema unless it is told not to check it. Queries are still checked against it.
-    return build_client_schema(json.loads(gzip.decompress(SCHEMA.read_bytes()))["data"], assume_valid=True)
+    schema = build_client_schema(json.loads(gzip.decompress(SCHEMA.read_bytes()))["data"], assume_valid=True)
+    gc.freeze()  # it is large and stays, so later collections need not visit it
+    return schema
 
 
 def fetch():

@@ -10,6 +10,7 @@ from cases.orders.pricing import total_of
 from cases.rails.orders import NoSuchOrder
 from cases.rails.shopify.amounts import from_shopify, to_shopify
 from cases.store.settings import rail_of
+from reviewapp import doctor
 from sealing.refusals import Unavailable, Unreadable
 from sealing.workspaces import policies
 from tests.support.gate import refused
@@ -173,3 +174,7 @@ def test_a_policy_may_name_only_a_shops_own_address(gate, shop):
 def test_a_policy_on_shopify_must_name_its_shop(gate):
     with refused("invalid_policy"):
         gate.load('extends = "shop"\n[store]\nrail = "shopify"')
+
+
+def test_doctor_tells_of_the_sixty_days(rail):
+    assert any("60 days" in str(finding) for finding in doctor.examine())
