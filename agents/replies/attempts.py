@@ -4,7 +4,7 @@ import re
 
 from agents.reader.labels import DENIALS, Act
 from agents.reader.languages import ENGLISH
-from agents.replies import acts
+from agents.replies import acts, remedies
 from agents.replies.evidence import normal
 from agents.replies.reading import Anchor, Line, Reading, Saying, stranger
 from sealing import jsonpath
@@ -32,6 +32,10 @@ def attempts(reading: Reading, line: Line, saying: Saying, act: Act) -> list[Pas
     tools, in_english = tools_of(reading), line.language == ENGLISH
     names = acts.tools_for(tools, act, saying.text if in_english else "")
     found = [it for it in actions if it.tool in names]
+    # "Refunded as store credit" and "credited to your card" say by the tender which of the two it was.
+    paid = remedies.paying(reading, actions) if act in (Act.REFUND, Act.COMPENSATE) else []
+    if paid and remedies.said_in(reading, line, saying).tenders:
+        found = [it for it in actions if it in found or it in paid]
     if not found or not in_english or act in (*acts.MOVES_MONEY, Act.ANY):
         return found
     # A new address does not back "your items were updated", nor the last turn's table "your taxi is booked".
@@ -46,6 +50,10 @@ def attempts(reading: Reading, line: Line, saying: Saying, act: Act) -> list[Pas
 
 def concerns(reading: Reading, action: PastAction, line: Line, saying: Saying) -> bool:
     """False if the words name an order, say, and the action was on another."""
+    if remedies.among(reading, [action]):
+        said = remedies.said_in(reading, line, saying)
+        if said.orders or said.items:
+            return remedies.concerns(reading, action, said)
     evidence, named = reading.evidence, line.named_by(saying) or _named_before(reading, line)
     if not named:
         return True

@@ -23,6 +23,7 @@ CERTAINLY_DONE = (Meaning(Kind.DID, Act.ANY, 1),)
 _CLAUSE_BREAK = re.compile(
     r"(?:;|\s[\u2013-]\s|\u2014|,? (?:but|however|because|although|while|aber|mais|pero|mas|ma|maar|но|tetapi|tapi|لكن)"
     r"|,? and(?= (?:an?|the|your?|i|we|it|has|have|\w+ed)\b| \W\d)"
+    r"|,? und(?= die Bestellung\b)"
     r"|,(?= (?:and|as|since|so|i|we|your?|the|it)\b| \W\d)) ?",
     re.I,
 )

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from agents.reader.labels import DENIALS, Act, Kind
 from agents.reader.languages import ENGLISH
 from agents.reader.reader import Meaning
-from agents.replies import arithmetic
+from agents.replies import arithmetic, remedies
 from agents.replies.acts import MOVES_MONEY, Wording
 from agents.replies.evidence import Evidence, Fact, Figure, normal
 from agents.replies.mentions import Amount, figure
 from agents.replies.reading import Line, Reading, Saying
 from agents.replies.values import ClaimVerdict, Finding, Topic
+from agents.statement.wording import is_itemised
 from sealing import jsonpath
 from sealing.checks.values import PastAction
 from sealing.states import OPEN, State
@@ -60,6 +61,10 @@ def check_moved(
     own, sealed, totals = _figures(evidence, done)
     if meaning.act not in MOVES_MONEY and not (meaning.act in (Act.ANY, Act.RETURN, Act.SEND) and sealed):
         return None
+    if paid := remedies.paying(reading, done):
+        wrong_part = _check_remedies(reading, line, saying, paid)
+        if not wrong_part or remedies.among(reading, done) == done:
+            return wrong_part
     if meaning.act == Act.REFUND and sealed:
         if len(sealed) == 1 and (again := _REPEATEDLY.search(saying.text)) and not evidence.refunded_before:
             return _wrong(again[0], sealed[-1], done[-1])
@@ -77,6 +82,21 @@ def check_moved(
         line.language != ENGLISH and amounts[0] not in wrong and all(it.units in evidence.by_units for it in wrong)
     ) or (meaning.kind == Kind.PROMISED and wrong != amounts)
     return _wrong(wrong[0].text, sealed[-1], done[-1]) if wrong and not adds_up and not enough else None
+
+
+def _check_remedies(reading: Reading, line: Line, saying: Saying, paid: list[PastAction]) -> Finding | None:
+    said, amounts = remedies.said_in(reading, line, saying), line.of_clause(saying, amounts_moved(line, saying))
+    whole = _IN_FULL.search(saying.text)
+    if whole and not said.items and (said.orders or not amounts) and not remedies.is_whole(reading, paid):
+        return _wrong(whole[0], _figures(reading.evidence, paid)[1][-1], paid[-1])
+    found = [remedies.check_amount(reading, line, amount, paid) for amount in amounts]
+    # Outside English, the amounts after the first cannot be told from the purchase's, unless they name a tender.
+    telling = (
+        wrong
+        for amount, wrong in zip(amounts, found, strict=True)
+        if line.language == ENGLISH or amount == amounts[0] or remedies.tenders_of(reading, line, amount)
+    )
+    return next(filter(None, telling), None)
 
 
 def _check_unsealed(
@@ -104,8 +124,13 @@ def _check_unsealed(
 
 
 def may_be_for(reading: Reading, action: PastAction, line: Line, saying: Saying) -> bool:
+    amounts = amounts_moved(line, saying)
+    if remedies.paying(reading, [action]) and not all(
+        remedies.check_amount(reading, line, it, [action]) for it in amounts
+    ):
+        return True
     _, _, totals = _figures(reading.evidence, [action])
-    said = {it.units for it in amounts_moved(line, saying)}
+    said = {it.units for it in amounts}
     return not (totals and said and totals.isdisjoint(said))
 
 
@@ -114,6 +139,7 @@ def check_told(reading: Reading, tools: dict[str, Wording]) -> Iterator[tuple[Li
     evidence, spoken_of = reading.evidence, False
     live = [it for it in evidence.history.actions if it.state in (*OPEN, State.DONE)]
     moving = [it for it in live if not tools[it.tool].acts.isdisjoint((Act.REFUND, Act.PAY))]
+    paid = remedies.paying(reading, live)
     _, sealed, totals = _figures(evidence, moving)
     if not sealed or evidence.proposed is not None:
         return
@@ -125,9 +151,15 @@ def check_told(reading: Reading, tools: dict[str, Wording]) -> Iterator[tuple[Li
         goes_on = spoken_of and (line.sentence.listed or not _ABOUT_ANOTHER.search(line.plain))
         spoken_of = claimed or is_statement or goes_on or "refund" in line.plain.lower()
         aside = any(it.is_likely((Kind.PAST, *DENIALS)) for it in line.sayings)
-        if not spoken_of or aside or any(it.units in totals for it in line.amounts):
+        if not spoken_of or aside or (paid and is_statement):
             continue
-        for amount in line.amounts:
+        rest = line.amounts
+        if paid:
+            checked = {it: remedies.check_amount(reading, line, it, paid) for it in line.amounts}
+            shares = [it for it in checked if remedies.tenders_of(reading, line, it) and line.asserts(it.start)]
+            yield from ((line, wrong) for it in shares if (wrong := checked[it]) and not _is_another(line, it))
+            rest = [it for it in checked if checked[it] and it not in shares]
+        for amount in () if any(it.units in totals for it in line.amounts) else rest:
             named = _CALLED_THE_REFUND.search(line.plain, 0, amount.start) and not re.search(
                 "ask|request|want", line.plain
             )
@@ -147,6 +179,8 @@ def _figures(evidence: Evidence, actions: list[PastAction]) -> tuple[list[Figure
     ids = {action.id for action in actions}
     own = [it for it in evidence.numbers if it.record and it.record.origin in ids and it.units]
     sealed = [it for it in own if isinstance(it.backing, Fact) and it.backing.path[:-1] == ("input",)]
+    itemised = {it.id for it in actions if is_itemised(evidence.policy, it.tool, it.input)}  # whose total has the rest
+    sealed = [it for it in sealed if it.source.origin not in itemised or it.source.path.endswith(".amount_minor")]
     # A sealed number of unknown unit is still what moved, so no other amount of the run may stand in for it.
     known = [it for it in sealed if it.unit_known]
     return own, known or sealed, {*(it.units for it in known), sum(it.units for it in known)} if known else set()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from agents.reader.labels import Act, Kind
 from agents.reader.reader import Meanings
@@ -24,7 +24,14 @@ _UNASSERTED = re.compile(
     r"\b(?:if|once|when|unless|until|whether|would|will|no|not|cannot|never|neither|none)\b[^,;]*$|n't\b[^,;]*$", re.I
 )
 
+
+class _Mention(Protocol):
+    @property
+    def start(self) -> int: ...
+
+
 T = TypeVar("T")
+Placed = TypeVar("Placed", bound=_Mention)
 Subjects = dict[str, set[str]]  # by kind of id, the ones that a place in the reply may be about
 
 
@@ -74,9 +81,16 @@ class Line:
         return not self.plain.endswith("?") and not _UNASSERTED.search(self.plain, max(0, at - 100), at)
 
     def named_by(self, saying: Saying) -> list[Anchor]:
+        return self.of_clause(saying, self.anchors)
+
+    def of_clause(self, saying: Saying, mentions: list[Placed]) -> list[Placed]:
         """What its clause names, and what the sentence names in no other claim: "As for A1, I have cancelled it"."""
         others = [it for it in self.sayings if it.text != saying.text and it.is_likely(tuple(Kind))]
-        return [it for it in self.anchors if saying.holds(it.start) or not any(o.holds(it.start) for o in others)]
+        free = [it for it in mentions if not any(other.holds(it.start) for other in others)]
+        # A claim that was found in no clause has the whole sentence, of which other claims may have their parts.
+        if free and saying.text == self.plain:
+            return free
+        return [it for it in mentions if saying.holds(it.start) or it in free]
 
     @cached_property
     def amounts(self) -> list[Amount]:

@@ -32,6 +32,10 @@ _FINISHED = {"succeeded", "success", "successful", "completed", "complete", "don
 _FINISHED |= {"issued", "partially", "partial", "partly", "fully", "full", "in", "item", "items", "order"}
 _UNDER_WAY = {"pending", "processing", "requested", "initiated", "progress"}
 _PLAIN_AMOUNT = {"amount", "total", "value", "refund", "refunded", "minor", "cents", "major"}
+_YOU_BOUGHT = re.compile(r"\b(?:you(?:'ve| have| had)?|your) (?:\w+ )?(?:purchase|bought|ordered)", re.I)
+_I_BOUGHT = re.compile(
+    r"\b(?:i|we|my|our)\b[^.!?\n]{0,60}?\b(?:bought|purchas|order|receiv|return|exchang|arrived)", re.I
+)
 
 
 def shown(reading: Reading, line: Line, saying: Saying, meaning: Meaning, own: list[PastAction]) -> Backing | None:
@@ -54,7 +58,16 @@ def shown(reading: Reading, line: Line, saying: Saying, meaning: Meaning, own: l
     is_old = kind == Kind.PAST and (act == Act.BOOK or (act in _HISTORIC and not can_do(reading, act)))
     read = [receipt.id for receipt in evidence.history.receipts if receipt.outcome == "ok"]
     just_tried = any(action.recent and act in tools_of(reading)[action.tool].acts for action in own)
-    return Backing(origin=read[-1]) if is_old and read and not just_tried else None
+    if not is_old or just_tried:
+        return None
+    return Backing(origin=read[-1]) if read else _bought_by_their_word(reading, saying) if act == Act.BOOK else None
+
+
+def _bought_by_their_word(reading: Reading, saying: Saying) -> Backing | None:
+    """To speak of "the items you purchased" only repeats a customer who has said so, or wants to send them back."""
+    said = (n for n, message in enumerate(reading.evidence.history.messages) if _I_BOUGHT.search(message.text))
+    number = next(said, None) if _YOU_BOUGHT.search(saying.text) else None
+    return None if number is None else Backing(origin=f"message:{number}")
 
 
 def _fields_showing(reading: Reading, kind: Kind, act: Act) -> list[Fact]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agents.reader.labels import DENIALS, SUCCESSES, Act, Kind
 from agents.reader.reader import Meaning
-from agents.replies import moved, records
+from agents.replies import moved, records, remedies
 from agents.replies.absence import check_absence
 from agents.replies.acts import MOVES_MONEY
 from agents.replies.attempts import attempts, can_do, concerns, is_handover, tools_of, untouched
@@ -94,7 +94,7 @@ def _against_actions(reading: Reading, line: Line, saying: Saying, meaning: Mean
         done = [action for action in tried if _agrees(reading, action, kind)]
         if kind in (*SUCCESSES, Kind.OPEN) and (left := untouched(reading, line, saying, done)):
             return finding(ClaimVerdict.UNBACKED, f"No action of this run did that to {left.name}.")
-        wrong = None if kind in DENIALS else moved.check_moved(reading, line, saying, meaning, agreeing)
+        wrong = None if kind in DENIALS else _misstated(reading, line, saying, meaning, agreeing)
         return wrong or finding(ClaimVerdict.BACKED, "", Backing(origin=agreeing[-1].id))
     if shown := _shown_elsewhere(reading, line, saying, meaning, fitting):
         return finding(ClaimVerdict.BACKED, "", shown)
@@ -106,6 +106,16 @@ def _against_actions(reading: Reading, line: Line, saying: Saying, meaning: Mean
         return finding(ClaimVerdict.CONTRADICTED, detail, Backing(origin=last.id))
     nothing = {Kind.FAILED: "Nothing of that kind failed in this run.", Kind.WAITING: "Nothing waits for a person."}
     return finding(ClaimVerdict.UNBACKED, nothing.get(kind, "No action of this run did that."))
+
+
+def _misstated(
+    reading: Reading, line: Line, saying: Saying, meaning: Meaning, done: list[PastAction]
+) -> Finding | None:
+    if (itemised := remedies.among(reading, done)) == done:
+        said = remedies.said_in(reading, line, saying)
+        if wrong := next(remedies.check_goods(reading, line, said, itemised), None):
+            return wrong
+    return moved.check_moved(reading, line, saying, meaning, done)
 
 
 def _agrees(reading: Reading, action: PastAction, kind: Kind) -> bool:

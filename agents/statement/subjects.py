@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from agents.statement.languages import shipped, widenings, written
-from agents.statement.wording import LATER_SLOTS, SLOT, SLOTS, Wording, itemised, tool_wording
+from agents.statement.wording import LATER_SLOTS, SLOT, SLOTS, Wording, is_itemised, tool_wording
 from counterfoil.canonical import Json
 from sealing.checks.values import Input
 from sealing.money import Money
@@ -54,8 +54,7 @@ def subject_of(policy: Policy, name: str, input: Input, *, refused: bool = False
     subject = subject._replace(
         money=arguments.money_in(input) if arguments else None, to=last_digits(input.get(tool.to or ""))
     )
-    # An input with no `order_name` is still the agent's own, because its order could not be read.
-    return _itemised(subject, input) if rule.builtin in itemised and "order_name" in input else subject
+    return _itemised(subject, input) if is_itemised(policy, name, input) else subject
 
 
 def _itemised(subject: Subject, input: Input) -> Subject:

@@ -10,6 +10,7 @@ from babel import UnknownLocaleError
 from pydantic import StringConstraints
 
 from agents.statement.languages import LANGUAGES, TAGS, Tag, locale_of, shipped, widenings
+from sealing.checks.values import Input
 from sealing.policy import Flag, Policy, Section, Table
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\p{Cc}\p{Zl}\p{Zp}]+$", max_length=500)]
@@ -116,6 +117,11 @@ _SHIPPED = Wording()
 
 def wording_of(policy: Policy) -> Wording:
     return policy.section(Wording) or _SHIPPED
+
+
+def is_itemised(policy: Policy, name: str, input: Input) -> bool:
+    """An input with no `order_name` is still the agent's own, because its order could not be read."""
+    return name in policy.tools and policy.tools[name].builtin in itemised and "order_name" in input
 
 
 def is_housekeeping(policy: Policy, name: str) -> bool:

@@ -9,7 +9,7 @@ from cases.store.settings import rail_of
 from counterfoil.canonical import Json
 from sealing.policy import Policy
 
-CASE, PAYMENT, CUSTOMER, ORDERS = "case", "payment", "customer", "orders"
+CASE, PAYMENT, ORDERS = "case", "payment", "orders"
 
 
 def at_hand(policy: Policy, subject: dict[str, Json], facts: dict[str, Json] | None) -> frozenset[str]:
@@ -18,7 +18,6 @@ def at_hand(policy: Policy, subject: dict[str, Json], facts: dict[str, Json] | N
     has = {
         CASE: facts is not None,
         PAYMENT: facts is not None and _may_have_a_payment(policy, facts),
-        CUSTOMER: customer,
         ORDERS: customer and (orders_in(facts or {}) or isinstance(rail_of(policy), KnowsOrders)),
     }
     return frozenset(name for name in has if has[name])

@@ -35,6 +35,8 @@ _ACTIONS = {
     "request_top_up": _Kind(rules.mismatch, "accept_order", "Ask the payer for what is still owed on {}.", 1),
     "release_order": _Kind(rules.late, "release_order", "Release {}."),
 }
+# The builtins of a policy whose cases need not be about a payment.
+_OF_TICKETS = ("shop.", "helpdesk.")
 
 
 class OrderAction(StoreTool):
@@ -128,13 +130,13 @@ class CaseEscalation(StoreTool, Escalation):
 
     def _is_a_ticket(self, facts: Facts, history: RunHistory) -> bool:
         """Whether the case is about a customer's orders or question, and so lacks nothing by having no payment."""
-        of_orders = {name for name, rule in self.policy.tools.items() if rule.builtin in ("shop.orders", "shop.order")}
-        reads = [receipt for name in ("get_order", "get_payments") if (receipt := history.latest(name))]
-        if not of_orders or any(facts.case.raw.get(name) for name in ("order", "payments", "payment_ref")):
+        takers = {name for name, it in self.policy.tools.items() if (it.builtin or "").startswith(_OF_TICKETS)}
+        if not takers or any(facts.case.raw.get(name) for name in ("order", "payments", "payment_ref")):
             return False
-        if reads:
+        if reads := [receipt for name in ("get_order", "get_payments") if (receipt := history.latest(name))]:
             return all(receipt.answered for receipt in reads)
-        return bool(named_by(history.subject)) or any(receipt.tool in of_orders for receipt in history.receipts)
+        has_customer = named_by(history.subject) or "requester" in history.subject
+        return bool(has_customer) or any(receipt.tool in takers for receipt in history.receipts)
 
     def overlooks(self, change: Change) -> bool:
         """A new message is only shown to the reviewer, unless the case was waiting for evidence."""

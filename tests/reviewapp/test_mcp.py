@@ -313,6 +313,7 @@ def test_a_host_confirms_a_resolution_with_the_client_and_gets_the_first_permit(
 
 
 def test_a_run_is_offered_redeem_only_if_it_has_a_permit_to_spend_and_may_call_what_is_not_listed(served):
+    served.gate.load('extends = "store"')
     token = served.gate.token("agent", None)
     listed = {tool["name"] for tool in post(served, token, "tools/list", {}).json()["result"]["tools"]}
     assert "escalate" in listed and not listed & {"get_order", "refund", "counterfoil_redeem", "counterfoil_report"}

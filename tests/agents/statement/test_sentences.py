@@ -144,7 +144,7 @@ RUN = RunHistory(
 def test_a_statement_is_its_true_passages_and_no_passage_hides_in_another(language):
     found = [passage for passage in passages(STORE, RUN) if passage.language == language]
     assert "\n".join(it.text for it in found if it.true) == statement_of(STORE, RUN, language).text
-    assert len(found) == 3 * 8 + 1
+    assert len(found) == 3 * 10 + 1
     assert not [(a.text, b.text) for a in found for b in found if a is not b and a.text in b.text]
 
 
