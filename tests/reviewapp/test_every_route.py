@@ -15,6 +15,8 @@ from cases.cohorts.freezing import Criterion, freeze
 from cases.files.reader import Entry
 from cases.workflow.runs import case_of
 from ledger.models import Event
+from sealing.actions import resolutions, transitions
+from sealing.checks.values import Proposal
 from sealing.models import Token
 from sealing.runs import tokens
 from sealing.workspaces.actors import PEOPLE
@@ -33,6 +35,7 @@ WRITERS = {
     "revoke": {"operator"}, "renew": {"operator"}, "withdraw": HOSTS, "calls": HOSTS, "replies": HOSTS,
     "messages": {"host"}, "close": {"host"}, "mark": {"reviewer", "operator"},
 }  # fmt: skip
+FOLLOW_UPS = {"resume": {"reviewer", "operator"}, "close": {"reviewer", "operator"}}  # of a stopped resolution
 
 
 def routes(patterns=None, prefix=""):
@@ -49,6 +52,8 @@ class World:
         self.other, self.run = Gate("other"), gate.run_on(CaseFactory(case_id=SECRET))
         self.action = gate.propose(self.run, "refund", {"amount_minor": 500}, rationale=SECRET)
         self.lost = quarantined(gate)
+        self.resolution, self.stopped = (self._resolution(gate, build) for build in "12")
+        transitions.void(resolutions.steps_of(self.stopped)[0], why="facts_changed", detail=SECRET)
         gate.token("agent", f"{SECRET}-agent")
         login(gate, "auditor", name=f"{SECRET}-auditor")
         entries = [Entry("line 1", CaseFactory(case_id=SECRET, expected={"tool": "escalate"}))]
@@ -57,6 +62,7 @@ class World:
         self.ids = {
             "watch": observe(conversation=untrue, actor=gate.actor("host"))[0].id,
             "action": self.action.id,
+            "resolution": self.resolution.id,
             "run": self.run.id,
             "case": case_of(self.run).id,
             "token": Token.objects.get(role="agent").id,
@@ -64,8 +70,14 @@ class World:
             "cohort": cohort.id,
         }
 
+    def _resolution(self, gate, build):
+        steps = [Proposal(tool="deploy", input={"build": build, "to": f"{SECRET}-{n}"}) for n in range(2)]
+        return resolutions.propose(run=self.run, steps=steps, actor=gate.actor("host"))
+
     def path(self, route):
         ids = self.ids | {"webhook": "default"} | ({"action": self.lost.id} if "resolve" in route else {})
+        if ending(route) in FOLLOW_UPS:
+            ids["resolution"] = self.stopped.id
         if route.startswith("api/"):
             ids["case"] = SECRET
         # A parameter is filled by the noun before it. For a new noun, add a row to the world.
@@ -73,19 +85,22 @@ class World:
 
     def post(self, client, route):
         """With a body that the right role would succeed with."""
-        path, seal = self.path(route), {"seal": self.action.seal, "note": "Why."}
+        whole = "resolution" in route
+        path, seal = self.path(route), {"seal": (self.resolution if whole else self.action).seal, "note": "Why."}
         if route.startswith("admin/"):
             form = {"amount": "1", "outcome": "done", "evidence": "Seen.", "frozen": "yes", "role": "reviewer"}
-            form |= {"step": 0, "cause": "reply:action", "mark": "right"}
+            form |= {"step": 0, "cause": "reply:action", "mark": "right", "step1-drop": "on"}
             return client.post(path, seal | form | {"name": f"{SECRET}-auditor", "workspace": "default"})
         bodies = dict.fromkeys(("approve", "reject", "ask"), seal) | {
-            "amend": seal | {"input": {"amount_minor": 1}},
+            "amend": seal | ({"steps": [None, {"build": "3"}]} if whole else {"input": {"amount_minor": 1}}),
+            "resolutions": {"steps": [{"tool": "deploy", "input": {}}]},
             "resolve": {"outcome": "done", "evidence": {"seen": True}},
             "calls": {"tool": "get_order", "arguments": {}},
             "actions": {"tool": "escalate", "input": {}},
             "messages": {"text": "Hello."},
             "replies": {"text": "Hello."},
         }
+        bodies |= {name: {"note": "Why."} for name in FOLLOW_UPS if whole}
         return client.post(path, json.dumps(bodies.get(ending(route), {})), content_type="application/json")
 
 
@@ -129,8 +144,9 @@ def check_shut_out(world, route, who, answer):
 def check_writers(writers, wanted):
     for route in wanted:
         assert writers[route].isdisjoint({"auditor", "stranger", "nobody"}), route
-        if ending(route) in WRITERS and "execution" not in route:
-            assert writers[route] == WRITERS[ending(route)], route
+        expected = WRITERS | (FOLLOW_UPS if "resolution" in route else {})
+        if ending(route) in expected and "execution" not in route:
+            assert writers[route] == expected[ending(route)], route
 
 
 @pytest.fixture
@@ -160,6 +176,6 @@ def test_every_rest_route_is_scoped_to_its_workspace_and_roles(gate, world):
     wanted = [route for route in routes() if not route.startswith("admin/") and ending(route) != "schema"]
     check_writers(walk(world, clients | {"nobody": Client()}, wanted), wanted)
 
-    named = [route for route in wanted if "<" in route or ending(route) in ("actions", "executions")]
+    named = [route for route in wanted if "<" in route or ending(route) in ("actions", "resolutions", "executions")]
     for role in ("host", "reviewer", "auditor", "operator"):
         assert not walk(world, {"stranger": world.other.api(role).client}, named)
