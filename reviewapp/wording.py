@@ -101,6 +101,8 @@ _REASONS = {
     "ticket_unread": "The ticket could not be read",
     "not_posted": "A note or reply was not posted",
     "no_longer_true": "The reply was no longer true",
+    "not_posted": "It could not be posted on the ticket",
+    "ticket_unread": "The ticket could not be read",
     "reply_failed": "The reply did not pass its check",
     "reply_too_long": "The reply was too long for the helpdesk",
     "ticket_gone": "The ticket is no longer in the helpdesk",
@@ -116,6 +118,7 @@ _REASONS = {
     "already_shipped": "The order has already shipped",
     "cancelled_unrefunded": "A paid order would be cancelled with no refund",
 }
+_TOOL = re.compile(r"^\w+(?= would be refused)|(?<=checks refused )\w+(?=:)|(?<=approve every )\w+(?=\.)")
 _ADVICE = re.compile(r"(?<=\. )(?:Propose it|Call|First call|Give) [^{]*\{.*|: call \w+ with \{.*(?=\.$)")
 _DECIDERS = {
     "agent": "the agent",
@@ -198,8 +201,8 @@ def for_people(reason: Reason) -> Reason:
 
 
 def explanation(detail: str) -> str:
-    """Without the call that it advises an agent to make, and with a refused step's tool in words."""
-    detail = re.sub(r"^\w+(?= would be refused)", lambda tool: plain(tool[0]), detail)
+    """Without the call that it advises an agent to make, and with its tool's name in words."""
+    detail = _TOOL.sub(lambda tool: f"“{plain(tool[0])}”", detail)
     return _ADVICE.sub("", detail).strip()
 
 

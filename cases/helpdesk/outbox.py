@@ -19,7 +19,7 @@ from sealing.actions.records import record_of
 from sealing.checks.values import Proposal, Verdict, hold
 from sealing.jobs.queue import backoff, job
 from sealing.models import Action, Run
-from sealing.refusals import Conflict
+from sealing.refusals import Conflict, Unavailable
 from sealing.runs import lifecycle, receipts
 from sealing.states import OPEN, RunState, State, Why
 from sealing.workspaces import policies
@@ -145,6 +145,7 @@ def _end(post: Post, content: Content, why: str, *, quietly: bool) -> None:
             text = content.text if replies.fits_an_input(policy, content.text) else f"{content.text[:1000]}…"
             reason = hold("not_posted", f"{_NAMES[content.kind]} was not posted on the ticket. {why}")
             proposal = Proposal(tool=UNPOSTED, input={"text": text}, decider=runs.BY_THE_GATE, holds=(reason,))
-            proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace))
+            if proposals.propose(run=run, proposal=proposal, actor=gate(run.workspace)).state == State.REFUSED:
+                raise Unavailable(f"a post is owed to a ticket, and the policy has no {UNPOSTED} to say so")
         lifecycle.close_locked(stream, run, actor=GATE)
         attend.enqueue(content.case)  # a reply that was to tell of an outcome leaves that to the statement

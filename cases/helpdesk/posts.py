@@ -45,7 +45,7 @@ class Content(Value):
 class Status(StrEnum):
     QUEUED = "queued"
     POSTED = "posted"
-    HANDED_OVER = "handed_over"  # a person has been told that it could not be posted
+    HANDED_OVER = "handed_over"  # a person has been told that it could not be posted, or has stopped it
     DROPPED = "dropped"  # a note or a statement that events overtook
 
 
@@ -63,7 +63,7 @@ class Post:
     def status(self) -> Status:
         if any(action.tool == POST and action.state == State.DONE for action in self.actions):
             return Status.POSTED
-        if any(action.tool == UNPOSTED for action in self.actions):
+        if any(action.tool == UNPOSTED or action.state == State.REJECTED for action in self.actions):
             return Status.HANDED_OVER
         return Status.QUEUED if self.run.state == RunState.OPEN else Status.DROPPED
 
@@ -100,7 +100,7 @@ def content_of(run: Run) -> Content | None:
 
 
 def waiting_in(case: Case) -> dict[str, Action]:
-    """The first action of each matter that awaits a reviewer. A matter is a resolution or action, and its successors."""
+    """What awaits a reviewer, by matter: a resolution or an action, with whatever took its place."""
     actions = list(case.actions().select_related("resolution"))
     replaced = {action.superseded_by: action for action in actions if action.superseded_by}
     found: dict[str, Action] = {}

@@ -35,7 +35,7 @@ def test_the_program_answers_a_ticket_once_and_truly(support, zendesk, said):
         return said
 
     (ticket, run), asked, program = support.open("Hello."), [], {}
-    exec(block("python"), program)  # noqa: S102
+    exec(block("python"), program)
     with httpx2.Client(base_url="http://gate", transport=httpx2.MockTransport(forward)) as gate:
         for _ in range(2):
             program["answer_ticket"](gate, run.id, agent)

@@ -7,6 +7,7 @@ from sealing.actions.records import record_of
 from sealing.checks.values import Proposal
 from sealing.effects import quarantine
 from sealing.models import Action
+from tests.support.desk import logged_in
 from tests.support.gate import fresh
 from tests.support.zendesk.simulator import STAFF_USER
 
@@ -200,3 +201,10 @@ def test_a_helpdesk_that_keeps_refusing_reaches_a_person(support, zendesk, later
     ((text, why),) = handed_over()
     assert text == THANKS
     assert "422" in why
+    desk, told = logged_in(support.gate, "reviewer"), Action.objects.get(state="waiting")
+    assert all(words in desk.get(review_url(told.id)).text for words in (THANKS, "422"))
+    assert desk.get(review_url(Action.objects.filter(state="failed").first().id)).status_code == 200
+    assert desk.get(f"/admin/cases/case/{run.case_run.case_id}/change/").status_code == 200
+    support.gate.approve(told, note="Sent by hand.")
+    later(300)
+    assert (support.runs(run.ref)[0]["posts"][0]["status"], support.gate.findings()) == ("handed_over", [])
