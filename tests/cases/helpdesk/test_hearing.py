@@ -95,6 +95,7 @@ def test_a_forged_stale_or_misordered_signature_is_refused(support, zendesk):
     assert support.deliver(body, headers).status_code == 200
 
 
+@pytest.mark.outside
 def test_a_ticket_that_came_during_an_outage_is_heard_after_it(support, zendesk, later):
     zendesk.down, ticket = True, zendesk.open_ticket("ada@example.com", "Hello?")
     support.work()
@@ -135,6 +136,7 @@ def test_the_host_is_told_of_a_run_and_gets_a_token_for_it_alone(support, zendes
 
 
 @pytest.mark.parametrize("metadata", [{}, {"flags": [3]}])
+@pytest.mark.outside
 def test_erasure_takes_the_posts_too_and_a_later_webhook_brings_nothing_back(support, zendesk, metadata):
     ticket, run = support.open("I live in Zanzibar.", **metadata)
     support.reply(run, "Thank you for your message.")
@@ -164,6 +166,7 @@ def test_erasure_takes_the_posts_too_and_a_later_webhook_brings_nothing_back(sup
         ("[helpdesk]\nurl", "[helpdesk]\n# url", "failed", "set helpdesk.url"),
     ],
 )
+@pytest.mark.outside
 def test_doctor_says_what_is_wrong_with_the_helpdesk(support, policy, was, now, status, words):
     support.gate.load(policy.replace(was, now))
     finding = next(each for each in doctor.examine() if each.check == "helpdesk default")

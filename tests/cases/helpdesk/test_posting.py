@@ -37,6 +37,7 @@ def test_what_waits_gets_one_private_note_that_nobody_else_sees(support, zendesk
     assert (list(Action.objects.filter(state="waiting")), support.gate.findings()) == ([action], [])
 
 
+@pytest.mark.outside
 def test_a_resolution_gets_one_note_and_one_statement(support, zendesk, later):
     ticket, run = support.open()
     steps = [Proposal(tool="issue_refund", input=REFUND | {"amount_minor": amount}) for amount in (500, 700)]
@@ -81,6 +82,7 @@ def test_a_reply_that_the_helpdesk_would_cut_is_refused(support):
 @pytest.mark.parametrize(
     "faults", [["lose"], ["drop"], ["drop", "lose"], [500], [409], [429], ["drop", 429], [401], [409, 409, "lose"]]
 )
+@pytest.mark.outside
 def test_a_reply_is_posted_exactly_once_whatever_becomes_of_its_sends(support, zendesk, later, faults):
     ticket, run = support.open()
     zendesk.faults["PUT"] = list(faults)
@@ -102,6 +104,7 @@ def test_a_resend_keeps_the_first_stamp_and_a_late_first_send_is_found(support, 
     assert (zendesk.posted(ticket, public=True), Action.objects.get().state) == ([THANKS], "done")
 
 
+@pytest.mark.outside
 def test_a_post_that_was_lost_before_the_ticket_changed_is_made_afresh(support, zendesk, later):
     ticket, run = support.open()
     zendesk.faults["PUT"] = ["drop"]
@@ -147,6 +150,7 @@ def test_an_outcome_is_told_once_in_the_customers_language(support, zendesk, lat
 
 
 @pytest.mark.parametrize(("reply", "statements"), [("I have refunded 20.00 EUR.", 0), (THANKS, 1)])
+@pytest.mark.outside
 def test_no_statement_follows_a_reply_that_told_the_outcome(support, zendesk, later, reply, statements):
     ticket, run = support.open()
     support.gate.approve(support.gate.propose(run, "issue_refund", REFUND))
@@ -156,6 +160,7 @@ def test_no_statement_follows_a_reply_that_told_the_outcome(support, zendesk, la
     assert zendesk.posted(ticket, public=True) == [reply, *[statement(support, run)] * statements]
 
 
+@pytest.mark.outside
 def test_a_reversal_is_told_too(support, zendesk, upstream, later):
     ticket, run = support.open()
     support.gate.approve(action := support.gate.propose(run, "issue_refund", REFUND))
@@ -170,6 +175,7 @@ def test_a_reversal_is_told_too(support, zendesk, upstream, later):
 @pytest.mark.parametrize(
     ("change", "why"), [({"status": "closed"}, "is closed"), ({"requester_id": STAFF_USER}, "another requester")]
 )
+@pytest.mark.outside
 def test_a_person_is_told_once_of_a_statement_that_the_ticket_cannot_take(support, zendesk, later, change, why):
     ticket, run = support.open()
     support.gate.approve(support.gate.propose(run, "issue_refund", REFUND))
@@ -181,6 +187,7 @@ def test_a_person_is_told_once_of_a_statement_that_the_ticket_cannot_take(suppor
 
 
 @pytest.mark.parametrize(("outage", "posted"), [(3600, True), (7 * 3600, False)])
+@pytest.mark.outside
 def test_an_outage_delays_replies_in_order_and_a_long_one_reaches_a_person(support, zendesk, later, outage, posted):
     ticket, run = support.open()
     zendesk.down, texts = True, [THANKS, "Sorry to hear that."]
@@ -193,6 +200,7 @@ def test_an_outage_delays_replies_in_order_and_a_long_one_reaches_a_person(suppo
     assert sorted(text for text, _ in handed_over()) == sorted(texts * (not posted))
 
 
+@pytest.mark.outside
 def test_a_helpdesk_that_keeps_refusing_reaches_a_person(support, zendesk, later):
     _, run = support.open()
     zendesk.faults["PUT"] = [422] * 20
