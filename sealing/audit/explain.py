@@ -77,7 +77,8 @@ def evidence_of(action: Action, events: RunEvents) -> tuple[Record, RunHistory]:
 def from_other_actions(record: Record, history: RunHistory) -> tuple[Reason, ...]:
     """The sealed reasons that came from fences, balances, budgets, related runs and rejections. They are added last."""
     drawn = [draw.otherwise for draw in record.checks.draws]
-    own_repeats = {record.proposal.repeat_of, *(earlier.id for earlier in (*history.actions, *history.earlier_steps))}
+    own_repeats = {record.proposal.repeat_of, *(earlier.id for earlier in history.actions)}
+    own_repeats |= {step.id for step in history.earlier_steps}
 
     def is_added(reason: Reason) -> bool:
         if reason.code == "repeat":

@@ -24,7 +24,7 @@ def applied(changes: dict[str, Json], input: Input, receipt: Receipt) -> Receipt
         for holder, key in jsonpath.slots(path, output):
             if not isinstance(change, Shift):
                 holder[key] = change
-            elif isinstance(holder, list) or key in holder:
+            elif isinstance(key, int) or key in holder:
                 holder[key] = _shifted(holder[key], change, input)
     return receipt.model_copy(update={"output": output})
 

@@ -1,7 +1,10 @@
+import json
 from datetime import timedelta
+from io import StringIO
 
 import pytest
 import time_machine
+from django.core.management import call_command
 from django.utils import timezone
 
 from sealing.actions import confirmations
@@ -119,3 +122,14 @@ def test_a_customer_who_never_answers_troubles_nobody(shop):
     assert shop.post(shop.host, resolution["actions"][1], "confirm")["code"] == "wrong_state"
     with time_machine.travel(timezone.now() + timedelta(hours=25)):
         assert (shop.settled(resolution)["state"], shop.settled(resolution)["needs_person"]) == ("stopped", False)
+
+
+def test_in_a_log_the_hold_for_a_yes_is_routine_and_no_finding(gate):
+    gate.load('tools.ship = { risk = "safe", confirm = true }')
+    call = {"id": "c1", "type": "function", "function": {"name": "ship", "arguments": "{}"}}
+    messages = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c1", "content": "ok"}]
+    (judged,) = gate.api("host").post("/observations", {"id": "1", "messages": messages}).json()["calls"]
+    assert (judged["verdict"], judged["reasons"][0]["code"]) == ("hold", "needs_confirmation")
+    printed = StringIO()
+    call_command("report", "--json", stdout=printed)
+    assert json.loads(printed.getvalue())["findings"] == []
