@@ -157,7 +157,8 @@ def _miscount(reading: Reading, item: Named, count: int | None, of: int | None, 
 def _lines(reading: Reading, action: PastAction) -> set[tuple[str, str]]:
     """A cancellation is of all the order's lines."""
     id = action.input["order_id"]
-    return {(id, it["id"]) for it in action.input.get("lines", reading.once(orders_of)[id]["lines"])}
+    holder = action.input if "lines" in action.input else reading.once(orders_of)[id]
+    return {(id, it["id"]) for it in holder["lines"]}
 
 
 def _does(reading: Reading, action: PastAction) -> str | None:

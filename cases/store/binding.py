@@ -25,7 +25,8 @@ def order_id(facts: Facts) -> str | None:
 
 
 def order_fence(facts: Facts) -> tuple[str, ...]:
-    return (fence_of_order(id),) if (id := order_id(facts)) else ()
+    id = order_id(facts)
+    return (fence_of_order(id),) if id else ()
 
 
 def fence_of_order(id: str) -> str:

@@ -24,7 +24,7 @@ def at_hand(policy: Policy, subject: dict[str, Json], facts: dict[str, Json] | N
 
 
 def _may_have_a_payment(policy: Policy, facts: dict[str, Json]) -> bool:
-    if payments_in(facts) or field_of(facts, "payment_ref", as_text):
+    if payments_in(facts) or field_of(facts, "payment_ref", as_text) is not None:
         return True
     if (rule := policy.tools.get("get_payments")) and rule.section(Http):  # only the order system knows
         return True
