@@ -69,7 +69,9 @@ def seed_tickets(workspace: Workspace) -> Iterator[Case]:
 
 
 def _play(ticket: Ticket, case: Case, actor: Actor) -> Case:
-    run = lifecycle.open_run(opening=lifecycle.Opening(task=ticket.message, ref=ticket.ticket), actor=actor)
+    run = lifecycle.open_run(
+        opening=lifecycle.Opening(task=ticket.message, ref=ticket.ticket), agent="scripted", actor=actor
+    )
     runs.attach(run=run, case=case, actor=actor)
     read = tuple(receipts.read(run=run, tool=it.tool, arguments=it.arguments, actor=actor) for it in ticket.reads)
     if steps := AgentAttempt(Decider(by="scripted"), read, Usage(), ticket.proposal).proposals:

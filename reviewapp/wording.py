@@ -101,8 +101,6 @@ _REASONS = {
     "ticket_unread": "The ticket could not be read",
     "not_posted": "A note or reply was not posted",
     "no_longer_true": "The reply was no longer true",
-    "not_posted": "It could not be posted on the ticket",
-    "ticket_unread": "The ticket could not be read",
     "reply_failed": "The reply did not pass its check",
     "reply_too_long": "The reply was too long for the helpdesk",
     "ticket_gone": "The ticket is no longer in the helpdesk",
@@ -119,7 +117,9 @@ _REASONS = {
     "cancelled_unrefunded": "A paid order would be cancelled with no refund",
 }
 _TOOL = re.compile(r"^\w+(?= would be refused)|(?<=checks refused )\w+(?=:)|(?<=approve every )\w+(?=\.)")
-_ADVICE = re.compile(r"(?<=\. )(?:Propose it|Call|First call|Give) [^{]*\{.*|: call \w+ with \{.*(?=\.$)")
+_ADVICE = re.compile(
+    r"(?<=\. )(?:Propose it|Call|First call|Give) [^{.]*\{.*?\}(?: at most)?\.|: call \w+ with \{.*?\}(?=\.)"
+)
 _DECIDERS = {
     "agent": "the agent",
     "gate": "the gate",

@@ -73,7 +73,9 @@ class ActionAdmin(Decisions):
                 _what(item, records),
                 format_html('<strong class="amount">{}</strong>', item.amount) if item.amount else "",
                 _gaps(records),
-                format_html("{} {}", display.visible(case), ticket) if case or ticket else "",
+                format_html('{} <span class="gist">Ticket {}</span>', display.visible(case), ticket)
+                if case and ticket
+                else case or ticket,
                 _age(row, frozen=request.actor.workspace.frozen),
                 _status(item, assignees.get(row.run_id)),
             )

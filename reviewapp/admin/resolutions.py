@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 
 from reviewapp import wording
 from reviewapp.admin import panels
+from reviewapp.admin.actions import ActionAdmin
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import Item
 from reviewapp.admin.review import forms
@@ -18,6 +19,7 @@ from reviewapp.admin.review.fields import Note
 from reviewapp.admin.review.lowering import Input, lowering_of
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.review.resolution import ResolutionReview
+from reviewapp.admin.site import site
 from sealing.actions import resolutions
 from sealing.actions.records import record_of
 from sealing.models import Resolution
@@ -127,6 +129,7 @@ class ResolutionAdmin(Deciding):
             **review.context(),
             **self.decision_context(request, review, kinds),
             "title": f"Resolution in {len(review.steps)} steps" if len(review.steps) > 1 else "Resolution",
+            "nav": [(url, label, label == ActionAdmin.nav) for url, label, _ in site.each_context(request)["nav"]],
             "warnings": list(dict.fromkeys(panel for rendered in warnings for panel in rendered)),
         }
 

@@ -44,8 +44,6 @@ _SENTENCES = {
     "resolution.superseded": "A new resolution took this one's place",
     "resolution.resumed": "The rest of the resolution was taken up",
     "resolution.closed": "The resolution was closed without the rest",
-    "ticket.heard": "Taken from the ticket",
-    "ticket.post": "A note or reply was queued for the ticket",
     "erased": "Its data was erased",
 }
 # The checks give these verdicts. The event's actor only started the checks, so is not named.

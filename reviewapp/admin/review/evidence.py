@@ -25,7 +25,7 @@ from sealing.policy import Policy
 MAX_INDENT = 3
 # With more receipts than this, only those that the action rests on start unfolded.
 MAX_UNFOLDED = 8
-_UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+_UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)")
 _UNANSWERED = {"empty": "Came back empty", "errored": "Could not be read", "malformed": "Unreadable"}
 
 
@@ -69,7 +69,7 @@ class Sheet:
         elif isinstance(value, bool):
             value = pretty(value)
         elif self.origin and isinstance(value, str) and _UTC_TIME.fullmatch(value):
-            value = value.replace("T", " at ").replace("Z", " UTC")
+            value = value.replace("T", " at ").replace("+00:00", "Z").replace("Z", " UTC")
         return format_html('<span class="text"{}>{}</span>', id, visible(value))
 
 

@@ -76,14 +76,15 @@ class OrderAction:
         discount, tax = 0, self.input.get("shipping_tax_minor", 0)
         for share in self.lines:
             label, line = f"{share['quantity']} \u00d7 {self.name_of(share)}", ordered.get(share["id"])
-            of = f"of {line['quantity']} ordered" if line else ""
+            of = f"of {line['quantity']} ordered" if line and line["quantity"] > 1 else ""
             if not self.total:
                 yield Row(label, None, of)
                 continue
             net = share["amount_minor"] - (0 if included else share["tax_minor"])
             listed = max(net, line["unit_minor"] * share["quantity"]) if line else net
             discount, tax = discount + listed - net, tax + share["tax_minor"]
-            yield Row(label, self._money(listed), of and line and f"{of}, at {self._money(line['unit_minor'])} each")
+            each = f"{of}, at {self._money(line['unit_minor'])} each" if line and of else ""
+            yield Row(label, self._money(listed), each)
         if not self.total:
             return
         if discount:

@@ -147,6 +147,7 @@ class ResolutionReview(Reviewed):
             "tone": "bad" if self.item.status.tone == "bad" else status.tone,
             "meaning": status.meaning,
             "parts": [(label, titles) for label, titles in parts.items() if titles and is_partial],
+            "causes": [(number, words) for number, step in enumerate(self.steps, 1) if (words := _trouble(step))],
             "ended_by": wording.names([by]).get(by),
             "note": payloads.read(self.resolution.note),
         }
@@ -184,13 +185,19 @@ class ResolutionReview(Reviewed):
         return ""
 
 
-def _trouble(step: Review) -> dict[str, Any] | None:
+def _trouble(step: Review) -> str:
     """What went wrong with a step, unless it only shared the fate of the whole."""
     action = step.action
     went_wrong = action.state in (State.FAILED, State.QUARANTINED, State.VOID, State.EXPIRED) or action.reversed
-    if action.why == Why.NEEDS_ATTENTION or (went_wrong and action.why not in _WITH_THE_WHOLE):
-        return step.outcome() | {"tone": "bad"}
-    return None
+    if action.why != Why.NEEDS_ATTENTION and (not went_wrong or action.why in _WITH_THE_WHOLE):
+        return ""
+    detail = payloads.read(action.detail) or {}
+    if changes := detail.get("changes"):
+        objections = [wording.explanation(str(it["now"])) for it in changes if it["what"].startswith("checks (")]
+        changed = ", ".join(wording.field(it["what"]).lower() for it in changes)
+        return f"Its facts have changed. {' '.join(objections) or f'Look at: {changed}.'}"
+    meaning = "The provider changed its word." if action.reversed else wording.status(action.state, action.why).meaning
+    return f"{meaning} {wording.explanation(detail.get('detail', ''))}".strip()
 
 
 def _once(values: Iterable[T]) -> list[T]:

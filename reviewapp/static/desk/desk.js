@@ -75,19 +75,29 @@ function pause() {
   }, Number(stamps[0]?.dataset.waitMs));
 }
 
-function sayTooSoon(form) {
-  document.getElementById("too-soon")?.remove();
-  const textContent = "That press did not count: it came as the page appeared, as in a double click. Read the page, then press.";
-  const notice = Object.assign(document.createElement("p"), { id: "too-soon", className: "notice warning", role: "alert", textContent });
+function warn(form, textContent) {
+  document.getElementById("not-counted")?.remove();
+  const notice = Object.assign(document.createElement("p"), { id: "not-counted", className: "notice warning", role: "alert", textContent });
   // Below the buttons, so that none moves under the pointer.
   (form.closest("table") ?? form).after(notice);
 }
+
+// Approve is for what the page shows. Someone who has typed a smaller amount, and not sent it, means something else.
+const approval = document.querySelector('form[data-key="a"]');
+const amendment = document.querySelector('details > form[data-key="m"]');
+approval?.addEventListener("submit", (event) => {
+  const inputs = amendment?.parentElement.open ? [...amendment.querySelectorAll("input")] : [];
+  if (!inputs.some((it) => it.value !== it.defaultValue && it.type !== "checkbox" || it.checked !== it.defaultChecked)) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+  warn(approval, "Nothing was approved, because your change below has not been sent. Send it, or fold it away to approve as shown.");
+});
 
 for (const { form } of stamps) {
   form.addEventListener("submit", (event) => {
     if (guarded[0].hasAttribute("aria-disabled")) {
       event.preventDefault();
-      if (!sending) sayTooSoon(form);
+      if (!sending) warn(form, "That press did not count: it came as the page appeared, as in a double click. Read the page, then press.");
     } else {
       sending = true;
     }

@@ -6,11 +6,15 @@ from playwright.sync_api import expect
 
 from cases import demo
 from cases.models import Execution
-from sealing.models import Action
+from ledger import payloads
+from sealing.actions.resolutions import steps_of
+from sealing.effects.dispatch import dispatch
+from sealing.models import Action, Resolution
 from tests.support.desk import PAYABLES, Tab, chromium, login, payable, quarantined, url_of
 from tests.support.escrow import Escrow
 from tests.support.factories import CaseFactory, DuplicateCaseFactory
 from tests.support.gate import fresh
+from tests.support.orders import post
 
 pytestmark = pytest.mark.outside
 PATIENCE_MS = 60_000
@@ -65,7 +69,8 @@ def test_each_decision_can_be_made(live_gate, open_tab, width, scheme):
 
 @on_each_screen
 def test_every_page_fits_and_can_be_read(live_gate, open_tab, width, scheme):
-    cases = list(demo.seed(demo.workspace_for("default")))
+    place = demo.workspace_for("default")
+    cases = [*demo.seed_tickets(place), *demo.seed(place)]
     live_gate.load(PAYABLES)
     wide = payable(live_gate, "W" * 300, note="W" * 300 + "\u202e<b>", memo={"a": {"b": {"c": {"d": ["W" * 300]}}}})
     tab = open_tab(width=width, scheme=scheme)
@@ -73,6 +78,33 @@ def test_every_page_fits_and_can_be_read(live_gate, open_tab, width, scheme):
     paths += [url_of(wide), f"/admin/sealing/run/{wide.run_id}/change/", f"/admin/cases/case/{cases[0].id}/change/"]
     for path in [*paths, "/admin/second-factor/", "/admin/password_change/"]:
         assert tab.open(path).status == 200
+        tab.check()
+
+
+@on_each_screen
+def test_a_ticket_is_lowered_approved_stopped_and_closed(live_gate, open_tab, width, scheme):
+    gate, tab = live_gate, open_tab(width=width, scheme=scheme)
+    ticket, second_remedy, *_ = demo.seed_tickets(demo.workspace_for("default"))
+    first = Resolution.objects.earliest("id")
+    tab.open(url_of(first))
+    tab.page.locator("summary", has_text="Drop or lower").click()
+    tab.page.get_by_label("Drop this step").first.check()
+    tab.page.get_by_role("button", name="Approve", exact=True).click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("your change below has not been sent")
+    send(tab, first, "Drop or lower", "Show the new total", {"Stoneware mug": "1"})
+    assert "72.10 USD" in tab.page.inner_text("#total")
+    tab.press("Approve")
+    lowered = Resolution.objects.get(state="running")
+    tab.check()
+    dispatch(steps_of(lowered)[0])
+    facts = payloads.read(ticket.facts)
+    facts["orders"][1]["status"] = "shipped"
+    post(gate, facts | {"decide": False})
+    gate.work()
+    assert not send(tab, lowered, "Close it", "Close it", {"Why is the rest": "It had shipped."}).needs_person
+    assert sum(amount for _, amount in gate.paid()) == 1750
+    for path in (url_of(steps_of(lowered)[1]), url_of(second_remedy.actions().get()), "/admin/finance/"):
+        tab.open(path)
         tab.check()
 
 

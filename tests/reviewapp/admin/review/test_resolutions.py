@@ -3,12 +3,13 @@ import io
 
 import pytest
 
+from cases.audit import erasure
 from reviewapp import wording
 from sealing.actions import resolutions
 from sealing.checks.values import Proposal
 from sealing.effects.dispatch import dispatch
 from sealing.models import Resolution
-from tests.support.desk import decide, logged_in, stamp_on, text_of, url_of
+from tests.support.desk import PAYABLES, decide, logged_in, stamp_on, text_of, url_of
 from tests.support.gate import fresh
 from tests.support.orders import (
     SHOP,
@@ -137,6 +138,35 @@ def test_a_slip_in_a_change_is_named_and_keeps_what_was_typed(gate, ana, changes
     assert (words in text, "Keep my words." in text, fresh(resolution).state) == (True, True, "waiting")
 
 
+def test_a_step_of_a_teams_own_tool_shows_its_input_and_has_its_amount_lowered(gate, ana):
+    gate.load(PAYABLES)
+    steps = [Proposal(tool="deploy", input={"build": "41"})]
+    steps += [Proposal(tool="pay", input={"account": "GB-9", "amount_minor": 5000, "currency": "GBP"})]
+    resolution = resolutions.propose(run=gate.open_run(), steps=steps, actor=gate.actor("host"))
+    assert "GB-9 Not vouched for" in text_of(ana.get(url_of(resolution)))
+    assert "Give less than 50.00 GBP" in text_of(decide(ana, resolution, "lower", **{"step2-amount": "60"}))
+    assert "Total 40.50 GBP" in text_of(ana.get(decide(ana, resolution, "lower", **{"step2-amount": "40,50"}).url))
+
+
+def test_a_refused_resolution_says_which_step_and_why(gate, ana):
+    resolution = propose(gate, [STEPS[0], ("cancel_order", {"order_id": "o-1001"})])
+    page = ana.get(url_of(resolution))
+    assert "Why it was refused Step 2: The order has shipped" in text_of(page)
+    assert url_of(resolution, "approve") not in page.content.decode()
+    assert (rows(ana), rows(ana, show="stopped")) == (0, 1)
+
+
+def test_an_erased_resolution_opens_and_is_not_found_by_its_order(gate, ana):
+    decide(ana, resolution := propose(gate), "approve")
+    gate.work()
+    operator = gate.actor("operator")
+    erasure.erase(erasure.of_case("t-1", operator), actor=operator)
+    text = text_of(ana.get(url_of(resolution)))
+    assert ("Its record was erased" in text, "Mug" in text, "73.90 EUR" in text) == (True, False, True)
+    assert [rows(ana, q=term) for term in ("o-1001", "#1001", resolution.id)] == [0, 0, 1]
+    assert "on erased orders73.90 EUR" in text_of(ana.get("/admin/finance/"))
+
+
 def test_a_single_action_has_its_quantity_lowered(gate, ana):
     action = gate.propose(run_on(gate), "refund_items", MUGS)
     assert "Refund on order #1001, 12.00 EUR" in text_of(ana.get(decide(ana, action, "lower", quantity0=1).url))
@@ -180,9 +210,10 @@ def test_a_stopped_resolution_says_what_happened_and_can_be_finished(gate, ana):
     resolution, ticket = stopped(gate, ana)
     text = text_of(ana.get(url_of(resolution)))
     assert "DoneRefund on order #1001, 24.00 EURNot doneCancel order #1002Refund on order #1002, 49.90 EUR" in text
+    assert "Step 2: Its facts have changed. The order has shipped" in text
     assert (rows(ana), "1 Stopped part of the way" in text_of(ana.get("/admin/"))) == (1, True)
     refused = text_of(decide(ana, resolution, "resume"))
-    assert "Nothing was decided. Cancel order would be refused. The order has shipped" in refused
+    assert "Nothing was decided. “Cancel order” would be refused. The order has shipped" in refused
     post(gate, ticket)
     assert "Total still to do 49.90 EUR" in text_of(ana.get(decide(ana, resolution, "resume").url))
     decide(ana, Resolution.objects.get(state="waiting"), "approve")
