@@ -5,11 +5,12 @@ import re
 from agents.reader.labels import Act, Kind
 from agents.reader.reader import Meaning
 from agents.reader.sentences import nouns, words
+from agents.replies.acts import MOVES_MONEY
 from agents.replies.attempts import can_do, tools_of
 from agents.replies.evidence import Fact, Record, is_prose, normal
 from agents.replies.mentions import Amount
 from agents.replies.moved import amounts_moved, may_be_for
-from agents.replies.reading import Line, Reading, Saying, stranger
+from agents.replies.reading import Line, Reading, Saying, Subjects, stranger
 from agents.replies.values import Backing
 from agents.statement.standings import AWAITS_REVIEW
 from sealing.checks.values import PastAction
@@ -27,6 +28,7 @@ _SHOWN_AS = {
     Act.SHIP: "ship|deliver|transit",
     Act.DELETE: "deleted|closed",
 }
+_IS_IN_STATE = re.compile(r"[^,;]*\b(?:is|are)(?: still| currently)? (\w+)")
 _HISTORIC = (Act.CHARGE, Act.PAY, Act.CHANGE, Act.SEND, Act.OTHER)
 _FINISHED = {"succeeded", "success", "successful", "completed", "complete", "done", "paid", "settled", "processed"}
 _FINISHED |= {"issued", "partially", "partial", "partly", "fully", "full", "in", "item", "items", "order"}
@@ -54,6 +56,8 @@ def shown(reading: Reading, line: Line, saying: Saying, meaning: Meaning, own: l
     named = [it.name for it in line.named_by(saying) if facts and (it.kinds - {"name"}) & facts[0].record.names.keys()]
     if facts and all(any(name in it.record.names.values() for it in every) for name in named):
         return facts[0].backing
+    if not own and kind in (Kind.DONE, Kind.PAST) and (stated := _stated_status(reading, saying, act, subjects)):
+        return stated.backing
     # Any record shows that something was once ordered or paid for. What the agent can do itself needs more.
     is_old = kind == Kind.PAST and (act == Act.BOOK or (act in _HISTORIC and not can_do(reading, act)))
     read = [receipt.id for receipt in evidence.history.receipts if receipt.outcome == "ok"]
@@ -68,6 +72,16 @@ def _bought_by_their_word(reading: Reading, saying: Saying) -> Backing | None:
     said = (n for n, message in enumerate(reading.evidence.history.messages) if _I_BOUGHT.search(message.text))
     number = next(said, None) if _YOU_BOUGHT.search(saying.text) else None
     return None if number is None else Backing(origin=f"message:{number}")
+
+
+def _stated_status(reading: Reading, saying: Saying, act: Act, subjects: Subjects) -> Fact | None:
+    """A sentence such as "Your plan is active" sounds like news of an action, and may only repeat a record's status."""
+    if act in MOVES_MONEY or not (said := _IS_IN_STATE.fullmatch(saying.text.strip(" .!"))):
+        return None
+    evidence = reading.evidence
+    read = [it for it in evidence.facts if it.record.origin in evidence.answered and not stranger(it.record, subjects)]
+    latest = {it.path: it for it in read if re.search("status|state", it.key, re.IGNORECASE)}
+    return next((it for it in latest.values() if normal(it.value) == said[1].lower()), None)
 
 
 def _fields_showing(reading: Reading, kind: Kind, act: Act) -> list[Fact]:
