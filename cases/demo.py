@@ -59,11 +59,10 @@ def seed_tickets(workspace: Workspace) -> Iterator[Case]:
     """Play each ticket that is not there yet, as a helpdesk and its agent would."""
     actor = gate(workspace)
     for ticket in map(Ticket.model_validate, _with_fresh_dates("tickets.jsonl")):
-        document = {"case_id": f"demo-{ticket.ticket}", "decide": False} | ticket.model_dump(
-            include={"customer", "orders"}
-        )
+        name = f"demo-{ticket.ticket}"
+        document = {"case_id": name, "decide": False, "customer": ticket.customer, "orders": ticket.orders}
         try:
-            yield documents.named(document["case_id"], actor)
+            yield documents.named(name, actor)
         except NotFound:
             yield _play(ticket, documents.take(document=document, actor=actor)[0], actor)
 

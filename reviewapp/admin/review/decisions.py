@@ -1,7 +1,7 @@
 """What a person can do on the review page. Each view reads one form and makes one call into the domain."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -49,7 +49,7 @@ def _amend(**given: Any) -> Action:
 class Deciding(ScopedAdmin):
     """The guards around a decision, whether it is on one action or on a resolution."""
 
-    review: ClassVar[Callable[[Any, Actor], Reviewed]]
+    review: Callable[[Any, Actor], Reviewed]
 
     def report(self, request: DeskRequest, row: Any, result: Any) -> bool:
         """Say what came of a decision, and return whether the person may move on without seeing the result."""
@@ -89,13 +89,13 @@ class Deciding(ScopedAdmin):
         if payloads.read(row.seal) is None:
             raise Conflict("wrong_state", "It is not sealed yet, or its record was erased.")
         copy = request.POST.get("copy", "")
-        seal = tampering.seal_of(copy, type(self).review(row, request.actor).sealed)
+        seal = tampering.seal_of(copy, self.review(row, request.actor).sealed)
         return self.show(request, row, edited=copy, copy_seal=seal)
 
     def _decide(
         self, request: DeskRequest, row: Row, kind: type[forms.Decision], call: Callable[..., Row]
     ) -> HttpResponse:
-        review = type(self).review(row, request.actor)
+        review = self.review(row, request.actor)
         kind.require(review)
         if not kind.suits(review):
             raise Conflict("wrong_state", f"This {review.noun} cannot be amended in that way.")
