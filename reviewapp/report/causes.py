@@ -160,6 +160,8 @@ _ROUTINE = {
     "needs_confirmation": ("The policy asks for the customer's yes", "The customer would confirm it first."),
     "two_people": ("The policy asks for two people", "An amount this large needs a second approval."),
     "escalation": ("The agent handed the matter to a person", "Someone on your team would take it from there."),
+    "other_step": ("Another step of its resolution was held or refused", "The steps go ahead together, or not at all."),
+    "resumed": ("A person asked to finish a stopped resolution", "What was left is always approved afresh."),
     "amendment": ("A person changed the action", "A changed action is always approved afresh."),
     "no_budget": ("There is no budget in this currency", "Until there is one, a person approves each amount."),
     "money_unseen": (

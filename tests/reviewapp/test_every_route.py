@@ -26,7 +26,9 @@ from tests.support.factories import CaseFactory
 from tests.support.gate import Gate
 
 SECRET = "zanzibar"  # in the names of all that the workspace holds
-PUBLIC = re.compile(r"$|admin/login/|healthz|\.well-known/|api/v1/($|schema|s(tripe|hopify)/webhooks|helpdesk/webhooks|ledger/)")
+PUBLIC = re.compile(
+    r"$|admin/login/|healthz|\.well-known/|api/v1/($|schema|s(tripe|hopify)/webhooks|helpdesk/webhooks|ledger/)"
+)
 HOSTS = {"host", "run"}
 # Who can change anything, by the end of the route. On any other route, an auditor still cannot.
 WRITERS = {
