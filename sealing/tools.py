@@ -54,6 +54,8 @@ class Outcome:
     retry_after: timedelta | None = None
     # With PENDING or QUARANTINED: what a person must know or do before it can end.
     attention: str = ""
+    # With `attention`: the parts that surely failed while others did not, such as one tender of a refund.
+    failed_parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -71,11 +71,13 @@ class Parts:
         result = {"parts": [{"part": part.name, "state": each.state, "result": each.result} for part, each in pairs]}
         refs = [_ref(part, outcome) for part, outcome in pairs]
         attention = [outcome.attention for outcome in outcomes if outcome.attention]
+        failed = [name for outcome in outcomes for name in outcome.failed_parts]
         if len(states) == 1:
             state = states.pop()
         elif State.FAILED not in states:
             state = State.QUARANTINED if State.QUARANTINED in states else State.PENDING
         else:
+            failed += [part.name for part, outcome in pairs if outcome.state == State.FAILED]
             # A part that the provider took and then failed may undo a `done`, which can only go back to `pending`.
             taken = all(each.provider_ref for each in outcomes if each.state == State.FAILED)
             state = State.PENDING if taken and State.QUARANTINED not in states else State.QUARANTINED
@@ -83,7 +85,8 @@ class Parts:
             attention.insert(
                 0, f"Only part of this is paid: {told}. Pay what failed by hand, and never the whole again."
             )
-        return Outcome(state, result, self.separator.join(refs) if any(refs) else "", attention=" ".join(attention))
+        ref = self.separator.join(refs) if any(refs) else ""
+        return Outcome(state, result, ref, attention=" ".join(attention), failed_parts=tuple(failed))
 
 
 def _ref(part: Part, outcome: Outcome) -> str:

@@ -24,6 +24,7 @@ from reviewapp.admin.scoped import Cells, intact
 from reviewapp.admin.site import page, site
 from sealing.actions.seals import OTHER_STEP
 from sealing.checks.values import Reason, Verdict
+from sealing.effects.quarantine import is_part_paid
 from sealing.models import Action, Resolution, RunGrant
 from sealing.runs.lifecycle import Opening
 from sealing.states import ResolutionState, State
@@ -92,6 +93,7 @@ class ActionAdmin(Decisions):
                 "action": row,
                 "record": review.record,
                 "attest": forms.Attest(),
+                "part_paid": is_part_paid(row),
                 "warnings": panels.render(panels.on_review, request, row),
             }
         )

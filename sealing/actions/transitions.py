@@ -131,9 +131,9 @@ def expire_if_overdue(action: Action) -> None:
                 move(stream, action, State.EXPIRED, why=Why.EXPIRED, payloads=detail)
 
 
-def detail_payload(detail: str, changes: Json = None) -> dict[str, Payload]:
+def detail_payload(detail: str, changes: Json = None, **more: Json) -> dict[str, Payload]:
     """The `payloads` that explain a move to a person."""
-    return {"detail": salted({"detail": detail, "changes": changes or []})}
+    return {"detail": salted({"detail": detail, "changes": changes or [], **more})}
 
 
 def permit_columns(limits: Limits, *, handed_out: bool, now: datetime) -> dict[str, Any]:

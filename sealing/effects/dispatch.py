@@ -157,9 +157,10 @@ def record_outcome(
     stream: Stream, action: Action, tool: Tool, outcome: Outcome, *, actor: str = GATE, why: str = ""
 ) -> None:
     """Record how the effect ended, or that nobody knows. The caller has locked the action."""
-    attention = transitions.detail_payload(outcome.attention) if outcome.attention else {}
+    parts = {"failed_parts": list(outcome.failed_parts)} if outcome.failed_parts else {}
+    attention = transitions.detail_payload(outcome.attention, **parts) if outcome.attention else {}
     if outcome.state == action.state:
-        if attention and action.why != Why.NEEDS_ATTENTION:
+        if attention and (action.why != Why.NEEDS_ATTENTION or failed_parts_of(action) != list(outcome.failed_parts)):
             transitions.update(stream, action, "action.needs_attention", why=Why.NEEDS_ATTENTION, payloads=attention)
         return
     result = _storable(outcome.result)
@@ -175,6 +176,12 @@ def record_outcome(
     lifecycle.add_labels(action.run, labels_from(tool.rule, result))
     answer = {"result": payloads.salted(result)}
     transitions.move(stream, action, outcome.state, actor=actor, why=why, payloads=answer | attention, **columns)
+
+
+def failed_parts_of(action: Action) -> list[str]:
+    """Of an unfinished effect, the parts that a person has been told have failed."""
+    detail = payloads.read(action.detail) if action.detail else None
+    return list((detail or {}).get("failed_parts", ()))
 
 
 def _record_late_answer(stream: Stream, action: Action, outcome: Outcome) -> None:

@@ -18,6 +18,8 @@ from sealing.tools import Outcome
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor, Role
 
+_MADE_GOOD = "parts_made_good"  # in an attested result
+
 
 def presume_lost(action: Action) -> None:
     """Quarantine an action whose sender's time is up: a worker crashed, or a host never reported."""
@@ -39,8 +41,10 @@ def look_up(action: Action) -> bool:
     outcome = tool.look_up(dispatch.attempt_of(action, record, payloads.read(action.request)))
     if outcome is None or (outcome.state == State.QUARANTINED and not outcome.attention):
         return False
-    if (action.state, outcome.state) == (State.PENDING, State.QUARANTINED):
-        outcome = replace(outcome, state=State.PENDING)  # it stays with the provider, and a person is told why
+    if outcome.failed_parts and _were_made_good(action, outcome.failed_parts):
+        return True
+    if outcome.state == State.QUARANTINED and (action.state == State.PENDING or _undoes(action, outcome)):
+        outcome = replace(outcome, state=State.PENDING)  # the provider has it, and a person is told why it is not over
     with transitions.locked(action) as stream:
         if (action.state, action.updated_at) != seen:
             # Someone wrote meanwhile, and their reading may be newer than ours, or older. Ask once more.
@@ -48,6 +52,18 @@ def look_up(action: Action) -> bool:
         elif outcome.state in (action.state, *NEXT.get(action.state, ())):
             dispatch.record_outcome(stream, action, tool, outcome, why=Why.LOOKED_UP)
     return True
+
+
+def _undoes(action: Action, outcome: Outcome) -> bool:
+    """An effect of which only part stands is neither done nor failed, whichever it was taken for."""
+    return bool(outcome.failed_parts) and action.state in (State.DONE, State.FAILED)
+
+
+def _were_made_good(action: Action, parts: tuple[str, ...]) -> bool:
+    """The provider goes on showing a part as failed after an operator has paid it by other means."""
+    if (action.state, action.why) != (State.DONE, Why.ATTESTED):
+        return False
+    return set(parts) <= set((payloads.read(action.result) or {}).get(_MADE_GOOD, ()))
 
 
 @job("action.look_up")
@@ -68,15 +84,25 @@ def may_resend(action: Action) -> bool:
     )
 
 
+def is_part_paid(action: Action) -> bool:
+    """It is pending, and waiting will not end it, since a part has failed for good."""
+    return action.state == State.PENDING and bool(dispatch.failed_parts_of(action))
+
+
 def resolve(*, action: Action, outcome: State, evidence: dict[str, Json], actor: Actor) -> Action:
-    """Record an operator's word on how a quarantined effect ended. This sends nothing."""
+    """Record an operator's word on how a quarantined or part-paid effect ended. This sends nothing."""
     actor.require(Role.OPERATOR)
     if not evidence:
         raise Malformed("Give evidence of what happened.", "evidence_required")
     with transitions.locked(action) as stream:
         # Never from `dispatching`: until that times out, its sender may still be running.
-        if action.state != State.QUARANTINED:
+        if action.state != State.QUARANTINED and not is_part_paid(action):
             raise Conflict("wrong_state", f"The action is {action.state}.")
+        if action.state == State.PENDING and outcome != State.DONE:  # or the whole could be paid anew
+            raise Conflict("wrong_state", "The provider still has part of it. Pay the rest, and resolve it as done.")
+        evidence = {name: value for name, value in evidence.items() if name != _MADE_GOOD}
+        if outcome == State.DONE and (parts := dispatch.failed_parts_of(action)):
+            evidence[_MADE_GOOD] = parts
         tool = dispatch.sealed_tool(record_of(action))
         dispatch.record_outcome(stream, action, tool, Outcome(outcome, evidence), actor=str(actor), why=Why.ATTESTED)
     return action

@@ -125,13 +125,15 @@ def _outcome(refund: Object, payouts: list[Payout], owed: dict[str, int], curren
     if not payouts or standing - Counter(owed) or any(payout.currency != currency for payout in payouts):
         other = "Shopify has a refund in this action's name, but not with its amounts. Look at the order in Shopify."
         return Outcome(State.QUARANTINED, result, refund["id"], attention=other)
-    if unpaid := (Counter(owed) - standing).total():
-        short, whole = (Money(amount_minor=amount, currency=currency) for amount in (unpaid, sum(owed.values())))
+    if unpaid := Counter(owed) - standing:
+        short, whole = (
+            Money(amount_minor=amount, currency=currency) for amount in (unpaid.total(), sum(owed.values()))
+        )
         partly = (
             f"Only part of this refund went through: {short} of {whole} was not paid, and the gate will not send it"
             f" again. Refund it in Shopify to the payment that failed, with {action_of(refund)} as the reason."
         )
-        return Outcome(State.QUARANTINED, result, refund["id"], attention=partly)
+        return Outcome(State.QUARANTINED, result, refund["id"], attention=partly, failed_parts=tuple(unpaid))
     return Outcome(State.DONE if paid == standing else State.PENDING, result, refund["id"])
 
 

@@ -1,7 +1,10 @@
 import pytest
 
+from agents.statement.histories import as_told
+from agents.statement.standings import standings
 from cases.reconciliation import reports
 from ledger import payloads
+from sealing.workspaces import policies
 from tests.support.gate import codes, fresh, gaps
 from tests.support.orders import ShopOrderFactory, TicketFactory, carry_out, reason, run_on, tender, units
 from tests.support.stripe.server import Fault
@@ -88,6 +91,22 @@ def test_it_is_done_only_when_every_tender_is_and_no_longer_once_one_fails(shop,
         gate.work()
         assert fresh(action).state == state
     assert fresh(action).reversed
+
+
+def test_reconciling_finds_a_tender_that_failed_later_and_an_operator_closes_it(shop, gate, stripe):
+    action, policy = shop.sent(), policies.current(gate.workspace)
+    stripe.turn(stripe.refunds()[0], "failed")
+    assert (shop.findings(), fresh(action).state, fresh(action).reversed) == (["updated"], "pending", True)
+    assert {it.id: told for it, told in standings(policy, as_told(policy, action.run))}[action.id] == "underway"
+
+    def resolve(outcome):
+        body = {"outcome": outcome, "evidence": {"paid": "by bank transfer"}}
+        return gate.api("operator").post(f"/actions/{action.id}/resolve", body).status_code
+
+    assert (resolve("failed"), resolve("done")) == (409, 200)
+    assert (shop.findings(), fresh(action).state) == ([], "done")
+    stripe.turn(stripe.refunds()[1], "failed")
+    assert (shop.findings(), fresh(action).state) == (["updated"], "failed")
 
 
 def test_stripes_word_says_what_a_tender_has_left(shop, gate, stripe):

@@ -2,8 +2,11 @@
 
 import pytest
 
+from agents.statement.histories import as_told
+from agents.statement.standings import standings
 from cases.reconciliation import schedule
 from cases.reconciliation.reports import reconcile, reports
+from ledger import payloads
 from sealing.actions.records import record_of
 from sealing.models import Action
 from sealing.states import State, Why
@@ -99,6 +102,37 @@ def test_a_partly_paid_refund_waits_for_a_person_to_pay_the_rest(store, shopify,
     order.refund(shares=[(order.payments[1], 1776)], note=refund.id)
     store.work_later(hours=3)
     assert (fresh(refund).state, findings(store.gate)) == (State.DONE, [])
+
+
+@pytest.mark.parametrize("by_webhook", [True, False])
+def test_a_tender_that_fails_after_done_reaches_a_person_and_the_statement(store, shopify, order, refund, by_webhook):
+    def told():
+        policy = policies.current(store.gate.workspace)
+        return [standing for _, standing in standings(policy, as_told(policy, refund.run))]
+
+    store.send(refund)
+    assert told() == ["done"]
+    order.returns[1].status = "FAILURE"
+    if by_webhook:
+        store.deliver(*shopify.webhook(order))
+    else:
+        assert len(findings(store.gate)) == 1
+    store.keep_working(1)
+    assert (fresh(refund).state, fresh(refund).reversed, told()) == (State.PENDING, True, ["underway"])
+    assert "17.76 EUR of 27.76 EUR was not paid" in payloads.read(fresh(refund).detail)["detail"]
+
+
+def test_an_operator_closes_a_pending_refund_only_once_part_has_failed_and_only_as_done(store, shopify, refund):
+    def resolve(outcome):
+        body = {"outcome": outcome, "evidence": {"paid": "by bank transfer"}}
+        return store.gate.api("operator").post(f"/actions/{refund.id}/resolve", body).status_code
+
+    shopify.next_refund = {CARD: "PENDING"}
+    assert (store.send(refund).state, resolve("done")) == (State.PENDING, 409)
+    shopify.settle("FAILURE")
+    store.keep_working(1)
+    assert (resolve("failed"), resolve("done")) == (409, 200)
+    assert (findings(store.gate), fresh(refund).state) == ([], State.DONE)
 
 
 def test_a_note_with_our_id_on_another_amount_is_not_our_refund(store, shopify, order, refund):
