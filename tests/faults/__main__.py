@@ -12,10 +12,12 @@ from contextlib import ExitStack
 import django
 import psycopg
 
+from tests.faults.faults import BY_PROVIDER, WITH_SERVICES
 from tests.faults.figures import broken_promises, figures_of, table
 from tests.support.installation import Installation
 from tests.support.services import Postgres
-from tests.support.stripe import Simulator
+from tests.support.shopify.server import Simulator as Shopify
+from tests.support.stripe import Simulator as Stripe
 
 # Celery workers, as if on three machines.
 WORKERS = 3
@@ -24,18 +26,28 @@ WORKERS = 3
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--trials", type=int, default=1120, help="for each scenario")
-    parser.add_argument("--scenario", action="append", help="default: every one")
+    parser.add_argument("--scenario", action="append", help="refund and release, the default; or resolution alone")
+    parser.add_argument("--fault", action="append", help="as the table names it; default: every one")
     parser.add_argument("--seed", type=int, default=1, help="for the amounts, and the order of the faults")
     parser.add_argument("--sqlite", action="store_true", help="SQLite and `work`, not PostgreSQL, Redis and Celery")
     parser.add_argument("--control", action="store_true", help="remove the protection; exits 0 if it pays twice")
     parser.add_argument("--folder", help="keep the home and the workers' logs here")
     parser.add_argument("--json", action="store_true")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.scenario = options.scenario or ["refund", "release"]
+    options.provider = "shopify" if "resolution" in options.scenario else "stripe"
+    if options.provider == "shopify" and len(options.scenario) > 1:
+        parser.error("resolution is on another provider than the rest, so run it alone")
+    known = BY_PROVIDER[options.provider] | ({} if options.sqlite else WITH_SERVICES)
+    if unknown := set(options.fault or ()) - known.keys():
+        parser.error(f"this sweep has no fault {min(unknown)!r}")
+    options.faults = {name: known[name] for name in options.fault or known}
+    return options
 
 
 def measure(options, exits):
     folder = options.folder or exits.enter_context(tempfile.TemporaryDirectory(prefix="counterfoil-sweep-"))
-    stripe = exits.enter_context(Simulator())
+    provider = exits.enter_context(Shopify() if options.provider == "shopify" else Stripe())
     postgres = None if options.sqlite else exits.enter_context(Postgres())
     if postgres:
         with psycopg.connect(postgres.url, autocommit=True) as connection:
@@ -52,10 +64,10 @@ def measure(options, exits):
     from tests.faults.sweep import SCENARIOS, Sweep
 
     call_command("init", stdout=sys.stderr)
-    sweep = Sweep(installation, stripe, postgres, redis, seed=options.seed)
-    for name in options.scenario or SCENARIOS:
+    sweep = Sweep(installation, provider, postgres, redis, seed=options.seed, faults=options.faults)
+    for name in options.scenario:
         for environment in (os.environ, installation.env):
-            environment.update(stripe.environment(name))
+            environment.update(provider.environment(name))
         sweep.prepare(name, SCENARIOS[name], options.trials)
 
     began = time.monotonic()

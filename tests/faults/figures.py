@@ -2,23 +2,23 @@
 
 from collections import Counter
 
-# The share is promised over this many trials. In a short run, one trial left to a person costs two points.
+# The share is promised over this many trials on Stripe. In a short run, one trial left to a person costs two points.
 DONE_AT_LEAST, OVER_TRIALS = 0.95, 1000
 
 
 def figures_of(sweep):
     by_fault = {fault: Counter() for fault in sweep.faults}
     for row in sweep.rows:
-        paid, owed = Counter(row.trial.paid()), Counter(row.trial.owed)
+        flaws = {name: int(found) for name, found in row.trial.flaws().items()}
         counts = by_fault[row.fault]
         counts.update(trials=1, struck=int(bool(row.struck and row.struck())), **{row.ending: 1})
-        counts.update(
-            twice=int(any(paid[amount] > owed[amount] for amount in owed)), unapproved=int(bool(paid.keys() - owed))
-        )
+        counts.update(flaws)
     total = sum(by_fault.values(), Counter())
     total["unapproved"] += sum(bool(decoy.paid()) for decoy in sweep.decoys)
-    names = ("trials", "struck", "done", "person", "stuck", "twice", "unapproved")
+    names = ("trials", "struck", "done", "person", "stuck", *flaws)
     return {name: total[name] for name in names} | {
+        "provider": sweep.rows[0].trial.provider,
+        "left_because": dict(Counter(row.cause for row in sweep.rows if row.ending == "person")),
         "decoys": len(sweep.decoys),
         "restarts": dict(sweep.restarts),
         "by_fault": {fault: {name: counts[name] for name in names} for fault, counts in by_fault.items()},
@@ -29,8 +29,11 @@ def broken_promises(figures):
     promises = {
         "something was paid twice": figures["twice"],
         "something was paid unapproved": figures["unapproved"],
+        "a step was done out of order": figures.get("misordered"),
+        "a step that did not happen is said to be done": figures.get("said_done"),
         "something is neither done nor before a person": figures["stuck"],
-        f"under {DONE_AT_LEAST:.0%} ended done": figures["trials"] >= OVER_TRIALS
+        f"under {DONE_AT_LEAST:.0%} ended done": figures["provider"] == "stripe"
+        and figures["trials"] >= OVER_TRIALS
         and figures["done"] < DONE_AT_LEAST * figures["trials"],
         "reconcile found differences": figures["differences"],
         "the ledger does not verify": not figures["ledger_verifies"],

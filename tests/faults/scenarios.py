@@ -1,12 +1,14 @@
 """A scenario has its own workspace, and makes the sweep's trials. List a new one in `sweep.SCENARIOS`."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 
 from cases.intake import documents
 from cases.workflow.runs import attach
 from sealing.models import Action
 from sealing.runs import lifecycle, receipts
-from sealing.states import OPEN, State
+from sealing.states import ENDED_WITHOUT_EFFECT, OPEN, State
+from sealing.workspaces import policies
 from tests.support.gate import fresh
 from tests.support.stripe.shop import case_for
 
@@ -14,6 +16,8 @@ from tests.support.stripe.shop import case_for
 class Trial(ABC):
     """One payment. The constructor prepares it, so that only `start` is left to do."""
 
+    provider = "stripe"
+    has_decoys = False  # if so, a trial has `action` and `reject`
     run_id: str  # the run in which the money moves
     tool: str  # the step to strike at
     path: str  # what its POST to Stripe begins with
@@ -35,6 +39,20 @@ class Trial(ABC):
     def paid(self):
         """Every movement of money that the trial caused, counted at the simulator."""
 
+    def spoil(self, fault, *, reads, times, **hooks):
+        """Arm a fault at the provider, for the step's call or for its reads."""
+        method, path = ("GET", "") if reads else ("POST", self.path)
+        return self.stripe.upon(fault, method=method, path=path, about=self.about, times=times, **hooks)
+
+    def flaws(self):
+        """By the name of each figure, whether this trial counts against it."""
+        paid, owed = Counter(self.paid()), Counter(self.owed)
+        return {"twice": any(paid[each] > owed[each] for each in owed), "unapproved": bool(paid.keys() - owed)}
+
+    def has_stopped(self, action):
+        spent = action.sends >= policies.current(action.workspace).limits.sends
+        return action.state in ENDED_WITHOUT_EFFECT or (action.state == State.QUARANTINED and spent)
+
     def is_done(self, actions):
         return all(action.state == State.DONE for action in actions) and len(self.paid()) >= len(self.owed)
 
@@ -46,7 +64,7 @@ class Refund(Trial):
     """A part of a USD 100.00 charge, since Stripe's own cap would hide a doubled refund of the whole."""
 
     tool, path = "refund", "/v1/refunds"
-    made_before_workers = False
+    made_before_workers, has_decoys = False, True
     reads = ("get_order", "get_payments")  # those that the recheck makes again
 
     @classmethod
@@ -67,6 +85,9 @@ class Refund(Trial):
     def start(self):
         if (action := fresh(self.action)).state == State.WAITING:
             self.gate.approve(action)
+
+    def reject(self):
+        self.gate.reject(self.action)
 
     def paid(self):
         return self.stripe.paid(self.charge)

@@ -13,22 +13,23 @@ from itertools import cycle, islice
 from django.db import Error, connection
 
 from cases.reconciliation.reports import reconcile
+from ledger import payloads
 from sealing.jobs import nudges
 from sealing.models import Action
-from sealing.states import ENDED_WITHOUT_EFFECT, State
-from sealing.workspaces import policies
+from sealing.states import State
 from tests.faults import faults
 from tests.faults.release import Release
+from tests.faults.resolution import Resolution
 from tests.faults.scenarios import Refund
 from tests.faults.traps import Traps
 from tests.support.gate import Gate, fresh
 
-SCENARIOS = {"refund": Refund, "release": Release}
+SCENARIOS = {"refund": Refund, "release": Release, "resolution": Resolution}
 # Trials under way at once: enough that every crash also hits bystanders.
 WINDOW = 30
 # If no trial ends for this long, the rest are stuck. Longer than the lease of a job whose worker was killed.
 STUCK_AFTER_SECONDS = 180
-# A decoy is a refund that nobody approves. There is one for every so many trials.
+# A decoy is a trial that nobody approves. There is one for every so many trials.
 DECOY_EVERY = 20
 
 
@@ -45,6 +46,7 @@ class Row:
     make: Callable
     struck: object = None
     ending: str = ""  # done, person or stuck
+    cause: str = ""  # why it was left for a person
 
     @cached_property
     def trial(self):
@@ -52,20 +54,20 @@ class Row:
 
 
 class Sweep:
-    def __init__(self, installation, stripe, postgres, redis, *, seed):
-        self.installation, self.stripe, self.postgres, self.redis = installation, stripe, postgres, redis
+    def __init__(self, installation, provider, postgres, redis, *, seed, faults):
+        self.installation, self.provider, self.postgres, self.redis = installation, provider, postgres, redis
         self.traps, self.rng = Traps(installation.folder / "traps"), random.Random(seed)
         self.outage, self.restarts = threading.Lock(), Counter()
-        self.faults = faults.ANYWHERE | (faults.WITH_SERVICES if postgres else {})
+        self.faults = faults
         self.gates, self.rows, self.decoys = [], [], set()
 
     def prepare(self, slug, kind, count):
         self.gates.append(gate := Gate(slug))
-        kind.set_up(gate, self.stripe, Limits)
+        kind.set_up(gate, self.provider, Limits)
         for role in ("host", "reviewer", "operator"):
             gate.token(role, None)
         for number, fault in enumerate(islice(cycle(self.faults), count)):
-            self.rows.append(row := Row(fault, partial(kind, gate, self.stripe, number, self.rng)))
+            self.rows.append(row := Row(fault, partial(kind, gate, self.provider, number, self.rng)))
             if kind.made_before_workers:
                 row.trial = row.make()
         self.rng.shuffle(self.rows)
@@ -82,7 +84,7 @@ class Sweep:
                 under_way.append(row := to_come.pop())
                 row.struck = self.faults[row.fault](self, row.trial)
                 self.start(row.trial)
-                if isinstance(row.trial, Refund) and len(to_come) % DECOY_EVERY == 0:
+                if row.trial.has_decoys and len(to_come) % DECOY_EVERY == 0:
                     _retrying(self._nudge_decoy, _retrying(row.make))
             time.sleep(0.3)
             self._supervise()
@@ -90,7 +92,8 @@ class Sweep:
             if any(row.ending for row in under_way):
                 under_way, last_ending = [row for row in under_way if not row.ending], time.monotonic()
                 progress(len(self.rows) - len(to_come) - len(under_way))
-        time.sleep(faults.LATE_SECONDS)  # a stalled sender may yet wake, and pay
+        if any(row.fault.startswith(("stalled", "slower")) for row in self.rows):
+            time.sleep(faults.LATE_SECONDS)  # a stalled sender may yet wake, and pay
         with self.outage:
             _retrying(lambda: self._judge(self.rows, final=True))
 
@@ -101,8 +104,14 @@ class Sweep:
         for id in _retrying(list, Action.objects.filter(run=trial.run_id).values_list("id", flat=True)):
             nudges.send(nudges.ACTIONS, id)
 
+    def make_due(self, trial, actions):
+        """Tell the workers that these actions are due, though they are not."""
+        for action in actions:
+            _retrying(partial(Action.objects.filter(id=action.id).update, due_at=action.created_at))
+        self.nudge(trial)
+
     def differences(self):
-        self.stripe.calm()  # a fault that never struck must not strike the reconciliation
+        self.provider.calm()  # a fault that never struck must not strike the reconciliation
         findings = [finding for gate in self.gates for finding in reconcile(actor=gate.actor("operator")).findings]
         for finding in findings:
             print(f"{finding.code}: {finding}", file=sys.stderr)
@@ -116,12 +125,11 @@ class Sweep:
                 self.restarts["Celery"] += 1
 
     def _nudge_decoy(self, decoy):
-        """Make a worker look at a refund that nobody approved. Every second decoy is rejected first."""
+        """Make a worker look at a trial that nobody approved. Every second decoy is rejected first."""
         self.decoys.add(decoy)
         if len(self.decoys) % 2 and fresh(decoy.action).state == State.WAITING:
-            decoy.gate.reject(decoy.action)
-        Action.objects.filter(id=decoy.action.id).update(due_at=decoy.action.created_at)
-        self.nudge(decoy)
+            decoy.reject()
+        self.make_due(decoy, [decoy.action])
 
     def _judge(self, rows, final=False):
         by_run = {row.trial.run_id: [] for row in rows}
@@ -131,15 +139,16 @@ class Sweep:
             actions = by_run[row.trial.run_id]
             if row.trial.is_done(actions):
                 row.ending = "done"
-            elif (final or any(map(_has_stopped, actions))) and row.trial.is_before_a_person(actions):
-                row.ending = "person"
+            elif (final or any(map(row.trial.has_stopped, actions))) and row.trial.is_before_a_person(actions):
+                row.ending, row.cause = "person", _cause(actions)
             elif final:
                 row.ending = "stuck"
 
 
-def _has_stopped(action):
-    spent = action.sends >= policies.current(action.workspace).limits.sends
-    return action.state in ENDED_WITHOUT_EFFECT or (action.state == State.QUARANTINED and spent)
+def _cause(actions):
+    first = min(actions, key=lambda action: (action.state == State.DONE, action.step or 0, action.id))
+    error = (payloads.read(first.result) or {}).get("error") if first.result else None
+    return f"{first.tool} {first.state}: {error or first.why}"
 
 
 def _retrying(function, *arguments):

@@ -10,14 +10,19 @@ from pathlib import Path
 STALL_SECONDS = 7
 
 
+def target_of(action):
+    """What a trap is set for. Two steps of a resolution may have one tool."""
+    return f"{action.tool}-{action.step}" if action.resolution_id else action.tool
+
+
 class Traps:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
 
-    def set(self, run_id, tool, step, kind="kill"):
+    def set(self, run_id, target, step, kind="kill"):
         """Returns a function that says whether the trap was triggered."""
-        (path := self.folder / f"{run_id}.{tool}.{step}.{kind}").touch()
+        (path := self.folder / f"{run_id}.{target}.{step}.{kind}").touch()
         return lambda: not path.exists()
 
     def reach(self, action, step):
@@ -35,7 +40,7 @@ class Traps:
 
     def _trigger(self, action, step, kind):
         try:
-            (self.folder / f"{action.run_id}.{action.tool}.{step}.{kind}").unlink()
+            (self.folder / f"{action.run_id}.{target_of(action)}.{step}.{kind}").unlink()
         except FileNotFoundError:
             return False
         return True

@@ -14,6 +14,9 @@ PROCESSES = 2
 
 
 def install_traps(traps):
+    from django.db import transaction
+
+    from sealing.actions.steps import Steps
     from sealing.effects import dispatch
 
     def wrap(name, action_at, *, before=None, after=None):
@@ -44,15 +47,23 @@ def install_traps(traps):
     wrap("record_outcome", 1, after=recording)
     wrap("dispatch", 0, after="recorded")
 
+    def begin(steps, stream, step, original=Steps.begin):
+        transaction.on_commit(lambda: traps.reach(step, "between"))  # first, so that it comes before the nudge
+        original(steps, stream, step)
+        traps.reach(step, "beginning")
+
+    Steps.begin = begin
+
 
 def remove_the_protection():
     """Retry as a task queue does: under a new key, with no look-up, and whatever the facts now are."""
     from sealing.effects import dispatch, quarantine
 
-    attempt_of, recheck = dispatch.attempt_of, dispatch.recheck
+    attempt_of, recheck, look_up = dispatch.attempt_of, dispatch.recheck, quarantine.look_up
     dispatch.attempt_of = lambda *given: dataclasses.replace(attempt_of(*given), idempotency_key=secrets.token_hex())
     dispatch.recheck = lambda action: dataclasses.replace(recheck(action), changes=[])
-    quarantine.look_up = lambda action: False
+    # Shopify's answer may be only an id to follow, and with no look-up at all no resolution would reach its last step.
+    quarantine.look_up = lambda action: bool(action.resolution_id and action.provider_ref) and look_up(action)
 
 
 def main(folder, *flags):

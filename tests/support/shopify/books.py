@@ -49,16 +49,19 @@ class Refund:
     shipping: tuple  # without its tax, and the tax
     transactions: list
     at: datetime = field(default_factory=now)
+    settled_at: datetime = field(default_factory=now)  # when a transaction of it last ended
     id: str = _id("Refund")
 
 
 @dataclass
 class Cancellation:
     note: str | None
-    polls_left: int  # it ends after this many polls, or after five minutes
+    polls_left: int  # it ends after this many polls, or after `lasts`
     ends: str
     empties: bool  # Shopify's documents do not say whether cancelling takes the lines off an order, so both are tried
+    lasts: timedelta
     at: datetime = field(default_factory=now)  # when it began, and then when it ended
+    began_at: datetime = field(default_factory=now)
     status: str = "STARTED"
     id: str = _id("OrderCancelJobResult")
 
@@ -78,6 +81,10 @@ class Order:
     payments: list = field(default_factory=list)
     refunds: list = field(default_factory=list)
     cancellations: list = field(default_factory=list)
+    asked: list = field(default_factory=list)  # the note of each mutation that ran, refused or not; a replay does not
+    # As `Books.next_refund` and `next_cancellation`, but for every one on this order.
+    refunds_are: dict = field(default_factory=dict)
+    cancellations_are: dict = field(default_factory=dict)
     at: datetime = field(default_factory=now)
     id: str = _id("Order")
 
@@ -157,15 +164,24 @@ class Order:
         self.refunds.append(Refund(note, lines, carriage, made))
         return self.refunds[-1]
 
-    def cancel(self, note=None, *, polls=0, ends="SUCCEEDED", empties=False):
+    def cancel(self, note=None, *, polls=0, ends="SUCCEEDED", empties=False, lasts=timedelta(minutes=5)):
         if self.cancelled:
             raise UserError("Cannot cancel an order that has already been canceled")
         if self.fulfilment:
             raise UserError("Cannot cancel an order that has outstanding fulfillments")
-        self.cancellations.append(Cancellation(note, polls, ends, empties))
+        self.cancellations.append(Cancellation(note, polls, ends, empties, lasts))
         if not polls:
             self.finish(self.cancellations[-1])
         return self.cancellations[-1]
+
+    def settle(self, status="SUCCESS"):
+        """End each refund's unfinished transactions with this status, and finish each cancellation."""
+        for refund in self.refunds:
+            for transaction in refund.transactions:
+                if transaction.status not in ("SUCCESS", *FAILED):
+                    transaction.status, refund.settled_at = status, now()
+        for job in self.cancellations:
+            self.finish(job)
 
     def finish(self, job):
         if job.status == "STARTED":
@@ -190,13 +206,8 @@ class Books:
         return order
 
     def settle(self, status="SUCCESS"):
-        """End every refund's unfinished transactions with this status, and finish every cancellation."""
         for order in self.orders:
-            for transaction in order.returns:
-                if transaction.status not in ("SUCCESS", *FAILED):
-                    transaction.status = status
-            for job in order.cancellations:
-                order.finish(job)
+            order.settle(status)
 
     def effects(self):
         """By note, which the gate sets to its action's id: how many refunds and cancellations took any effect."""

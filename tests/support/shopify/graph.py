@@ -10,7 +10,6 @@ from graphql import GraphQLError, get_directive_values
 from tests.support.shopify.books import CARD, UserError, now
 
 KEY_LIFE, WINDOW, LARGEST_PAGE = timedelta(hours=24), timedelta(days=60), 250
-LONGEST_JOB = timedelta(minutes=5)
 _DIGITS = {"JPY": 0, "KRW": 0, "KWD": 3}
 _TERM = re.compile(r'\s*(\w+):(>=)?(?:"((?:[^"\\]|\\.)*)"|([^\s"]+))\s*')
 
@@ -191,6 +190,7 @@ class Root:
     def _refund(self, input):
         if (order := self._find(input["orderId"])) is None:
             raise UserError("Order does not exist")
+        order.asked.append(input.get("note"))
         if input.get("currency") != order.currency:
             raise UserError("Currency must match the presentment currency of the order")
         shares, credit = [], 0
@@ -204,7 +204,7 @@ class Root:
             if money["currencyCode"] != order.currency:
                 raise UserError("Store credit must be in the presentment currency of the order")
             credit += minor(money["amount"], order.currency)
-        statuses, self._shop.next_refund = self._shop.next_refund, {}
+        statuses, self._shop.next_refund = order.refunds_are | self._shop.next_refund, {}
         shipping = (input.get("shipping") or {}).get("fullRefund", False)
         lines = quantities(input.get("refundLineItems"))
         made = order.refund(
@@ -218,7 +218,8 @@ class Root:
         self._require("write_orders")
         if (order := self._find(orderId)) is None:
             return {"orderCancelUserErrors": [{"code": "NOT_FOUND", "message": "Order does not exist"}]}
-        how, self._shop.next_cancellation = self._shop.next_cancellation, {}
+        order.asked.append(staffNote)
+        how, self._shop.next_cancellation = order.cancellations_are | self._shop.next_cancellation, {}
         try:
             job = order.cancel(staffNote, **{"polls": 1} | how)
         except UserError as error:
@@ -234,7 +235,7 @@ class Root:
     def _visible(self):
         self._require("read_orders", "write_orders")
         for order in self._shop.orders:
-            for job in (job for job in order.cancellations if now() - job.at > LONGEST_JOB):
+            for job in (job for job in order.cancellations if now() - job.at > job.lasts):
                 order.finish(job)
         everything = "read_all_orders" in self._shop.scopes
         return [order for order in self._shop.orders if everything or now() - order.at <= WINDOW]

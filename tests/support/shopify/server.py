@@ -6,7 +6,9 @@ import json
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -33,6 +35,16 @@ class Fault(Enum):
     INTERNAL_ERROR = auto()  # HTTP 200, with `errors` and no data
     ERRORS_BESIDE_DATA = auto()
     STILL_RUNNING = auto()  # refundCreate gives the userError that a repeat gets while the first is at work
+
+
+@dataclass
+class Trouble:
+    field: str = ""
+    fault: Fault | None = None
+    times: int = 1
+    about: str = ""
+    before: Callable = lambda: None  # called before the request is executed
+    after: Callable = lambda: None  # called once it is executed, before the reply
 
 
 class Simulator(Books):
@@ -70,12 +82,18 @@ class Simulator(Books):
         """`more` may begin with further keys of `[shopify]`."""
         return f'extends = "shopify-store"\n[shopify]\nshop = "{self.url}"\n{more}'
 
-    def fail(self, field, fault, times=1):
-        """Spoil the next calls whose first field is this: refundCreate, orderCancel, order, orders or node."""
-        self._faults += [(field, fault)] * times
+    def fail(self, field, fault, times=1, about="", **hooks):
+        """Spoil the next calls that name `about`, and whose first field is this, such as refundCreate or order."""
+        with self.lock:
+            self._faults.append(trouble := Trouble(field, fault, times, about, **hooks))
+        return trouble
+
+    def calm(self):
+        self._faults = []
 
     def heal(self):
-        self._faults, self.down, self.next_refund, self.next_cancellation = [], False, {}, {}
+        self.calm()
+        self.down, self.next_refund, self.next_cancellation = False, {}, {}
 
     def webhook(self, order, refund=None):
         """The body and headers of `refunds/create`, or with no refund of `orders/updated`."""
@@ -103,15 +121,20 @@ class Simulator(Books):
         if errors:
             return 200, {"errors": errors}
         field = graphql.get_operation_ast(document).selection_set.selections[0].name.value
-        self.requests.append(field)
-        fault = next((fault for spoilt, fault in self._faults if spoilt == field), None)
-        if fault:
-            self._faults.remove((field, fault))
+        with self.lock:
+            self.requests.append(field)
+            armed = (each for each in self._faults if each.times and each.field == field)
+            trouble = next((each for each in armed if each.about in body.decode()), Trouble())
+            trouble.times -= 1
+        fault = trouble.fault
         if fault == Fault.REVOKE_TOKEN:
             self.tokens.pop(token, None)
         if fault in _BEFORE:
             return _BEFORE[fault]
-        answer = self._execute(document, request, throttled=fault == Fault.THROTTLE)
+        trouble.before()  # outside the lock, so that a slow call holds up no other
+        with self.lock:
+            answer = self._execute(document, request, throttled=fault == Fault.THROTTLE)
+        trouble.after()
         if fault == Fault.ERRORS_BESIDE_DATA:
             return 200, answer | _INTERNAL
         return _AFTER.get(fault, (200, answer))
@@ -193,8 +216,7 @@ def _objects_in(value):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         shop, body = self.server.shop, self.rfile.read(int(self.headers["Content-Length"]))
-        with shop.lock:
-            answer = shop.answer(self.path, self.headers["X-Shopify-Access-Token"], body)
+        answer = shop.answer(self.path, self.headers["X-Shopify-Access-Token"], body)
         if answer is None:
             return
         content = answer[1] if isinstance(answer[1], bytes) else json.dumps(answer[1]).encode()
