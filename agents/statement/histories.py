@@ -34,7 +34,16 @@ def _others(run: Run) -> list[Run]:
         return []
     own = _whose(run)
     for_the_case = not own and run.root.host_id is not None  # its host names nobody, so its customer is the case's
-    return [other for other in others if for_the_case or _whose(other).items() <= own.items()]
+    theirs = [other for other in others if for_the_case or _whose(other).items() <= own.items()]
+    roots = Run.objects.filter(id__in=case.roots()).order_by("id")
+    requesters = {root.id: who["requester"] for root in roots if "requester" in (who := _whose(root))}
+
+    def requester_of(each: Run) -> Json:
+        """A run that names none is for whoever had the ticket when it opened, or else for the first to have it."""
+        earlier = [who for id, who in requesters.items() if id <= each.root_id]
+        return earlier[-1] if earlier else next(iter(requesters.values()), None)
+
+    return [other for other in theirs if requester_of(other) == requester_of(run)]
 
 
 def _whose(run: Run) -> dict[str, Json]:

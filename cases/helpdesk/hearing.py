@@ -99,7 +99,7 @@ class _Hearing:
     def _case_for(self, subject: dict[str, Json]) -> Case:
         """Keeps what a host has posted to the case, but no customer that the helpdesk has not vouched for."""
         facts = dict((payloads.read(self.case.facts) if self.case else None) or {"case_id": self.case_id})
-        if "email" not in subject:  # a run with no customer would take its case's
+        if "email" not in subject:  # a host's run that names nobody would take its case's
             facts.pop("customer", None)
         elif not is_same(as_customer({"email": self.email}), as_customer(facts.get("customer"))):
             facts["customer"] = {"email": self.email}

@@ -10,6 +10,7 @@ from typing import Literal
 
 from agents.replies import advisers
 from agents.replies.values import NextStep
+from agents.statement.histories import as_told
 from cases.helpdesk.settings import POST, READ, UNPOSTED
 from cases.models import Case
 from ledger import streams
@@ -18,7 +19,6 @@ from sealing.checks.values import RunHistory, Value
 from sealing.models import Action, Run
 from sealing.policy import Policy
 from sealing.runs import lifecycle
-from sealing.runs.history import history_of
 from sealing.states import RunState, State
 from sealing.workspaces.actors import GATE, gate
 
@@ -124,7 +124,7 @@ def is_true(content: Content, policy: Policy) -> bool:
     if content.kind == "note":
         return content.about in waiting_in(Case.objects.get(id=content.case))
     run = Run.objects.select_related("workspace").get(id=content.about)
-    history = history_of(run)
+    history = as_told(policy, run)
     if not content.checked_on or streams.is_erased(run.id):
         return False
     if content.checked_on == grounds(run, history):

@@ -24,7 +24,6 @@ from sealing.models import Run
 from sealing.policy import Policy
 from sealing.refusals import Conflict, Malformed
 from sealing.runs import lifecycle
-from sealing.runs.history import history_of
 from sealing.states import State
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
@@ -42,7 +41,7 @@ def queue_reply(helpdesk: Helpdesk, case: Case, run: Run, text: str, *, actor: A
     if not texts.fits(helpdesk, text) or not fits_an_input(policy, text):
         limit = min(helpdesk.max_bytes, policy.limits.input_bytes - _ROOM_BYTES)
         raise Malformed(f"text: a reply to a ticket may have about {limit:,} bytes.", "too_large")
-    history, heard = history_of(run), comments_heard(run)
+    history, heard = as_told(policy, run), comments_heard(run)
     draft = drafts.submit(run=run, text=text, actor=actor, language=language or _language(case, run))
     if draft.next == NextStep.PROCEED:
         backed = (it for claim in draft.claims for it in claim.findings if it.verdict == ClaimVerdict.BACKED)
@@ -55,9 +54,9 @@ def queue_reply(helpdesk: Helpdesk, case: Case, run: Run, text: str, *, actor: A
 
 def queue_statement(helpdesk: Helpdesk, case: Case, run: Run, earlier: list[Post]) -> datetime | None:
     """If the run has an outcome that the customer has not been told. Returns when to ask again, if it is too soon."""
-    policy, history = policies.current(run.workspace), history_of(run)
-    outcomes = _outcomes(policy, as_told(policy, run))
-    underway = any(action.state in (State.PERMITTED, State.DISPATCHING) for action in history.actions)
+    policy = policies.current(run.workspace)
+    outcomes = _outcomes(policy, history := as_told(policy, run))
+    underway = run.actions.filter(state__in=(State.PERMITTED, State.DISPATCHING)).exists()
     if underway or outcomes.items() <= _told(earlier).items() or streams.is_erased(run.id):
         return None
     # The agent's own reply gets this long to come first.
@@ -72,7 +71,7 @@ def queue_statement(helpdesk: Helpdesk, case: Case, run: Run, earlier: list[Post
     with streams.writing(case.id):
         # A reply may have been queued during the check, or an action may have moved.
         now = posts.of_case(case.id)
-        if checked_on != posts.grounds(run, history_of(run)) or outcomes.items() <= _told(now).items():
+        if checked_on != posts.grounds(run, as_told(policy, run)) or outcomes.items() <= _told(now).items():
             return timezone.now()
         key = f"statement {len(now)}"
         _add(case, run, "statement", text, checked_on=checked_on if passed else "", key=key, tells=outcomes)

@@ -80,8 +80,7 @@ class CustomersOrders:
     @cached_property
     def customer(self) -> Customer:
         """Only the host's word counts, so a child run has its root's customer."""
-        subject = opening_of(self.root).subject
-        if customer := customers.named_by(subject) or customers.as_customer(self.case.get("customer")):
+        if customer := customers.of_run(opening_of(self.root).subject, self.case):
             return customer
         raise Unavailable("the run has no customer: the host names one in its subject or its case")
 

@@ -28,6 +28,13 @@ def named_by(subject: dict[str, Json]) -> Customer:
     return named | as_customer(subject.get("customer"))
 
 
+def of_run(subject: dict[str, Json], facts: dict[str, Json]) -> Customer:
+    """The case's customer stands in only if the subject is about nobody. A bare `requester` is an unproven sender."""
+    if any(subject.get(key) is not None for key in ("customer", "customer_id", "email", "requester")):
+        return named_by(subject)
+    return as_customer(facts.get("customer"))
+
+
 def is_same(one: Customer, other: Customer) -> bool:
     """Two ids decide it. Only without them does the address."""
     if "id" in one and "id" in other:

@@ -14,7 +14,7 @@ CASE, PAYMENT, ORDERS = "case", "payment", "orders"
 
 def at_hand(policy: Policy, subject: dict[str, Json], facts: dict[str, Json] | None) -> frozenset[str]:
     """`facts` are those of the run's case, if it has one."""
-    customer = customers.named_by(subject) or customers.as_customer((facts or {}).get("customer"))
+    customer = customers.of_run(subject, facts or {})
     has = {
         CASE: facts is not None,
         PAYMENT: facts is not None and _may_have_a_payment(policy, facts),
