@@ -46,12 +46,16 @@ def recheck(action: Action) -> Rechecked:
         return Rechecked(record, digest, [], [])
     policy, sealed = policies.by_digest(digest), sealed_history(events, record)
     fresh = {each.id: _read_again(action, policy, each) for each in sealed.receipts if each.id in record.checks.reread}
-    history = _as_it_stands(policy, sealed, fresh)
+    history, as_read = _as_it_stands(policy, sealed, fresh)
     # What the agent said and cited was judged against what it saw, and is not judged again.
     proposal = record.proposal.model_copy(update={"rationale": "", "evidence": ()})
     checks = judge(policy=policy, history=history, proposal=proposal, now=timezone.now())
     tool = tool_for(policies.by_digest(record.policy.digest), record.tool)
     changes = [change for change in _changes(action, record, checks) if not tool.overlooks(change)]
+    if not changes and as_read != history:
+        # A declared change need not have happened, but no rule may rest on one that has not.
+        reasons = judge(policy=policy, history=as_read, proposal=proposal, now=timezone.now()).reasons
+        changes = list(unapproved(action, record, reasons))
     return Rechecked(record, digest, list(fresh.values()), changes)
 
 
@@ -62,8 +66,11 @@ def sealed_history(events: RunEvents, record: Record) -> RunHistory:
     return events.history(record.events).model_copy(update=sealed | steps)
 
 
-def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt]) -> RunHistory:
-    """The sealed history with fresh reads. They show the earlier steps that are done; `judge` foresees the rest."""
+def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt]) -> tuple[RunHistory, RunHistory]:
+    """The sealed history with fresh reads. They show the earlier steps that are done; `judge` foresees the rest.
+
+    In the first, a declared change that did not happen reads as if it had. The second has the reads as they are.
+    """
     states = dict(Action.objects.filter(id__in=[step.id for step in sealed.earlier_steps]).values_list("id", "state"))
     if any(state not in (*UNDISPATCHED, State.DONE) for state in states.values()):
         raise Conflict("wrong_state", "Nobody can tell yet what an earlier step has changed.")
@@ -77,8 +84,12 @@ def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt])
         step.model_copy(update={"shown_by": (*step.shown_by, *served)}) if step in done else step
         for step in sealed.earlier_steps
     )
-    receipts = tuple((fresh | served).get(old.id, old) for old in sealed.receipts)
-    return sealed.model_copy(update={"receipts": receipts, "earlier_steps": steps})
+
+    def with_reads(reads: dict[str, Receipt]) -> RunHistory:
+        receipts = tuple(reads.get(old.id, old) for old in sealed.receipts)
+        return sealed.model_copy(update={"receipts": receipts, "earlier_steps": steps})
+
+    return with_reads(fresh | served), with_reads(fresh)
 
 
 def void_if_changed(action: Action) -> None:

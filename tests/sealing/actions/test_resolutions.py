@@ -75,6 +75,13 @@ def test_a_step_is_judged_on_the_record_as_earlier_steps_will_leave_it(shop):
     assert shop.propose(cancel(), refund(1))["state"] == "waiting"
 
 
+def test_a_step_that_rests_on_a_change_is_void_if_the_record_does_not_show_it(shop):
+    shop.load(rules='forbid (principal, action == Action::"refund", resource) when '
+              '{ context.evidence.order.status != "cancelled" };')  # fmt: skip
+    resolution = shop.settled(shop.approve(shop.propose(cancel(), refund(4000))))
+    assert (states(resolution), shop.sent()) == (("stopped", ["done", "void"]), [None])
+
+
 def test_two_refunds_share_a_fence_and_a_balance_that_the_first_moves(shop):
     shop.upstream.answers["/refund"] = lambda _: shop.set("A", refunded=sum(shop.sent())) or (200, {"id": "r"})
     assert reasons(shop.propose(refund(6000), refund(4001)))[1] >= {"above_record"}
