@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar, cast
 
@@ -46,6 +47,7 @@ class OrderTool(remedies.ChangesOrders, StoreTool):
         super().__init__(name, policy)
         self.sender = Sender(self.does, name, policy)
         self.timeout, self.resend_within = self.sender.timeout, self.sender.resend_within
+        self.is_reconciled = bool(self.sender.shop or (self.sender.refunder and not self.sender.http))
 
     def check_rule(self) -> None:
         if self.rule.risk != "irreversible":
@@ -253,16 +255,30 @@ class CancelOrder(OrderTool):
 
     def _money_kept(self, guard: Guard) -> Iterator[Reason]:
         balance = Balance(guard.order)
-        for step in guard.history.later_steps:
-            gives = remedies.gives_money(self.policy, step.tool)
-            if gives and remedies.is_named(guard.order, gives.order_named(step.input)):
-                return
-        if balance.left_minor:
+        later = self._given_later(guard, balance)
+        if later and later >= balance.price(+Counter(balance.units_left()), shipping=True).amount_minor:
+            return
+        if kept := balance.left_minor - later:
             lines = [{"id": id, "quantity": left} for id, left in balance.units_left().items() if left]
             rest = {"order_id": guard.order["id"], "lines": lines, "shipping": balance.shipping_left().amount_minor > 0}
-            detail = f"Cancelling refunds nothing, and {guard.money(balance.left_minor)} of this order is paid."
+            detail = f"Cancelling refunds nothing, and {guard.money(kept)} of this order would stay paid."
             mend = f"Propose it in one resolution, followed by {call_to(self.policy, 'shop.refund', rest)}."
             yield hold("cancelled_unrefunded", f"{detail} {mend}")
+
+    def _given_later(self, guard: Guard, balance: Balance) -> int:
+        """How much of the order's money the later steps ask to give back."""
+        units, shipping, amount = Counter[str](), False, 0
+        for step in guard.history.later_steps:
+            gives = remedies.gives_money(self.policy, step.tool)
+            if not (gives and remedies.is_named(guard.order, gives.order_named(step.input))):
+                continue
+            if not isinstance(gives, Remedy):
+                amount += given["amount_minor"] if (given := gives.given_by(step.input)) else 0
+                continue
+            with suppress(CannotBind):  # that step is refused in its turn
+                quantities, with_shipping = gives._asked(step)
+                units, shipping = units + Counter(quantities), shipping or with_shipping
+        return amount + balance.price(units & Counter(balance.units_left()), shipping=shipping).amount_minor
 
 
 def _in_words(lines: list[LineShare], *, shipping: bool = False) -> str:

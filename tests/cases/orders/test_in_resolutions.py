@@ -34,6 +34,11 @@ def test_broken_mugs_and_a_cancelled_order_take_one_approval(gate):
     assert gate.findings() == []
 
 
+def test_a_cancellation_holds_if_the_later_steps_give_back_only_part_of_the_order(gate):
+    _, (cancellation, _) = propose(gate, CANCEL, ("refund_items", KETTLE[1] | {"lines": []}))
+    assert "45.00" in reason(cancellation, "cancelled_unrefunded").detail
+
+
 def test_each_remedy_on_one_order_is_priced_after_the_steps_before_it(gate):
     ticket = TicketFactory()
     ticket["orders"][0]["refunds"] = [{"shipping_minor": 490, "amount_minor": 490}]
