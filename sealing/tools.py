@@ -86,6 +86,8 @@ class Tool:
         self.name = name
         self.policy = policy
         self.rule = policy.tools[name]
+        # Whether the gate can find its effects again after a restore, by asking a rail.
+        self.is_reconciled = self.rule.builtin is not None
 
     def check_rule(self) -> None:
         """Raise ValueError, naming the place, if the policy asks what this tool cannot do."""

@@ -15,6 +15,8 @@ from sealing.models import Action
 from sealing.money import Money
 from sealing.policy import ToolRule
 from sealing.states import RESERVING, State, Why
+from sealing.tools import tool_for
+from sealing.workspaces import policies
 
 BEYOND_DECISION = "beyond_decision"
 DECLARED_BEFORE = "declared_before"
@@ -44,7 +46,8 @@ def recall(
 
     rivals = [other for other in same_matter if other not in replaced]
     checks = checks.with_new_reasons(related.repeats(tool, rule, checks, rivals))
-    checks = checks.with_new_reasons(restore_holds.doubts(workspace, rule, in_the_backup=action.why == Why.RESTORED))
+    served_by, in_the_backup = tool_for(policies.current(workspace), tool), action.why == Why.RESTORED
+    checks = checks.with_new_reasons(restore_holds.doubts(workspace, served_by, in_the_backup=in_the_backup))
     checks = with_decisions(checks, related, same_matter=same_matter, same_object=same_object, replaced=replaced)
     checks = _with_declared_gaps(checks, related, tool, same_matter=same_matter, same_object=same_object)
     if consequential or checks.reasons or action.resolution_id:

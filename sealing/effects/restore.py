@@ -45,7 +45,7 @@ def ask_the_provider(action: Action, record: Record) -> Iterator[Reason]:
     """Hold an action of a team's own tool that may have been sent in the lost time, unless its seal said so."""
     tool = dispatch.sealed_tool(record)
     told = any((reason.code, reason.about) == (restore_holds.RESTORED, "provider") for reason in record.checks.reasons)
-    if told or not (doubts := restore_holds.doubts(action.workspace, tool.rule, in_the_backup=True)):
+    if told or not (doubts := restore_holds.doubts(action.workspace, tool, in_the_backup=True)):
         return
     sealed_before_restore = Event.objects.filter(subject=action.id, kind=_WARNED, seq__gte=record.events).exists()
     if not (sealed_before_restore or action.workspace.restored):
