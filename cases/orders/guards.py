@@ -59,7 +59,7 @@ class Guard:
     def find(self, name: str) -> ShopOrder:
         """The order as the run last read it."""
         reads = [
-            read
+            remedies.checked(read)
             for read in reversed(self.history.receipts)
             if remedies.reads_orders(self.policy, read.tool) and not read.reported
         ]

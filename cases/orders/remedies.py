@@ -57,7 +57,13 @@ def gives_money(policy: Policy, name: str) -> ChangesOrders | None:
 
 
 def shows_order(policy: Policy, receipt: Receipt) -> bool:
-    return reads_orders(policy, receipt.tool) and receipt.outcome == "ok" and not receipt.reported
+    return reads_orders(policy, receipt.tool) and checked(receipt).outcome == "ok" and not receipt.reported
+
+
+def checked(read: Receipt) -> Receipt:
+    """In a recorded conversation, a read of an order may have any shape. One that is not the gate's is a gap."""
+    is_order = isinstance(read.output, dict) and read.output.keys() >= ShopOrder.__required_keys__
+    return read if is_order or read.outcome != "ok" else read.model_copy(update={"outcome": "malformed"})
 
 
 def after(order: ShopOrder, tool: Tool, input: dict[str, Json], marks: dict[str, Json]) -> ShopOrder:
