@@ -57,6 +57,8 @@ class Row:
     is_reversed: bool
     is_from_provider: bool  # recorded from the provider's books after a restore, under a new id
     successor: str
+    resolution: str | None
+    origin: str | None  # the first resolution of those that have taken each other's place
 
     @property
     def scope(self):
@@ -120,7 +122,7 @@ class Auditor:
     def look(self, rows, providers, now):
         """Check the rules. Called after each step."""
         self._note(rows, now)
-        effects = [effect for provider in providers for effect in provider.effects]
+        effects = {effect.id: effect for provider in providers for effect in provider.effects}.values()
         new = [effect for effect in effects if effect.id not in self.effects]
         self.effects.update((effect.id, effect) for effect in effects if effect not in new)
         for effect in new:
@@ -134,7 +136,7 @@ class Auditor:
 
     def check_endings(self, cases):
         """Called once nothing more can happen without a person."""
-        blocked = {row.ticket for row in self.rows.values() if row.state == "quarantined"}
+        blocked = {row.ticket for row in self.rows.values() if self._is_stuck(row)}
         waiting = {row.ticket for row in self.rows.values() if row.state == "waiting"}
         for row in self.rows.values():
             moving = row.state in ("planned", "permitted", "dispatching", "pending")
@@ -142,7 +144,7 @@ class Auditor:
         for case in cases - blocked:
             rows = [row for row in self.rows.values() if row.ticket == case and row.state != "refused"]
             require(rows, "settled", f"nothing came of {case}")
-            for lost in rows:
+            for lost in (row for row in rows if not row.resolution):  # a resolution is followed up as a whole
                 if lost.state in ("void", "expired", "failed") and lost.why not in ("withdrawn", "overtaken"):
                     followed_up = any(self._follows_up(row, lost) for row in rows)
                     require(followed_up or lost.is_reversed, "settled", f"nobody hears of {lost}")
@@ -150,6 +152,9 @@ class Auditor:
     def check_erasure(self, find):
         for word in self.memory.erased:
             require(not (places := find(word)), "erased", f"{word} is still in {places}")
+
+    def _is_stuck(self, row):
+        return row.state == "quarantined"
 
     def _follows_up(self, row, lost):
         later = self.memory.listed[row.id] >= self.memory.ended[lost.id] and row != lost

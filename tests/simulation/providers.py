@@ -32,6 +32,8 @@ BEHAVIOURS = {
 class Shop:
     """`/voucher` has a status and a look-up, `/reship` and `/note` have neither, and `/credit` deduplicates."""
 
+    order_tools = ()
+
     def __init__(self, upstream):
         self.url, self.effects, self.upcoming = upstream.url, [], []
         self.reached, self.refused = set(), set()
@@ -67,9 +69,11 @@ class Shop:
         if refuses:
             self.refused.add(action)
         if acts and not (tool == "credit" and any(effect.action == action for effect in self.effects)):
-            amount, about = request.body.get("amount_minor"), request.body["ticket"].lower()
-            self.effects.append(Effect(f"shop-{len(self.effects)}", action, tool, about, amount))
+            self.effects.append(self._effect(f"shop-{len(self.effects)}", action, tool, request.body))
         return answer
+
+    def _effect(self, id, action, tool, body):
+        return Effect(id, action, tool, body["ticket"].lower(), body.get("amount_minor"))
 
     def _find(self, request):
         action = parse_qs(urlsplit(request.path).query)["key"][0].removeprefix("counterfoil-")

@@ -32,25 +32,23 @@ from tests.simulation.auditor import (
     PER_WINDOW,
     TWO_PEOPLE_ABOVE,
     WINDOW_HOURS,
-    Auditor,
     Row,
     require,
 )
-from tests.simulation.providers import BEHAVIOURS, Shop
+from tests.simulation.providers import BEHAVIOURS
 from tests.support.gate import Api
 from tests.support.stripe.shop import deliver
 
 PEOPLE = ("ana", "ben", "cy")
 TOOLS = ("refund", "refund_duplicate", "voucher", "credit", "reship")
 AMOUNTS = (1000, 1000, 2500, 4000, 6000, 9000)
-MOVES = {}
 
 
 def move(weight):
-    """Register a move. A move returns a line for the log, or None if it had nothing to do and so counts as no step."""
+    """Mark a move. A move returns a line for the log, or None if it had nothing to do and so counts as no step."""
 
     def register(function):
-        MOVES[function] = weight
+        function.weight = weight
         return function
 
     return register
@@ -64,6 +62,7 @@ class Ticket:
     runs: list = field(default_factory=list)  # each an id and a token
     proposals: list = field(default_factory=list)
     is_retired: bool = False
+    orders: tuple = ()  # those with lines and tenders
 
     @property
     def secret(self):
@@ -72,14 +71,16 @@ class Ticket:
 
 
 class World:
-    def __init__(self, seed, gate, clock, upstream, rail):
-        self.random, self.gate, self.clock, self.rail, self.shop = Random(seed), gate, clock, rail, Shop(upstream)
-        self.auditor, self.log, self.counts = Auditor(), [], Counter()
+    def __init__(self, seed, gate, clock, shop, rail, auditor):
+        self.random, self.gate, self.clock, self.rail, self.shop = Random(seed), gate, clock, rail, shop
+        self.auditor, self.log, self.counts = auditor, [], Counter()
         self.tickets, self.roots, self.made, self.backup = {}, {}, 0, None
         self.host, self.operator, self.people = gate.api("host"), gate.api("operator"), {}
         self.latest = timezone.now()
         # Each seed favours some moves over others, so that rare combinations of features come up.
-        self.weights = {move: weight * self.random.choice([0.4, 1, 1, 2.5]) for move, weight in MOVES.items()}
+        methods = {name: method for cls in reversed(type(self).__mro__) for name, method in vars(cls).items()}
+        moves = [method for method in methods.values() if hasattr(method, "weight")]
+        self.weights = {move: move.weight * self.random.choice([0.4, 1, 1, 2.5]) for move in moves}
         for name in PEOPLE:
             self._add_reviewer(name)
         self.change_policy()
@@ -94,7 +95,7 @@ class World:
     @move(3)
     def open_case(self):
         ticket, exception = self._new_ticket(), self.random.choice(["damaged_item", "duplicate_payment"])
-        if self.random.random() < 0.15 and (twin := self._ticket(lambda it: it.case)):  # about the same order
+        if self.random.random() < 0.15 and (twin := self._ticket(lambda it: it.case and not it.orders)):  # same order
             ticket.customer, facts = twin.customer, twin.case
         else:
             names = [f"{ticket.name}-{number}" for number in range(1 + (exception == "duplicate_payment"))]
@@ -111,7 +112,7 @@ class World:
 
     @move(3)
     def revise_case(self):
-        if ticket := self._ticket(lambda it: it.case):
+        if ticket := self._ticket(lambda it: it.case and "order" in it.case):
             order = ticket.case["order"] | {"status": self.random.choice(["paid", "shipped", "returned"])}
             proof = ticket.case["evidence"] | {"delivery_proof": self.random.random() < 0.5}
             changes = [{"order": order}, {"order": order, "not_consulted": []}, {"evidence": proof}, {"decide": True}]
@@ -268,7 +269,7 @@ class World:
 
     @move(1)
     def change_policy(self):
-        alone = frozenset(tool for tool in TOOLS if self.random.random() < 0.8) | {"note"}
+        alone = frozenset(tool for tool in (*TOOLS, *self.shop.order_tools) if self.random.random() < 0.8) | {"note"}
         per_action = self.random.choice([2500, 6000, 10_000])
         rules = "".join(f"tools.{tool}.alone = {str(tool in alone).lower()}\n" for tool in TOOLS[:2])
         window = f'{{ within = "{WINDOW_HOURS}h", amount = {PER_WINDOW}, count = {ACTIONS_PER_WINDOW} }}'
@@ -416,6 +417,8 @@ class World:
                 is_reversed=action["reversed"],
                 is_from_provider=action["decided_by"] == "reconcile",
                 successor=action["superseded_by"],
+                resolution=action["resolution"],
+                origin=action["resolution__origin"],
             )
 
     def _call(self, api, path, body=None):
@@ -489,17 +492,23 @@ class World:
 
     def _decide(self, verb, more=lambda row, page: {}):
         """Someone, who may have lost the role, opens a waiting action and presses a button."""
-        if not (row := self._row("waiting")):
+        if not (row := self._row("waiting")) or row.resolution:
             return None
         api = self.people[name := self.random.choice(PEOPLE)]
-        if (page := api.get(f"/actions/{row.id}")).status_code != 200 or (verb == "amend" and row.tool in TOOLS[4:]):
+        if (page := api.get(f"/actions/{row.id}")).status_code != 200 or (
+            verb == "amend" and row.tool in ("reship", *self.shop.order_tools)
+        ):
             return None
-        warned = any(reason["code"] == "restored" for reason in page.json()["reasons"])
-        if verb == "approve" and warned and any(effect.action == row.id for effect in self.shop.effects):
-            return None  # the seal told them to look in the shop's books, and this very action is there
+        if verb == "approve" and self._is_seen_done(page.json()):
+            return None
         body = {"seal": page.json()["seal"], "note": self._secret(row)} | more(row, page.json())
         answer = self._call(api, f"/actions/{row.id}/{verb}", body)
         return answer and (name, row, page.json(), answer)
+
+    def _is_seen_done(self, page):
+        """The seal tells a reviewer to look in the shop's books, and this very action is there."""
+        warned = any(reason["code"] == "restored" for reason in page["reasons"])
+        return warned and any(effect.action == page["id"] for effect in self.shop.effects)
 
     def _warnings(self, id):
         """The review page links each earlier action that a hold is about."""
@@ -508,7 +517,7 @@ class World:
 
 _COLUMNS = (
     *("id", "tool", "state", "why", "amount_minor", "escalation", "reversed", "decided_by", "superseded_by"),
-    *("run__root", "run__root__case_run__case"),
+    *("run__root", "run__root__case_run__case", "resolution", "resolution__origin"),
 )
 
 

@@ -1,0 +1,1 @@
+"""The simulation again, with orders that have lines and tenders, resolutions, and the customer's yes."""
