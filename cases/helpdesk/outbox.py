@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from agents.replies.drafts import Draft
-from cases.helpdesk import posts, replies, tickets
+from cases.helpdesk import closing, posts, replies, tickets
 from cases.helpdesk.posts import Content, Post, Status
 from cases.helpdesk.settings import POST, READ, UNPOSTED, Helpdesk, helpdesk_of
 from cases.helpdesk.tools import NO_LONGER_TRUE
@@ -28,7 +28,7 @@ from sealing.workspaces.actors import GATE, Actor, gate
 # With the default `limits.retry`, these take about four minutes. An outage uses up none of them.
 _TRIES = 9
 _NAMES = {"note": "A private note", "reply": "The agent's reply", "statement": "The statement for the customer"}
-# Gives an action's review link. The app that has the pages adds it.
+# Gives an action's or a resolution's review link. The app that has the pages adds it.
 linkers: list[Callable[[str], str]] = []
 
 
@@ -69,6 +69,10 @@ def attend(case_id: str) -> None:
             times.append(_advance(helpdesk, post, content))
             if times[-1]:
                 break
+    if helpdesk:
+        times += [
+            closing.close_if_quiet(helpdesk, case, run) for run in tickets.runs_of(case).filter(state=RunState.OPEN)
+        ]
     if any(times):
         wake.enqueue(case.id, at=min(filter(None, times)))
 
@@ -84,7 +88,7 @@ def _queue_notes(case: Case, run: Run) -> None:
                 ticket=opening.ref,
                 requester="",
                 text=f"Counterfoil is waiting for a person to review {what}.",
-                link=linkers[0](action.id),
+                link=linkers[0](action.resolution_id or action.id),
                 about=matter,
             )
             posts.add(case, content, key=matter, page=opening.ref_url, tells={})

@@ -103,6 +103,7 @@ class Helpdesk(Section):
     max_bytes: Annotated[Count, Field(ge=1000)] = 64_000
     statement_after: Duration = timedelta(minutes=1)
     give_up_after: Duration = timedelta(hours=6)
+    close_after: Duration = timedelta(hours=1)
     headers: dict[HeaderName, HeaderValue] = {}
     secret_headers: dict[HeaderName, SecretName] = {}
     oauth: dict[str, Json] | None = None

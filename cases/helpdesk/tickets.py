@@ -6,10 +6,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from cases.helpdesk.settings import Helpdesk
 from cases.models import Case
 from ledger.models import Event
-from sealing.models import Run, Token, Workspace
+from sealing.models import Action, Run, Token, Workspace
 from sealing.refusals import NotFound, Unavailable
 from sealing.runs import lifecycle, tokens
 from sealing.runs.history import history_of
+from sealing.states import State
 from sealing.workspaces.actors import Actor, Role
 
 # In a run's stream, one for each comment that the run was given. It names the comment by a fingerprint, which outlasts
@@ -44,6 +45,10 @@ def issue_token(*, run: Run, actor: Actor) -> str:
 
 def messages_of(run: Run) -> list[str]:
     return [message.text for message in history_of(run).messages if message.text]
+
+
+def has_acted(run: Run) -> bool:
+    return Action.objects.filter(run__root=run).exclude(state=State.REFUSED).exists()
 
 
 def host_of(helpdesk: Helpdesk, workspace: Workspace) -> Actor:

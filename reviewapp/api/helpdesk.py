@@ -35,6 +35,7 @@ class TicketRun(BaseModel):
     case_id: str
     messages: list[str]
     answered: bool  # a reply has passed its check since the customer last wrote
+    acted: bool  # it, or a child, has an action that was not refused
     posts: list[TicketPost]
 
 
@@ -62,6 +63,7 @@ def _shape(run: Run) -> TicketRun:
         case_id=case.case_id if case else "",
         messages=tickets.messages_of(run),
         answered=any(post.heard == heard for post in own),
+        acted=tickets.has_acted(run),
         posts=[TicketPost(kind=post.kind, status=post.status) for post in own],
     )
 

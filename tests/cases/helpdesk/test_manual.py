@@ -27,7 +27,10 @@ def test_the_policy_combines_with_a_shop_and_undoes_none_of_it(tmp_path, shop, o
 @pytest.mark.parametrize("said", ["Thank you for your message.", "I have refunded 20.00 EUR."])
 def test_the_program_answers_a_ticket_once_and_truly(support, zendesk, said):
     def forward(request):
-        answer = support.host.post(request.url.path, request.content)
+        if request.method == "GET":
+            answer = support.host.get(request.url.path, **request.url.params)
+        else:
+            answer = support.host.post(request.url.path, request.content)
         return httpx2.Response(answer.status_code, content=answer.content)
 
     def agent(messages, token):
@@ -43,3 +46,4 @@ def test_the_program_answers_a_ticket_once_and_truly(support, zendesk, said):
     statement = support.host.get(f"/runs/{run.id}/statement").json()["text"]
     assert asked == [(["Hello."], run.id)]
     assert zendesk.posted(ticket, public=True) == [statement if "refunded" in said else said]
+    assert list(run.actions.values_list("tool", "state")) == [("escalate", "waiting")] * ("refunded" in said)

@@ -45,7 +45,8 @@ def test_a_resolution_gets_one_note_and_one_statement(support, zendesk, later):
     support.work()
     resolutions.approve(resolution=resolution, seal=resolution.seal, note="", actor=support.gate.actor("reviewer"))
     later(0, 61, 61)
-    assert len(zendesk.posted(ticket, public=False)) == 1
+    (note,) = zendesk.posted(ticket, public=False)
+    assert note.endswith(review_url(resolution.id))
     assert zendesk.posted(ticket, public=True) == [statement(support, run)]
     assert len(statement(support, run).splitlines()) == 2
 
