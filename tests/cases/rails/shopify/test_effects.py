@@ -11,6 +11,7 @@ from sealing.actions.records import record_of
 from sealing.models import Action
 from sealing.states import State, Why
 from sealing.workspaces import policies
+from tests.support.desk import logged_in, url_of
 from tests.support.gate import codes, fresh
 from tests.support.shopify.books import CARD, GIFT_CARD, STORE_CREDIT
 from tests.support.shopify.server import Fault
@@ -131,6 +132,7 @@ def test_an_operator_closes_a_pending_refund_only_once_part_has_failed_and_only_
     assert (store.send(refund).state, resolve("done")) == (State.PENDING, 409)
     shopify.settle("FAILURE")
     store.keep_working(1)
+    assert b"Pay the part that failed" in logged_in(store.gate, "operator").get(url_of(refund)).content
     assert (resolve("failed"), resolve("done")) == (409, 200)
     assert (findings(store.gate), fresh(refund).state) == ([], State.DONE)
 
