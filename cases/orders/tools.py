@@ -17,7 +17,7 @@ from cases.store.facts import as_text, field_of, has_shipped
 from cases.store.offers import ORDERS
 from cases.store.reads import NO_INPUT, StoreTool
 from counterfoil.canonical import Json
-from sealing.checks.values import Binding, Gap, Proposal, Reason, RunHistory, hold, refuse
+from sealing.checks.values import Binding, Gap, Proposal, Reason, Receipt, RunHistory, hold, refuse
 from sealing.policy import Policy
 from sealing.tools import Attempt, Outcome
 
@@ -99,6 +99,10 @@ class OrderTool(remedies.ChangesOrders, StoreTool):
 
 
 class Remedy(OrderTool):
+    def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
+        """A step that could not be priced still has the agent's own input. It is refused, so it changes nothing."""
+        return super().foresee(input, receipt) if input.keys() >= RemedyInput.__required_keys__ else receipt
+
     def given_by(self, input: dict[str, Json]) -> Given:
         return Given(
             kind=cast(RemedyKind, self.does),
