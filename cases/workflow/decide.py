@@ -18,6 +18,8 @@ from cases.workflow.agent.proposers import proposer_for
 from counterfoil.canonical import Json
 from ledger import payloads, streams
 from ledger.models import Event
+from sealing.actions import later_messages
+from sealing.actions.related import RelatedActions
 from sealing.actions.resealing import show_messages
 from sealing.checks.judge import could_not_run
 from sealing.checks.values import Decider, Proposal, RunHistory, hold
@@ -94,7 +96,11 @@ def _needed_nothing(case: Case, actions: list[Action]) -> bool:
         return False
     turns = Event.objects.filter(stream__in=case.runs.values("run"), kind__in=("run.case", "run.message", drafts.KIND))
     last = turns.order_by("id").last()
-    return last is not None and last.kind == drafts.KIND and last.data["next"] == NextStep.PROCEED
+    if last is None or last.kind != drafts.KIND or last.data["next"] != NextStep.PROCEED:
+        return False
+    # A message may also come in a revision of the case, which is in no run's stream.
+    messages = later_messages.received(RelatedActions(Run.objects.get(id=last.stream)))
+    return all(message.position < last.id for message in messages)
 
 
 def _decide(case: Case) -> None:

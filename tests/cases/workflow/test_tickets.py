@@ -145,6 +145,13 @@ def test_a_ticket_that_needed_only_a_reply_closes_quietly(gate):
     assert not Action.objects.exists()
 
 
+def test_a_ticket_does_not_close_quietly_if_a_revision_brought_a_message_after_the_reply(gate):
+    reply(gate, run := run_on(gate, ticket := TicketFactory()), "Thank you for writing to us.")
+    post(gate, ticket | {"evidence": {"customer_message": "And the teapot?"}})
+    close(gate, run)
+    assert "undecided" in codes(*escalations())
+
+
 @pytest.mark.parametrize("flaw", ["no reply", "stopped reply", "later message", "refused action", "exception"])
 def test_any_other_undecided_case_escalates_with_no_gaps_about_payments(gate, flaw):
     run = run_on(gate, TicketFactory(exception="damaged_item" if flaw == "exception" else None))
