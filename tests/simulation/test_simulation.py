@@ -22,6 +22,7 @@ STEPS = 200
 IS_LONG = "SEEDS" in os.environ
 FIRST, LAST = map(int, os.environ.get("SEEDS", "1-3").split("-"))
 ORDER_SEEDS, ORDER_STEPS = (range(FIRST, LAST + 1), STEPS) if IS_LONG else ([1, 3], 40)
+SHOPIFY_SEEDS = [pytest.param(n, marks=() if IS_LONG else pytest.mark.long) for n in ORDER_SEEDS if not n % 3]
 
 
 def control(guard):
@@ -63,7 +64,7 @@ def test_no_sequence_of_moves_on_posted_orders_breaks_a_rule(simulate, record_pr
     record_property("simulated", dict(simulate(seed, PostedOrders(), ORDER_STEPS), seeds=1))
 
 
-@pytest.mark.parametrize("seed", [seed for seed in ORDER_SEEDS if not seed % 3])
+@pytest.mark.parametrize("seed", SHOPIFY_SEEDS)
 def test_no_sequence_of_moves_on_shopify_orders_breaks_a_rule(simulate, record_property, shopify, seed):
     record_property("simulated", dict(simulate(seed, ShopifyOrders(shopify), ORDER_STEPS), seeds=1))
 

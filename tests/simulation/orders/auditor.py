@@ -52,6 +52,7 @@ class OrderMemory(Memory):
     earlier: dict = field(default_factory=dict)  # by step: those before it, on the page that was last shown
     reopened: set = field(default_factory=set)  # the origins of resolutions that a person amended or resumed
     closed: set = field(default_factory=set)
+    answered: set = field(default_factory=set)  # tickets with no exception, whose last message has had a reply
     yeses: list = field(default_factory=list)  # each a ticket, a tool, an order, an amount and lines
     posted: dict = field(default_factory=dict)  # by ticket: the outside refunds and shipped orders that it shows
 
@@ -76,13 +77,21 @@ class OrderAuditor(Auditor):
         for step in steps:
             input = step["input"]
             self.memory.yeses.append(
-                (ticket, step["tool"], input.get("order_id"), input.get("amount_minor"), lines_of(input))
+                (ticket, step["tool"], input.get("order_id"), input.get("amount_minor") or None, lines_of(input))
             )
             # What runs on a yes alone draws on the budgets of the day of that yes.
             self.memory.sealed[step["id"]] = self.memory.sealed[step["id"]][0], now
 
     def restored(self):
         self._forgotten |= {id for id, effect in self.effects.items() if effect.action not in self.memory.sent}
+
+    def customer_wrote(self, ticket, text):
+        self.memory.answered.discard(ticket)
+        super().customer_wrote(ticket, text)
+
+    def check_endings(self, cases):
+        needed_nothing = self.memory.answered - {row.ticket for row in self.rows.values()}
+        super().check_endings(cases - needed_nothing)
 
     def check_stops(self, wholes):
         happened = {effect.action for effect in self.effects.values() if effect.in_force}

@@ -248,6 +248,12 @@ class OrderWorld(World):
             self.auditor.memory.posted[ticket.name] = shown
         return taken
 
+    def _as_agent(self, ticket, what, body):
+        answer = super()._as_agent(ticket, what, body)
+        if answer and what == "replies" and ticket.orders and "exception" not in ticket.case:
+            self.auditor.memory.answered.add(ticket.name)
+        return answer
+
     def _decide(self, verb, *more):
         if decided := super()._decide(verb, *more):
             self._see([decided[2]])
