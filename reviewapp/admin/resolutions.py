@@ -142,7 +142,7 @@ class ResolutionAdmin(Deciding):
         if result.state == ResolutionState.WAITING:
             awaited = "the customer's yes" if item.status == wording.AWAITING_CUSTOMER else "a second person"
             messages.success(request, f"Approved, and waiting for {awaited}. {what}.")
-        elif result.needs_person:
+        elif result.needs_person and result.why != Why.EVIDENCE_REQUESTED:
             messages.error(request, f"Not approved, since it can no longer be carried out. {what}.")
             return False
         elif result.state == ResolutionState.STOPPED:

@@ -100,7 +100,9 @@ def ask_for_evidence(*, resolution: Resolution, seal: str, note: str, actor: Act
     """Send it back. Unlike a rejection, this does not count against the same steps when they come again."""
     with _reviewing(resolution, seal, actor) as (stream, waiting):
         why = Why.EVIDENCE_REQUESTED
-        running.move(stream, resolution, ResolutionState.STOPPED, why=why, actor=str(actor), note=note)
+        is_half_done = any(step.sends for step in steps_of(resolution))  # then somebody must finish it or close it
+        stop: Json = {"why": why, "needs_person": is_half_done, "actor": str(actor), "note": note}
+        running.move(stream, resolution, ResolutionState.STOPPED, **stop)
         for step in waiting:
             approvals.decline(stream, step, State.VOID, why, note, actor)
     return resolution

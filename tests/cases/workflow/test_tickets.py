@@ -89,6 +89,15 @@ def test_finishing_a_stopped_resolution_ends_its_escalation(gate, stopped):
     assert drafts.statement_for(stopped.run, "en").text.count("\n") == 2
 
 
+def test_a_half_done_resolution_that_is_sent_back_for_evidence_can_still_be_finished(gate, stopped):
+    reviewer = gate.actor("reviewer")
+    rest = resolutions.resume(resolution=stopped, actor=reviewer)
+    resolutions.ask_for_evidence(resolution=rest, seal=rest.seal, note="Has it shipped?", actor=reviewer)
+    gate.work()
+    approve(gate, resolutions.resume(resolution=resolutions.needing_a_person(reviewer).get(), actor=reviewer))
+    assert (gate.paid(), gate.findings()) == (PAID, [])
+
+
 def test_closing_a_stopped_resolution_ends_its_escalation(gate, stopped):
     resolutions.close(resolution=stopped, actor=gate.actor("reviewer"), note="It has shipped.")
     gate.work()
@@ -168,7 +177,7 @@ def test_any_other_undecided_case_escalates_with_no_gaps_about_payments(gate, fl
 def test_a_later_run_on_the_case_tells_of_what_an_earlier_one_did(gate):
     carry_out(gate, gate.propose(run_on(gate), **STEPS[0]))
     attach(run=(later := gate.open_run()), case=Case.objects.get(), actor=gate.actor("host"))
-    assert drafts.statement_for(later, "en").text.startswith("Your refund of €24.00 for order #1001 (2 \u00d7 “Mug”;")
+    assert drafts.statement_for(later, "en").text.startswith("Your refund of €24.00 for order #1001 (2 \u00d7 „Mug“;")
     assert reply(gate, later, "No refund has been issued.").verdict == "contradicted"
 
 
