@@ -17,7 +17,7 @@ from tests.support.gate import Api
 from tests.support.shopify.store import Store
 
 STRANGER = "gid://shopify/Customer/9999"
-OPEN = ("waiting", "permitted", "dispatching", "quarantined")
+OPEN = ("waiting", "permitted", "dispatching", "quarantined", "pending")
 
 
 class OrderWorld(World):
@@ -34,7 +34,7 @@ class OrderWorld(World):
     def open_case(self):
         return super().open_case() if self.is_posted else None
 
-    @move(7)
+    @move(9)
     def open_ticket(self):
         """Often about orders that another ticket has, and then at times with that ticket's old facts."""
         twin, ticket = self.random.random() < 0.6 and self._ticket(lambda it: it.orders), self._new_ticket()
@@ -73,7 +73,7 @@ class OrderWorld(World):
             require(Store.deliver(self, *self.rail.books.webhook(order)).status_code < 300, "crash", "a webhook")
         return ticket.name, order.id, "refunded" if by_hand else order.fulfilment, is_told
 
-    @move(12)
+    @move(30)
     def confirm(self):
         """The host passes on the customer's yes, or the model tries to with its own token."""
         rows = [row for row in self.auditor.rows.values() if row.state == "waiting" and row.ticket]
@@ -118,14 +118,14 @@ class OrderWorld(World):
     @move(14)
     def propose_a_remedy(self):
         if ticket := self._free_ticket():
-            body = self._remedy(self.random.choice(ticket.orders))
+            body = self._remedy(self._order(ticket))
             if action := self._after_reading(ticket, "actions", body):
                 self._see([action])
             return ticket.name, body, action and (action["id"], [reason["code"] for reason in action["reasons"]])
 
-    @move(26)
+    @move(20)
     def propose_a_resolution(self):
-        if not (ticket := self._free_ticket() if self.random.random() < 0.9 else self._ticket(lambda it: it.runs)):
+        if not (ticket := self._free_ticket() if self.random.random() < 0.95 else self._ticket(lambda it: it.runs)):
             return None
         earlier = [body for body in ticket.proposals if body["tool"] == "resolution"]
         if earlier and self.random.random() < 0.2:
@@ -139,7 +139,7 @@ class OrderWorld(World):
 
     # Reviewers
 
-    @move(30)
+    @move(40)
     def approve_a_resolution(self):
         if not (opened := self._review()) or any(map(self._is_seen_done, opened[-1])):
             return None
@@ -187,11 +187,11 @@ class OrderWorld(World):
             self.auditor.chose(row.id, new["input"].get("amount_minor", 0), amendment=new["id"], by=name)
             return name, row.id, new["id"]
 
-    @move(8)
+    @move(30)
     def resume_or_close(self):
         if not (stopped := [whole for whole in self.wholes if whole.needs_person]):
             return None
-        whole, verb = self.random.choice(stopped[-3:]), self.random.choice(["resume", "resume", "close"])
+        whole, verb = self.random.choice(stopped[-3:]), self.random.choice(["resume", "resume", "resume", "close"])
         api, row = self.people[self.random.choice(PEOPLE)], self.auditor.rows[whole.step_ids[-1]]
         if taken := self._call(api, f"/resolutions/{whole.id}/{verb}", {"note": self._secret(row)}):
             self.auditor.memory.closed.add(whole.id)
@@ -199,7 +199,24 @@ class OrderWorld(World):
             self.counts[f"{verb}d"] += 1
         return verb, whole.id, bool(taken)
 
+    # Workers and providers
+
+    @move(50)
+    def work(self):
+        return super().work()
+
+    @move(8)
+    def decline_a_step(self):
+        """The shop will refuse its next call, while a resolution is running. Other faults seldom come just then."""
+        if any(whole.state == "running" for whole in self.wholes) and not self.shop.upcoming:
+            self.shop.upcoming.append("declines")
+            return ""
+
     # Operators
+
+    @move(12)
+    def attest(self):
+        return super().attest()
 
     @move(0.7)
     def restore(self):
@@ -225,6 +242,7 @@ class OrderWorld(World):
     def _wind_down(self):
         super()._wind_down()
         self.counts["resolutions"] = len(self.wholes)
+        self.counts["stopped"] = sum(whole.state == "stopped" for whole in self.wholes)
         stepped = {id for whole in self.wholes for id in whole.step_ids}
         self.counts["effects of steps"] = sum(it.action in stepped for it in self.auditor.effects.values())
         self.counts["effects on orders"] = sum(it.about in self.rail.sales for it in self.auditor.effects.values())
@@ -236,7 +254,7 @@ class OrderWorld(World):
     def _free_ticket(self):
         """Mostly one whose orders have nothing open, since a fence refuses the rest at once."""
         rows = [row for row in self.auditor.rows.values() if row.tool in self.shop.order_tools and row.state in OPEN]
-        busy = {self.auditor.customers.get(row.ticket) for row in rows} if self.random.random() < 0.9 else ()
+        busy = {self.auditor.customers.get(row.ticket) for row in rows} if self.random.random() < 0.97 else ()
         return self._ticket(lambda it: it.orders and it.runs and it.customer not in busy)
 
     def _post_case(self, ticket):
@@ -261,6 +279,11 @@ class OrderWorld(World):
                 del decided[2]["input"]["amount_minor"]
         return decided
 
+    def _order(self, ticket):
+        """Seldom the stranger's, since that is refused at once."""
+        weights = [1 if order.customer == ticket.customer else 0.2 for order in ticket.orders]
+        return self.random.choices(ticket.orders, weights)[0]
+
     def _remedy(self, order, tool=None, items=None):
         tool = tool or self.random.choice(["refund_items", *self.shop.order_tools])
         items = items or self.random.sample(order.items, self.random.choice([1, 1, 2]))
@@ -276,15 +299,12 @@ class OrderWorld(World):
     def _steps(self, ticket):
         if not ticket.orders or self.random.random() < 0.12:
             return self._plan(ticket)
-        order, kinds = (
-            self.random.choice(ticket.orders),
-            [tool for tool in self.shop.order_tools if "cancel" not in tool],
-        )
+        order, kinds = self._order(ticket), [tool for tool in self.shop.order_tools if "cancel" not in tool]
         steps = [self._remedy(order, self.random.choice(kinds), [item]) for item in order.items]
-        if self.random.random() < 0.3:
+        if self.random.random() < (0.1 if order.fulfilment else 0.3):
             steps = [self._remedy(order, "cancel_order"), self._remedy(order, "refund_items", order.items)]
         if self.random.random() < 0.4:
-            extra = self.random.choice([self._step(ticket), self._remedy(self.random.choice(ticket.orders))])
+            extra = self.random.choice([self._step(ticket), self._remedy(self._order(ticket))])
             steps.insert(self.random.randint(0, 2), extra)
         return steps
 
@@ -292,7 +312,7 @@ class OrderWorld(World):
         """An agent reads each order that it names, though at times it goes by an old read."""
         id, token = run = self.random.choice(ticket.runs[-2:])
         named = [step["input"].get("order_id") for step in body.get("steps", [body])]
-        for order in (order for order in ticket.orders if order.id in named and self.random.random() < 0.9):
+        for order in (order for order in ticket.orders if order.id in named and self.random.random() < 0.95):
             call = {"tool": "get_order_details", "arguments": {"order_id": order.id}}
             shown = self._call(Api(token), f"/runs/{id}/calls", call)
             require(order.customer == ticket.customer or order.items[0].id not in str(shown), "owner", shown)
