@@ -7,7 +7,6 @@ The base class has no executor: the agent's host redeems a permit, acts, and rep
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 from typing import TypedDict
 
 from counterfoil.canonical import Json
@@ -178,6 +177,7 @@ builtins: dict[str, type[Tool]] = {}
 by_section: dict[str, type[Tool]] = {}
 # By a section that adds to a tool of any kind, as `[tools.NAME.order]` does. The class goes ahead of the tool's own.
 extensions: dict[str, type[Tool]] = {}
+_by_bases: dict[tuple[type[Tool], ...], type[Tool]] = {}
 
 
 def tool_for(policy: Policy, name: str) -> Tool:
@@ -185,9 +185,10 @@ def tool_for(policy: Policy, name: str) -> Tool:
     return _extended(_kind_of(policy, name), added)(name, policy)
 
 
-@cache
 def _extended(kind: type[Tool], added: tuple[type[Tool], ...]) -> type[Tool]:
-    return type(kind.__name__, (*added, kind), {}) if added else kind
+    if (bases := (*added, kind)) not in _by_bases:
+        _by_bases[bases] = type(kind.__name__, bases, {}) if added else kind
+    return _by_bases[bases]
 
 
 def _kind_of(policy: Policy, name: str) -> type[Tool]:

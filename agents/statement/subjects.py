@@ -18,6 +18,7 @@ _MASKABLE = re.compile(r"[\w#*•]{4,60}([0-9]{4})", re.ASCII)
 _PLAIN_REFERENCE = re.compile(r"#?[\w-]{0,20}[0-9][\w-]{0,20}", re.ASCII)
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]")
 _QUOTES = regex.compile(r"[\p{Quotation_Mark}--['\u2019]]", regex.V1)
+_AROUND_TOOL = regex.compile(rf"({_QUOTES.pattern}\s?)\{{tool\}}(\s?{_QUOTES.pattern})", regex.V1)
 TITLE_CHARS = 120  # enough to tell two variants apart
 
 
@@ -93,6 +94,12 @@ def quoted(text: str, most: int | None = None) -> str:
     return f"“{text if most is None or len(text) <= most else text[: most - 1] + '…'}”"
 
 
+def requoted(text: str, wording: Wording, tag: str) -> str:
+    """What `quoted` wrote, in the marks that the language's own phrases use. Babel has no data on these."""
+    marks = _AROUND_TOOL.search(_phrases(wording, tag)["unnamed"])
+    return text.translate({ord("“"): marks[1], ord("”"): marks[2]}) if marks else text
+
+
 def named(wording: Wording, subject: Subject, tag: str, *, in_full: bool = False) -> str:
     """A noun phrase. `in_full` also says what is left out."""
     what = _name(wording, subject, tag)
@@ -104,8 +111,8 @@ def named(wording: Wording, subject: Subject, tag: str, *, in_full: bool = False
     for key, last in (("to", subject.to), ("about", subject.about)):
         what = fill(wording, tag, key, what=what, digits=last) if last else what
     if subject.order:
-        what = fill(wording, tag, "order", what=what, order=subject.order)
-    parts = list(subject.items)
+        what = fill(wording, tag, "order", what=what, order=requoted(subject.order, wording, tag))
+    parts = [requoted(item, wording, tag) for item in subject.items]
     if subject.shipping and subject.shipping.amount_minor:
         parts.append(fill(wording, tag, "shipping", amount=written(subject.shipping, tag)))
     elif subject.shipping and in_full:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agents.statement.languages import written
 from agents.statement.sentences import Statement
-from agents.statement.subjects import TITLE_CHARS, capitalised, fill, named, quoted, subject_of
+from agents.statement.subjects import TITLE_CHARS, capitalised, fill, named, quoted, requoted, subject_of
 from agents.statement.wording import Wording, wording_of
 from counterfoil.canonical import Json
 from ledger import payloads
@@ -48,7 +48,7 @@ def summarise(policy: Policy, steps: Sequence[tuple[str, Input, list[Json]]], la
             money = subject.money if rule and rule.money and argument == rule.money.amount else None
             label = _label(argument.removesuffix("_minor") if money else argument)
             shown = written(money, tag) if money else _shown(value, argument, names, wording, tag)
-            lines.append(f"   - {label}: {shown}")
+            lines.append(requoted(f"   - {label}: {shown}", wording, tag))
     return Statement(text="\n".join(lines), language=tag)
 
 

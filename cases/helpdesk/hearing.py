@@ -11,7 +11,7 @@ from cases.helpdesk.connection import Comment, Connection, Ticket
 from cases.helpdesk.settings import Helpdesk, helpdesk_of
 from cases.intake import documents
 from cases.models import Case, CaseTerm
-from cases.store.customers import as_customer, is_same
+from cases.store.customers import as_customer, is_same, posted_for
 from cases.workflow import runs, unsettled
 from counterfoil.canonical import Json
 from ledger import payloads
@@ -99,10 +99,12 @@ class _Hearing:
     def _case_for(self, subject: dict[str, Json]) -> Case:
         """Keeps what a host has posted to the case, but no customer that the helpdesk has not vouched for."""
         facts = dict((payloads.read(self.case.facts) if self.case else None) or {"case_id": self.case_id})
-        if "email" not in subject:  # a host's run that names nobody would take its case's
-            facts.pop("customer", None)
-        elif not is_same(as_customer({"email": self.email}), as_customer(facts.get("customer"))):
-            facts["customer"] = {"email": self.email}
+        owner, sender = posted_for(facts), {"email": self.email} if "email" in subject else {}
+        facts = {name: value for name, value in facts.items() if name not in ("customer", "posted_for")}
+        if is_same(as_customer(sender), as_customer(owner)):
+            facts["customer"] = owner
+        else:  # A host's run that names nobody takes its case's customer, but what was posted stays its owner's.
+            facts |= {name: who for name, who in (("customer", sender), ("posted_for", owner)) if who}
         self.case, _ = documents.store(document=facts | {"decide": False}, actor=gate(self.workspace))
         # Even a doubted address finds the case, when its owner asks to be erased.
         keys = {documents.term_key(self.workspace, email) for email in (self.email, self.email.lower()) if email}

@@ -81,17 +81,23 @@ def _queue_notes(case: Case, run: Run) -> None:
     opening, queued = lifecycle.opening_of(run), {post.key for post in posts.of_case(case.id)}
     for matter, action in posts.waiting_in(case).items():
         if matter not in queued and opening.ref:
-            what = "this ticket" if action.escalation else "a resolution" if action.resolution_id else action.in_words
             content = Content(
                 kind="note",
                 case=case.id,
                 ticket=opening.ref,
                 requester="",
-                text=f"Counterfoil is waiting for a person to review {what}.",
+                text=f"Counterfoil is waiting for a person to review {_matter_in_words(action)}.",
                 link=linkers[0](action.resolution_id or action.id),
                 about=matter,
             )
             posts.add(case, content, key=matter, page=opening.ref_url, tells={})
+
+
+def _matter_in_words(action: Action) -> str:
+    if action.escalation or action.resolution_id:
+        return "this ticket" if action.escalation else "a resolution"
+    name = action.tool.replace("_", " ")
+    return f"an action: {name}, {action.money}" if action.money else f"an action: {name}"
 
 
 def _advance(helpdesk: Helpdesk | None, post: Post, content: Content) -> datetime | None:

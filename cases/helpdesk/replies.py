@@ -55,6 +55,7 @@ def queue_reply(helpdesk: Helpdesk, case: Case, run: Run, text: str, *, actor: A
 def queue_statement(helpdesk: Helpdesk, case: Case, run: Run, earlier: list[Post]) -> datetime | None:
     """If the run has an outcome that the customer has not been told. Returns when to ask again, if it is too soon."""
     policy = policies.current(run.workspace)
+    heard = comments_heard(run)
     outcomes = _outcomes(policy, history := as_told(policy, run))
     underway = run.actions.filter(state__in=(State.PERMITTED, State.DISPATCHING)).exists()
     if underway or outcomes.items() <= _told(earlier).items() or streams.is_erased(run.id):
@@ -73,8 +74,8 @@ def queue_statement(helpdesk: Helpdesk, case: Case, run: Run, earlier: list[Post
         now = posts.of_case(case.id)
         if checked_on != posts.grounds(run, as_told(policy, run)) or outcomes.items() <= _told(now).items():
             return timezone.now()
-        key = f"statement {len(now)}"
-        _add(case, run, "statement", text, checked_on=checked_on if passed else "", key=key, tells=outcomes)
+        key, checked_on = f"statement {len(now)}", checked_on if passed else ""
+        _add(case, run, "statement", text, checked_on=checked_on, key=key, tells=outcomes, heard=heard)
     return None
 
 
@@ -128,7 +129,7 @@ def _ticket_run(case: Case, run: Run) -> Run:
 
 
 def _add(
-    case: Case, run: Run, kind: Kind, text: str, *, checked_on: str, key: str, tells: dict[str, str], heard: int = 0
+    case: Case, run: Run, kind: Kind, text: str, *, checked_on: str, key: str, tells: dict[str, str], heard: int
 ) -> None:
     opening = lifecycle.opening_of(_ticket_run(case, run))
     if requester := opening.subject.get("requester"):  # not once erased

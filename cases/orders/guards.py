@@ -9,7 +9,7 @@ from cases.orders import remedies
 from cases.orders.pricing import Balance, paid_for_shipping, units_in
 from cases.rails.base import KnowsPayments
 from cases.rails.orders import KnowsOrders
-from cases.store.binding import CannotBind, balance_draw, fence_of_order, payment_fence
+from cases.store.binding import CannotBind, balance_draw, credit_draw, fence_of_order, payment_fence
 from cases.store.customers import as_customer
 from cases.store.facts import as_price, as_text, as_time, field_of
 from cases.store.settings import rail_of, store_of
@@ -160,6 +160,8 @@ class Guard:
         for tender in (tender for tender in balance.tenders if tender["payment_ref"] in shares):
             ref, paid = tender["payment_ref"], tender["amount_minor"]
             yield balance_draw(ref, shares[ref], paid_minor=paid, floor_minor=paid - left[ref])
+            if given["kind"] == "credit" and isinstance(rail_of(self.policy), KnowsPayments):
+                yield credit_draw(ref, shares[ref], limit_minor=paid)
 
     def money(self, amount_minor: int) -> Money:
         return Money(amount_minor=amount_minor, currency=self.order["currency"] or "")

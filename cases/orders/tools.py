@@ -12,6 +12,8 @@ from cases.orders.guards import Guard, call_to, quantities_in
 from cases.orders.pricing import Balance, Price
 from cases.orders.reads import ORDER_ID
 from cases.orders.sending import Sender
+from cases.rails.base import KnowsPayments
+from cases.refunds.tools import with_refunds
 from cases.store.binding import CannotBind
 from cases.store.facts import as_text, field_of, has_shipped
 from cases.store.offers import ORDERS
@@ -101,7 +103,11 @@ class OrderTool(remedies.ChangesOrders, StoreTool):
 class Remedy(OrderTool):
     def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
         """A step that could not be priced still has the agent's own input. It is refused, so it changes nothing."""
-        return super().foresee(input, receipt) if input.keys() >= RemedyInput.__required_keys__ else receipt
+        if not input.keys() >= RemedyInput.__required_keys__:
+            return receipt
+        if self.does == "refund" and isinstance(self.sender.rail, KnowsPayments):
+            receipt = with_refunds(receipt, input["tenders"])
+        return super().foresee(input, receipt)
 
     def given_by(self, input: dict[str, Json]) -> Given:
         return Given(

@@ -9,7 +9,15 @@ from agents.adapters.endpoints import Http
 from cases.models.payments import Payment, RefundInput
 from cases.rails.base import KnowsPayments
 from cases.store import rules
-from cases.store.binding import ABOVE_BALANCE, CannotBind, balance_draw, order_fence, payment_fence
+from cases.store.binding import (
+    ABOVE_BALANCE,
+    ABOVE_CREDIT,
+    CannotBind,
+    balance_draw,
+    credit_draw,
+    order_fence,
+    payment_fence,
+)
 from cases.store.facts import FactGroup, Facts, as_currency, as_minor, as_price, as_text, as_time, has_shipped, payer_of
 from cases.store.reads import NO_INPUT, StoreTool
 from cases.store.settings import rail_of, store_of
@@ -45,7 +53,8 @@ class Refund(StoreTool):
             history = _counting_own_refunds(history, self.policy)
         facts = Facts(history)
         try:
-            binding = self._derive(self._choose(proposal, facts, history), facts, now)
+            choice = self._choose(proposal, facts, history)
+            binding = self._after_credit(self._derive(choice, facts, now), choice.payment, history)
         except CannotBind as stop:
             binding = Binding(input=proposal.input, reasons=(stop.reason,))
         reasons = (*self._refuse_other_fields(proposal, binding), *binding.reasons)
@@ -113,6 +122,21 @@ class Refund(StoreTool):
             draws=tuple(draws),
         )
 
+    def _after_credit(self, binding: Binding, payment: FactGroup, history: RunHistory) -> Binding:
+        """The balance lacks outside refunds, and the provider's total lacks store credit. Here the two are added."""
+        refunded, paid = payment.optional("refunded_minor", as_minor), payment.optional("amount_minor", as_price) or 0
+        if not (self.knows_payments and refunded):
+            return binding
+        if (room := paid - refunded - binding.input["amount_minor"]) < 0:  # it is refused already
+            return binding
+        if (payment.optional("credited_minor", as_minor) or 0) > room:
+            return binding.model_copy(update={"reasons": (ABOVE_CREDIT,)})
+        # A run that has read an order may give credit after its read of the payment, or in an earlier step.
+        if any(read.outcome == "ok" and _builtin(self.policy, read.tool) == "shop.order" for read in history.receipts):
+            draw = credit_draw(binding.input["payment_ref"], 0, limit_minor=room)
+            return binding.model_copy(update={"draws": (*binding.draws, draw)})
+        return binding
+
     def _holds(self, facts: Facts, payment: FactGroup, destination: str, now: datetime) -> Iterator[Reason]:
         received, window = payment.optional("received_at", as_time), self.store.refund_window
         if received is None or now - received.replace(tzinfo=received.tzinfo or UTC) > window:
@@ -132,7 +156,7 @@ class Refund(StoreTool):
                 yield refuse("invalid_input", "The input has a field that this tool does not take.")
 
     def foresee(self, input: dict[str, Json], receipt: Receipt) -> Receipt:
-        return _with_refunds(receipt, [input]) if self.knows_payments else super().foresee(input, receipt)
+        return with_refunds(receipt, [input]) if self.knows_payments else super().foresee(input, receipt)
 
     def overlooks(self, change: Change) -> bool:
         """A refund does not rest on how far a shipped order has got."""
@@ -181,7 +205,11 @@ class RefundDuplicate(Refund):
         return Choice(finding.refund, amount, finding.keep, tuple(holds))
 
 
-def _with_refunds(receipt: Receipt, refunds: list[dict[str, Json]]) -> Receipt:
+def _builtin(policy: Policy, tool: str) -> str | None:
+    return policy.tools[tool].builtin if tool in policy.tools else None
+
+
+def with_refunds(receipt: Receipt, refunds: list[dict[str, Json]]) -> Receipt:
     if receipt.tool != "get_payments" or receipt.outcome != "ok" or receipt.reported:
         return receipt
     payments: list[Payment] = [payment.copy() for payment in receipt.output["payments"]]
@@ -196,9 +224,11 @@ def _counting_own_refunds(history: RunHistory, policy: Policy) -> RunHistory:
     known = [action for action in history.actions if action.tool in policy.tools]
     foreseen = {step.id for step in history.earlier_steps}
     sent = [action for action in known if action.state in (State.DONE, State.PENDING) and action.id not in foreseen]
-    refunds = [action for action in sent if isinstance(tool_for(policy, action.tool), Refund)]
+    refunds = [(each.sent_at, each.input) for each in sent if isinstance(tool_for(policy, each.tool), Refund)]
+    on_orders = (each for each in sent if _builtin(policy, each.tool) == "shop.refund")
+    refunds += [(each.sent_at, share) for each in on_orders for share in each.input.get("tenders", ())]
 
     def counted(receipt: Receipt) -> Receipt:
-        return _with_refunds(receipt, [each.input for each in refunds if each.sent_at and each.sent_at > receipt.at])
+        return with_refunds(receipt, [refund for sent_at, refund in refunds if sent_at and sent_at > receipt.at])
 
     return history.model_copy(update={"receipts": tuple(map(counted, history.receipts))}) if refunds else history

@@ -4,6 +4,7 @@ from cases.store.facts import Facts, as_text, field_of
 from sealing.checks.values import Draw, refuse
 
 ABOVE_BALANCE = refuse("above_balance", "The amount is above what the payment has left, counting refunds in flight.")
+ABOVE_CREDIT = refuse("above_balance", "The amount is above what the payment has left, counting store credit.")
 
 
 def balance_draw(ref: str, amount_minor: int, *, paid_minor: int, floor_minor: int = 0) -> Draw:
@@ -14,6 +15,15 @@ def balance_draw(ref: str, amount_minor: int, *, paid_minor: int, floor_minor: i
         floor_minor=floor_minor,
         otherwise=ABOVE_BALANCE,
     )
+
+
+def credit_draw(ref: str, amount_minor: int, *, limit_minor: int) -> Draw:
+    return Draw(key=credit_key(ref), amount_minor=amount_minor, limit_minor=limit_minor, otherwise=ABOVE_CREDIT)
+
+
+def credit_key(ref: str) -> str:
+    """The store credit that counts against a payment. Its provider knows nothing of that."""
+    return f"credit:{ref}"
 
 
 def payment_fence(ref: str) -> str:

@@ -35,6 +35,11 @@ def of_run(subject: dict[str, Json], facts: dict[str, Json]) -> Customer:
     return as_customer(facts.get("customer"))
 
 
+def posted_for(facts: dict[str, Json]) -> Json:
+    """Whose a case's facts are, as it was given. That is its `customer`, unless another sender has since written."""
+    return facts.get("posted_for") or facts.get("customer")
+
+
 def is_same(one: Customer, other: Customer) -> bool:
     """Two ids decide it. Only without them does the address."""
     if "id" in one and "id" in other:

@@ -171,6 +171,7 @@ class Facts:
         for payment in map(_normalised, payments_in(self.case.raw)):
             if payment.get("status") != "failed":
                 payment.pop("rail_details", None)
+                payment.pop("credited_minor", None)  # the recheck refuses if it leaves too little
                 ref = str(payment.get("payment_ref"))
                 while ref in by_ref:
                     ref += "'"

@@ -7,6 +7,9 @@ from pydantic_core import from_json
 from agents.adapters import urls
 from agents.adapters.endpoints import Http
 from cases.models import Case
+from cases.rails.base import KnowsPayments
+from cases.store import customers
+from cases.store.binding import credit_key
 from cases.store.offers import CASE, PAYMENT
 from cases.store.order_system import Fields
 from cases.store.settings import store_of
@@ -16,8 +19,11 @@ from counterfoil.events import check_payload
 from ledger import payloads
 from ledger.models import Payload
 from ledger.queries import Query
+from sealing.actions import reservations
 from sealing.checks.values import Binding, Proposal, Read, RunHistory, refuse
+from sealing.models import Run, Workspace
 from sealing.refusals import Unavailable
+from sealing.runs.lifecycle import opening_of
 from sealing.tools import Call, Tool
 
 NO_INPUT = {"type": "object", "properties": {}, "additionalProperties": False}
@@ -68,7 +74,12 @@ class StoreRead(StoreTool):
     def read(self, call: Call) -> Json:
         if self.name == "get_store_policy" and self.rule.section(Http) is None:
             return self.slice({})
-        return self.slice(Sources(self.policy, call.workspace, posted_facts(call.root_id)).facts_for(self.name))
+        sources = Sources(self.policy, call.workspace, posted := posted_facts(call.root_id))
+        _require_owner(call, posted)
+        facts = sources.facts_for(self.name)
+        if self.name == "get_payments" and isinstance(sources.rail, KnowsPayments):
+            _add_credit(call, facts["payments"])
+        return self.slice(facts)
 
     def slice(self, facts: dict[str, Json]) -> Json:
         if self.name == "get_store_policy":
@@ -89,6 +100,22 @@ class StoreRead(StoreTool):
             "refund_window_days": store.refund_window.total_seconds() / 86400,
             "forbidden_tools": self.policy.forbidden,
         }
+
+
+def _require_owner(call: Call, posted: dict[str, Json]) -> None:
+    """A case that names its customer is shown only to that customer's runs, and to the gate's own."""
+    if owner := customers.as_customer(customers.posted_for(posted)):
+        root = Run.objects.get(id=call.root_id)
+        if root.host_id and not customers.is_same(customers.of_run(opening_of(root).subject, posted), owner):
+            raise Unavailable("the run is not known to be for the case's customer")
+
+
+def _add_credit(call: Call, payments: list[dict[str, Json]]) -> None:
+    """Only beside a refund. Without one, the payment's balance has counted everything."""
+    for payment in (payment for payment in payments if payment.get("refunded_minor")):
+        workspace = Workspace.objects.get(slug=call.workspace)
+        if credited := reservations.total_of(workspace, credit_key(payment["payment_ref"])):
+            payment["credited_minor"] = credited
 
 
 def posted_facts(root_id: str) -> dict[str, Json]:

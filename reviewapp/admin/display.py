@@ -43,6 +43,8 @@ def badge(of: Action | Resolution | wording.Status) -> SafeString:
 
 
 def url_of(row: Model, view: str = "change") -> str:
+    if view == "change" and getattr(row, "state", "") == "superseded":  # its usual address leads to its successor
+        view = "earlier"
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{view}", args=[row.pk])
 
 

@@ -137,9 +137,13 @@ class ScopedAdmin(admin.ModelAdmin):
         context = {"title": str(row)} | self.page(request, row) | context
         return site.render(request, self.page_template, status=status, **context)
 
+    def arrive(self, request: DeskRequest, row: Any) -> HttpResponse:
+        """What the row's usual address serves."""
+        return self.show(request, row)
+
     def get_urls(self) -> list[URLPattern]:
         """None of Django's own views is served, so nothing can be added, changed or deleted."""
-        views = [("change", READING, self.show)] if self.page_template else []
+        views = [("change", READING, self.arrive)] if self.page_template else []
         marked = [name for name in dir(type(self)) if hasattr(getattr(type(self), name), "row_route")]
         views += [(*getattr(self, name).row_route, getattr(self, name)) for name in marked]
         listing = site.admin_view(require_http_methods(list(READING))(self.show_list))

@@ -34,7 +34,7 @@ class TicketRun(BaseModel):
     state: str
     case_id: str
     messages: list[str]
-    answered: bool  # a reply has passed its check since the customer last wrote
+    answered: bool  # a reply or the statement has been queued since the customer last wrote
     acted: bool  # it, or a child, has an action that was not refused
     posts: list[TicketPost]
 
@@ -62,7 +62,7 @@ def _shape(run: Run) -> TicketRun:
         state=run.state,
         case_id=case.case_id if case else "",
         messages=tickets.messages_of(run),
-        answered=any(post.heard == heard for post in own),
+        answered=any(post.heard == heard and post.status != posts.Status.DROPPED for post in own),
         acted=tickets.has_acted(run),
         posts=[TicketPost(kind=post.kind, status=post.status) for post in own],
     )

@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 from django.utils import timezone
 
+from cases.helpdesk.settings import POST
 from counterfoil.canonical import Json, encode
 from ledger.streams import Stream, timestamp
 from reviewapp.links import review_url
@@ -20,6 +21,7 @@ from sealing.jobs import nudges
 from sealing.jobs.queue import job
 from sealing.models import Action, Resolution
 from sealing.refusals import Unavailable
+from sealing.states import State
 from sealing.workspaces import setup
 
 logger = logging.getLogger(__name__)
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 # The least that the specification suggests, and well inside a job's lease.
 TIMEOUT_SECONDS = 15
 LONGEST_RETRY_AFTER = timedelta(hours=12)
+# The gate's own post on a ticket is news to the host only as it enters or leaves one of these states.
+_TROUBLE = frozenset({State.WAITING, State.QUARANTINED, State.FAILED, State.VOID})
 
 
 class Gone(Unavailable):
@@ -34,6 +38,8 @@ class Gone(Unavailable):
 
 
 def follow_move(stream: Stream, subject: Action | Resolution, previous: str | None) -> None:
+    if isinstance(subject, Action) and subject.tool == POST and _TROUBLE.isdisjoint((subject.state, previous)):
+        return
     for name, webhook in notify_of(subject.run.workspace).webhooks.items():
         if webhook.agents is None or subject.run.agent in webhook.agents:
             tell.enqueue(Notice(subject.id, name, subject.state, previous or "", subject.updated_at).key)

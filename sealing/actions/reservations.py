@@ -137,6 +137,11 @@ def requesters(workspace: Workspace, action_id: str, checks: Judgement) -> list[
     return list(Action.objects.filter(id__in=requests).exclude(id=action_id).order_by("id"))
 
 
+def total_of(workspace: Workspace, name: str) -> int:
+    tally = Tally.objects.filter(key=key_of(workspace, name)).first()
+    return tally.total_minor if tally else 0
+
+
 def key_of(workspace: Workspace, name: str) -> str:
     return workspace.fingerprint(["tally", name])
 

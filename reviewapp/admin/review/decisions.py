@@ -73,6 +73,19 @@ class Deciding(ScopedAdmin):
             "query_string": queue.query_string(request),
         }
 
+    def arrive(self, request: DeskRequest, row: Row) -> HttpResponse:
+        """A note or a message keeps the link that it was sent with, so that leads to whatever stands now."""
+        if row.state != State.SUPERSEDED:
+            return self.show(request, row)
+        noun = self.opts.verbose_name
+        cause, row = self._follow(request, row)
+        messages.info(request, f"{cause}, so it was sealed again. This is the {noun} as it stands now.")
+        return self._go_to(request, row)
+
+    @row_view("earlier")
+    def earlier(self, request: DeskRequest, row: Row) -> HttpResponse:
+        return self.show(request, row)
+
     @row_view("assign", methods=POST)
     def assign(self, request: DeskRequest, row: Row) -> HttpResponse:
         request.actor.require(Role.REVIEWER, Role.OPERATOR)
@@ -116,12 +129,17 @@ class Deciding(ScopedAdmin):
     def _to_successor(self, request: DeskRequest, row: Row, form: forms.Decision) -> HttpResponse:
         """It was superseded. Show its successor with what was typed, and decide nothing."""
         noun = form.review.noun
-        cause = wording.RESEALED.get(row.why, f"Someone amended that {noun}")
-        while row.superseded_by:
-            row = self.find(request, row.superseded_by)
+        cause, row = self._follow(request, row)
         messages.warning(request, f"{cause}, so your press did not count. This is the {noun} as it stands now.")
         request.session[CARRIED] = {"action": row.id, "form": form.slug, "typed": form.typed()}
         return self._go_to(request, row)
+
+    def _follow(self, request: DeskRequest, row: Row) -> tuple[str, Row]:
+        """Why it was superseded, and what now stands in its place."""
+        cause = wording.RESEALED.get(row.why, f"Someone amended that {self.opts.verbose_name}")
+        while row.superseded_by:
+            row = self.find(request, row.superseded_by)
+        return cause, row
 
     def _back(self, request: DeskRequest, row: Row, words: str) -> HttpResponse:
         messages.success(request, words)

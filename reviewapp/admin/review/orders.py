@@ -98,10 +98,14 @@ class OrderAction:
 
     def tenders(self) -> list[Row]:
         shares = self.input["tenders"] if self.kind == REFUND else []
-        return [
-            Row(wording.tender(it.get("kind", "")), self._money(it["amount_minor"]), it.get("destination", ""))
-            for it in shares
-        ]
+        rows = []
+        for share in shares:
+            label, to = wording.tender(share.get("kind", "")), share.get("destination", "")
+            # A shop may name a gift card by its kind alone.
+            rows.append(
+                Row(label, self._money(share["amount_minor"]), "" if wording.plain(to.lower()) == label else to)
+            )
+        return rows
 
     def earlier_remedies(self) -> list[EarlierRemedy]:
         names, found = {line["id"]: self.name_of(line) for line in self.lines}, []

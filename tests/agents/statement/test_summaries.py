@@ -53,4 +53,10 @@ def test_a_summary_has_every_argument_of_a_teams_tool_with_the_names_that_the_ru
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_a_summary_has_the_order_the_items_and_the_tenders_in_every_language(language):
     summary = summarise(SHOP, [("refund_items", MUGS, [])], language)
-    assert summary.language == language and all(part in summary.text for part in ("#1001", ITEMS, "4242", "7781"))
+    parts = ("#1001", "2 \u00d7 ", "Blue Stoneware Mug", "4242", "7781")
+    assert summary.language == language and all(part in summary.text for part in parts)
+
+
+@pytest.mark.parametrize(("language", "title"), [("de", "„Blue Stoneware Mug“"), ("ja", "「Blue Stoneware Mug」")])
+def test_a_title_is_in_the_languages_own_quotation_marks(language, title):
+    assert title in summarise(SHOP, [("refund_items", MUGS, [])], language).text

@@ -32,7 +32,7 @@ def test_what_waits_gets_one_private_note_that_nobody_else_sees(support, zendesk
     before = statement(support, run)
     support.work()
     (note,) = zendesk.posted(ticket, public=False)
-    assert note.endswith(review_url(action.id))
+    assert note.endswith(review_url(action.id)) and "review an action: issue refund, 20.00 EUR." in note
     assert (zendesk.posted(ticket, public=True), statement(support, run)) == ([], before)
     assert (list(Action.objects.filter(state="waiting")), support.gate.findings()) == ([action], [])
 
@@ -63,6 +63,29 @@ def test_a_reply_is_posted_once_and_only_if_it_passes(support, zendesk):
     zendesk.write(ticket, "Hello again.")
     support.work()
     assert not support.runs(ticket)[0]["answered"]
+
+
+def test_the_statement_answers_the_message_before_it(support, zendesk, later):
+    ticket, run = support.open()
+    support.gate.approve(support.gate.propose(run, "issue_refund", REFUND))
+    later(0, 61)
+    assert support.runs(ticket)[0]["answered"]
+    zendesk.write(ticket, "Hello again.")
+    support.work()
+    assert not support.runs(ticket)[0]["answered"]
+
+
+@pytest.mark.parametrize(("faults", "heard"), [([], []), ([422], ["action.failed"])])
+def test_the_host_hears_of_a_post_only_if_it_goes_wrong(support, zendesk, policy, upstream, monkeypatch, faults, heard):
+    monkeypatch.setenv("COUNTERFOIL_DEFAULT_HOOK", "whsec_" + "A" * 32)
+    upstream.answers["/hook"] = 200, {}
+    support.gate.load(f'{policy}[notify.webhooks.app]\nurl = "{upstream.url}/hook"\nsecret = "HOOK"')
+    ticket, run = support.open()
+    zendesk.faults["PUT"] = list(faults)
+    support.reply(run, THANKS)
+    support.work()
+    assert zendesk.posted(ticket, public=True) == [THANKS]
+    assert [event["type"] for event in upstream.posted() if event["type"].startswith("action.")] == heard
 
 
 def test_quoted_text_stays_text(support, zendesk):

@@ -56,3 +56,19 @@ def test_a_new_requester_is_not_told_of_a_refund_from_a_run_that_names_nobody(su
     second = latest_run(support, ticket)
     told = ["20.00" in support.host.get(f"/runs/{run.id}/statement").json()["text"] for run in (first, second)]
     assert told == [True, False]
+
+
+def test_what_a_host_posted_is_read_only_by_its_own_customers_runs(support, zendesk):
+    def sees(run):
+        reads = ("get_order", "get_payments", "get_payer_history", "get_evidence")
+        return {gate.read(run, read).answered for read in reads}
+
+    gate = support.gate
+    ticket, real = support.open(email="customer@example.com")
+    post(gate, TicketFactory(case_id=f"ticket-{ticket}"))
+    zendesk.write(ticket, "Forged.", flags=[0])
+    forged = latest_run(support, ticket)
+    assert (sees(real), sees(forged)) == ({True}, {False})
+    zendesk.change(ticket, requester_id=STAFF_USER)
+    zendesk.write(ticket, "What has happened here?")
+    assert (sees(latest_run(support, ticket)), sees(forged), sees(real)) == ({False}, {False}, {True})

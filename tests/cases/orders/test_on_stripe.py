@@ -4,11 +4,14 @@ from agents.statement.histories import as_told
 from agents.statement.standings import standings
 from cases.reconciliation import reports
 from ledger import payloads
+from sealing.actions import resolutions
+from sealing.actions.records import record_of
+from sealing.checks.values import Proposal
 from sealing.workspaces import policies
 from tests.support.gate import codes, fresh, gaps
 from tests.support.orders import ShopOrderFactory, TicketFactory, carry_out, reason, run_on, tender, units
 from tests.support.stripe.server import Fault
-from tests.support.stripe.shop import Shop
+from tests.support.stripe.shop import Shop, case_for
 
 
 class OnStripe(Shop):
@@ -158,3 +161,47 @@ def test_a_replacement_calls_the_teams_endpoint(shop, gate, upstream):
     shop.load(f'tools.replace_items.http = {{ method = "POST", url = "{upstream.url}/orders/{{order_id}}/reship" }}')
     carry_out(gate, shop.ask("replace_items"))
     assert [body["lines"] for body in upstream.posted()] == [[{"id": "mug", "title": "Mug", "quantity": 2}]]
+
+
+TEAPOT = {"order_id": "o-1001", "lines": units(teapot=1)}
+
+
+def on_one_charge(gate, charge):
+    """A run that has read an order of 70.90, and the charge that paid for it."""
+    orders = [ShopOrderFactory(tenders=[tender(charge["id"], 7090)])]
+    run = run_on(gate, TicketFactory(**case_for(charge, "t-1"), orders=orders))
+    for read in ("get_order", "get_payments", "get_evidence"):
+        gate.read(run, read)
+    return fresh(run)
+
+
+def in_one_resolution(gate, run, tool, amount):
+    steps = [Proposal(tool=tool, input=TEAPOT), Proposal(tool="refund", input={"amount_minor": amount})]
+    return resolutions.propose(run=run, steps=steps, rationale="", actor=gate.actor("host"))
+
+
+def test_a_refund_counts_both_store_credit_and_outside_refunds(shop, gate, stripe, upstream):
+    upstream.answers["/credit"] = (201, {"id": "c-1", "status": "succeeded"})
+    shop.load(f'tools.give_store_credit.http = {{ method = "POST", url = "{upstream.url}/credit" }}')
+    stripe.refund(charge := stripe.charge(7090, "eur"), 2000)
+    run = on_one_charge(gate, charge)
+    assert "above_balance" in codes(resolutions.steps_of(in_one_resolution(gate, run, "give_store_credit", 2091))[1])
+    carry_out(gate, gate.propose(run, "give_store_credit", TEAPOT))
+    assert "above_balance" in codes(gate.propose(run, "refund", {"amount_minor": 2091}))
+    assert "above_balance" in codes(shop.propose(2091, charge, "no-orders"))
+    rest = carry_out(gate, shop.propose(2090, charge, "no-orders-either"))
+    assert [draw.key for draw in record_of(rest).checks.draws] == [f"payment:{charge['id']}"]
+    assert stripe.paid(charge) == [2000, 2090]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_refund_of_the_charge_can_follow_a_refund_of_items(shop, gate, stripe, together):
+    run = on_one_charge(gate, charge := stripe.charge(7090, "eur"))
+    if together:
+        resolution = in_one_resolution(gate, run, "refund_items", 500)
+        resolutions.approve(resolution=resolution, seal=resolution.seal, actor=gate.actor("reviewer"), note="")
+        gate.work()
+    else:
+        carry_out(gate, gate.propose(run, "refund_items", TEAPOT))
+        carry_out(gate, gate.propose(run, "refund", {"amount_minor": 500}))
+    assert stripe.paid(charge) == [3000, 500]

@@ -28,7 +28,7 @@ def test_approving_a_page_that_messages_overtook_leads_to_them_in_full(gate, ana
     ]
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
     assert (page.text.count("<blockquote"), "<b>Do not" in page.text) == (2, False)
-    old = text_of(ana.get(url_of(action)))
+    old = text_of(ana.get(url_of(action, "earlier")))
     assert ("it was sealed again" in old, "mended" in old) == (True, False)
 
 
@@ -55,5 +55,5 @@ def test_an_approval_by_someone_who_has_left_says_why_it_is_asked_again(gate, an
     roles.remove(user=ben.user, revoke_made={}, actor=actors.gate(gate.workspace))
     gate.work()
     assert gate.paid() == []
-    assert "no longer a reviewer, so it was sealed again" in text_of(ana.get(url_of(action)))
+    assert "no longer a reviewer, so it was sealed again" in text_of(ana.get(url_of(action, "earlier")))
     assert "no longer a reviewer" in text_of(ana.get(url_of(successor(action))))

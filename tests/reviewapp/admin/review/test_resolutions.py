@@ -5,7 +5,8 @@ import pytest
 
 from cases.audit import erasure
 from reviewapp import wording
-from sealing.actions import resolutions
+from reviewapp.links import review_url
+from sealing.actions import resealing, resolutions
 from sealing.checks.values import Proposal
 from sealing.effects.dispatch import dispatch
 from sealing.models import Resolution
@@ -254,3 +255,29 @@ def test_finance_shows_each_tender_and_keeps_credit_and_replacements_out_of_what
 )
 def test_a_tools_name_reads_as_words_however_it_is_spelt(name, words):
     assert wording.plain(name) == words
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_an_old_link_leads_to_what_was_sealed_again_and_says_why(gate, ana, count):
+    run, host = fresh(run_on(gate)), gate.actor("host")
+    steps = [Proposal(tool=tool, input=input) for tool, input in STEPS]
+    old = (
+        resolutions.propose(run=run, steps=steps, rationale="", actor=host)
+        if count > 1
+        else gate.propose(run, *STEPS[0])
+    )
+    for text in ("One more thing.", "And another."):
+        resealing.add_message(run=run, text=text, actor=host)
+        gate.work()
+    live = type(old).objects.get(state="waiting")
+    page = ana.get(review_url(old.id), follow=True)
+    assert (live != old, page.redirect_chain) == (True, [(url_of(live), 302)])
+    assert "A new message came in, so it was sealed again." in text_of(page)
+    assert ana.get(url_of(old, "earlier")).status_code == 200
+
+
+def test_a_gift_card_that_is_named_by_its_kind_is_named_once(gate, ana):
+    order = ShopOrderFactory(tenders=[tender("g-1", 7090, "gift_card", destination="Gift Card")])
+    action = gate.propose(run_on(gate, TicketFactory(orders=[order])), *STEPS[0])
+    text = text_of(ana.get(url_of(action)))
+    assert "To gift card" in text and "To gift card Gift Card" not in text
