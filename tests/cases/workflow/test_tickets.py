@@ -177,7 +177,7 @@ def test_any_other_undecided_case_escalates_with_no_gaps_about_payments(gate, fl
 def test_a_later_run_on_the_case_tells_of_what_an_earlier_one_did(gate):
     carry_out(gate, gate.propose(run_on(gate), **STEPS[0]))
     attach(run=(later := gate.open_run()), case=Case.objects.get(), actor=gate.actor("host"))
-    assert drafts.statement_for(later, "en").text.startswith("Your refund of €24.00 for order #1001 (2 \u00d7 „Mug“;")
+    assert drafts.statement_for(later, "en").text.startswith("Your refund of €24.00 for order #1001 (2 \u00d7 “Mug”;")
     assert reply(gate, later, "No refund has been issued.").verdict == "contradicted"
 
 
@@ -191,7 +191,7 @@ def test_the_summary_of_a_resolution_has_every_step(gate):
     steps = resolutions.steps_of(propose(gate, run_on(gate)))
     assert summary_of(steps, "de").text.replace("\xa0", " ").splitlines()[2:] == [
         "2. Die Stornierung zur Bestellung #1002",
-        "3. Ihre Erstattung in Höhe von 49,90 € zur Bestellung #1002 (1 \u00d7 “Kettle”; Versandkosten von 4,90 €;"
+        "3. Ihre Erstattung in Höhe von 49,90 € zur Bestellung #1002 (1 \u00d7 „Kettle“; Versandkosten von 4,90 €;"
         " 49,90 € auf Ihre Karte mit den Endziffern 1002)",
     ]
 
