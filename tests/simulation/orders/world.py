@@ -34,16 +34,22 @@ class OrderWorld(World):
     def open_case(self):
         return super().open_case() if self.is_posted else None
 
+    @move(2)
+    def open_run(self, ticket=None, plan=None):
+        return super().open_run(ticket, plan)
+
     @move(9)
     def open_ticket(self):
         """Often about orders that another ticket has, and then at times with that ticket's old facts."""
-        twin, ticket = self.random.random() < 0.6 and self._ticket(lambda it: it.orders), self._new_ticket()
+        twin, ticket = self.random.random() < 0.5 and self._ticket(lambda it: it.orders), self._new_ticket()
         if twin:
             ticket.customer, ticket.orders = twin.customer, twin.orders
         else:
             ticket.customer = f"gid://shopify/Customer/{1000 + self.made}"
             owners = [ticket.customer, *self.random.choice([[], [ticket.customer], [STRANGER]])]
             ticket.orders = tuple(self.rail.sell(self.random, owner) for owner in owners)
+            if self.random.random() < 0.3:
+                self.rail.refund_by_hand(ticket.orders[0], {ticket.orders[0].items[0].id: 1})
         is_stale = twin and self.random.random() < 0.6
         ticket.case = (twin.case if is_stale else self.rail.case(self.random, ticket.orders)) | {
             "case_id": ticket.name,
@@ -201,9 +207,13 @@ class OrderWorld(World):
 
     # Workers and providers
 
-    @move(50)
+    @move(30)
     def work(self):
         return super().work()
+
+    @move(5)
+    def crash_a_worker(self):
+        return super().crash_a_worker()
 
     @move(8)
     def decline_a_step(self):
