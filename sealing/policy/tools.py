@@ -1,107 +1,23 @@
-"""What a policy may say. Higher apps add sections of their own, at the top level or inside a tool."""
+"""What a policy says of one tool."""
 
-from datetime import timedelta
-from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    PrivateAttr,
     StringConstraints,
     ValidationError,
     model_validator,
 )
 
 from counterfoil.canonical import Json
-from counterfoil.limits import KB, MAX_TOOL_NAME_CHARS, MB
 from sealing import jsonpath
 from sealing.checks import numbers, schemas, words
 from sealing.money import Money, digits
-from sealing.refusals import places
+from sealing.policy.tables import Count, CurrencyCode, Duration, Extensible, Flag, JsonPath, Table, zone_name
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SUBJECT = "subject."
-
-
-def _duration(value: Json) -> timedelta:
-    if isinstance(value, str) and value[:-1].isdecimal() and value[-1] in _SECONDS:
-        value = int(value[:-1]) * _SECONDS[value[-1]]
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 10**10:
-        raise ValueError('give seconds, or a whole number and a unit, such as "90s", "15m", "24h" or "30d"')
-    return timedelta(seconds=value)
-
-
-def _currency(code: str) -> str:
-    if digits(code) is None:
-        raise ValueError("not an ISO 4217 code in capitals")
-    return code
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, OSError, ValueError):
-        raise ValueError("not an IANA time zone, such as Europe/Berlin") from None
-    return name
-
-
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
-JsonPath = Annotated[str, AfterValidator(jsonpath.checked)]
-CurrencyCode = Annotated[str, AfterValidator(_currency)]
-Count = Annotated[int, Field(strict=True, ge=0)]
-Flag = Annotated[bool, Field(strict=True)]
-ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", max_length=MAX_TOOL_NAME_CHARS)]
-SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9_]*$")]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Section(Table):
-    """A table that a higher app owns, found under `key`."""
-
-    key: ClassVar[str]
-
-    def check_against(self, policy: "Policy") -> None:
-        """Raise ValueError if this contradicts the rest of the policy."""
-
-
-S = TypeVar("S", bound=Section)
-
-
-class Extensible(Table):
-    model_config = ConfigDict(extra="allow")
-    kinds: ClassVar[dict[str, type[Section]]]
-    _sections: dict[str, Section] = PrivateAttr(default_factory=dict)
-
-    @classmethod
-    def register(cls, *kinds: type[Section]) -> None:
-        cls.kinds.update({kind.key: kind for kind in kinds})
-
-    def section(self, kind: type[S]) -> S | None:
-        return cast(S | None, self._sections.get(kind.key))
-
-    def required_section(self, kind: type[S]) -> S:
-        return cast(S, self._sections[kind.key])
-
-    @model_validator(mode="after")
-    def _read_sections(self) -> Self:
-        for key, table in (self.model_extra or {}).items():
-            if key not in self.kinds:
-                known = [*self.kinds, *(field.alias or name for name, field in type(self).model_fields.items())]
-                hint = "".join(f"; did you mean {near}?" for near in get_close_matches(key, known, 1))
-                raise ValueError(f"{key}: unknown key{hint}")
-            try:
-                self._sections[key] = self.kinds[key].model_validate(table)
-            except ValidationError as error:
-                raise ValueError(places(error, key)) from None
-        return self
 
 
 class Bound(Table):
@@ -153,7 +69,7 @@ class Derivation(Table):
     path: Annotated[JsonPath, StringConstraints(pattern=r"^\$\.(input|evidence|run|http|reads|actions)\b")]
     take: Literal["one", "last", "all", "words", "count", "sum", "min", "max"] = "one"
     type: Literal["json", "decimal", "datetime"] = "json"
-    zone: Annotated[str, AfterValidator(_zone)] | None = None  # of times that name none
+    zone: Annotated[str, AfterValidator(zone_name)] | None = None  # of times that name none
     keys: list[str] = []  # cuts each object down to these, so that two lists can be compared
 
 
@@ -372,118 +288,3 @@ class ToolRule(Extensible):
                     key = "major" if bound.major else "minor"
                     raise ValueError(f"needs.{label}.at_most.{argument}: `{key}` is for the amount that `money` names")
         return self
-
-
-class Limits(Table):
-    input_bytes: Annotated[Count, Field(ge=2)] = 16 * KB  # room for `{}`, which is all that an escalation sends
-    output_bytes: Count = 1 * MB
-    open_plans: Count = 3
-    # Every record lists every receipt of its run, so a run cannot be endless.
-    receipts_per_run: Count = 2000
-    actions_per_run: Annotated[Count, Field(ge=2)] = 500  # room for a refused proposal and its escalation
-    wait: Duration = timedelta(hours=24)
-    # A permit can last long because the recheck guards it. One that is handed to a caller must not.
-    permit: Duration = timedelta(hours=24)
-    handed_permit: Duration = timedelta(minutes=15)
-    report: Duration = timedelta(minutes=15)
-    # How long, beyond the tool's own timeout, before a silent sender counts as dead.
-    sender: Duration = timedelta(seconds=30)
-    # The first pause before another look-up or recheck. It doubles each time, up to an hour.
-    retry: Duration = timedelta(seconds=2)
-    sends: Count = 5
-    remember_rejections: Duration = timedelta(days=30)
-
-
-class RollingBudget(Table):
-    """How much, and how many actions, may run alone in any window of this length."""
-
-    within: Duration
-    per: Literal["workspace", "customer", "agent"] = "workspace"
-    amount: Count | None = None
-    count: Count | None = None
-
-    @model_validator(mode="after")
-    def _check_limits(self) -> Self:
-        if self.amount is None and self.count is None:
-            raise ValueError("give amount, count or both")
-        if self.within.microseconds:
-            raise ValueError("within: give whole seconds")
-        return self
-
-
-class Budget(Table):
-    """What may run alone in one currency, in minor units. Days are UTC."""
-
-    per_action: Count
-    per_day: Count
-    per_customer: Count | None = None
-    per_agent: Count | None = None
-    # Budgets are sealed into records, and a policy with no windows must seal the bytes that it always did.
-    rolling: list[RollingBudget] = Field(default=[], exclude_if=lambda windows: not windows)
-
-    @property
-    def limits_each_customer(self) -> bool:
-        return self.per_customer is not None or any(window.per == "customer" for window in self.rolling)
-
-
-class ReviewerLimit(Table):
-    tools: list[str] | None = None
-    up_to: dict[CurrencyCode, Count] | None = None
-
-
-class Review(Table):
-    self_lowering: Flag = False
-    second_factor: Flag = False
-    two_people_above: dict[CurrencyCode, Count] = {}
-    limits: dict[str, ReviewerLimit] = {}  # by login; `default` is for everyone else
-
-
-class AgentRule(Table):
-    tools: list[str]
-
-
-class Policy(Extensible):
-    kinds = {}
-
-    trust_task: Flag = False
-    forbidden: list[str] = []
-    tools: dict[ToolName, ToolRule] = {}
-    agents: dict[str, AgentRule] = {}  # by name; `default` is for every other
-    limits: Limits = Limits()
-    budgets: dict[CurrencyCode, Budget] = {}
-    review: Review = Review()
-    cedar: dict[str, str] = {}  # the text of each .cedar file
-
-    @property
-    def possible_agents(self) -> list[str]:
-        """The only agents that can have tools, with "" for the gate. Empty if any agent can."""
-        return ["", *self.agents] if self.agents and "default" not in self.agents else []
-
-    def tools_of(self, agent: str | None) -> set[str]:
-        """The tools that an agent may call. None is the gate itself, or a person."""
-        names = {name for name, rule in self.tools.items() if not rule.gate_only} - set(self.forbidden)
-        if agent is None or not self.agents:
-            return names
-        rule = self.agents.get(agent) or self.agents.get("default")
-        return names & set(rule.tools if rule else ())
-
-    @model_validator(mode="after")
-    def _check_references(self) -> Self:
-        reads = {name for name, rule in self.tools.items() if rule.risk == "read"}
-        for name, rule in self.tools.items():
-            wanted = {f"needs.{label}.tool": need.tool for label, need in rule.needs.items()}
-            wanted |= {f"read_first.{index}": tool for index, tool in enumerate(rule.read_first)}
-            wanted |= {f"changes.{tool}": tool for tool in rule.changes}
-            if place := next((place for place, tool in wanted.items() if tool not in reads), None):
-                raise ValueError(f"tools.{name}.{place}: not a read tool of this policy")
-        lists = {f"agents.{name}": agent.tools for name, agent in self.agents.items()}
-        lists |= {f"review.limits.{name}": limit.tools or [] for name, limit in self.review.limits.items()}
-        for place, names in lists.items():
-            if unknown := set(names) - self.tools.keys():
-                raise ValueError(f"{place}.tools: {min(unknown)} is not a tool of this policy")
-        return self
-
-    def check_sections(self) -> None:
-        for owner in (self, *self.tools.values()):
-            for section in owner._sections.values():
-                section.check_against(self)
