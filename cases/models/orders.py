@@ -1,4 +1,4 @@
-"""An order with lines and tenders, and what is given back on one. Amounts are in the currency that the customer paid."""
+"""An order with lines and tenders, and what is given back on one. Amounts are in the customer's currency."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -55,7 +55,7 @@ class TenderShare(TypedDict):
 
 
 class Given(TypedDict):
-    """Something already given back, by the gate or outside it. What is still pending counts, and what failed does not."""
+    """Something already given back, by the gate or outside it. What is pending counts, and what failed does not."""
 
     kind: RemedyKind
     action: NotRequired[str]  # the gate's action, if it made it

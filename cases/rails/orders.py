@@ -44,7 +44,7 @@ class KnowsOrders(RefundsOrders):
 
     @abstractmethod
     def read_order(self, workspace: str, order_id: str) -> ShopOrder:
-        """By its id or its name. Raises Unavailable, or NoSuchOrder if the shop shows none, which may only be hidden."""
+        """By its id or its name. Raises Unavailable, or NoSuchOrder if the shop has none or hides it."""
 
     @abstractmethod
     def orders_of(self, workspace: str, customer: Customer) -> list[OrderInBrief]:
