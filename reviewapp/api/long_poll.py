@@ -115,7 +115,7 @@ async def _disconnect(receive: Receive) -> None:
 
 
 def _states(ids: list[str]) -> dict[str, str]:
-    tables = {"act_": Action.objects.values_list("id", "state"), "res_": Resolution.objects.values_list("id", "state")}
+    tables = {"act_": Action.objects.values_list("id", "state"), "rsl_": Resolution.objects.values_list("id", "state")}
     try:
         return dict(
             row

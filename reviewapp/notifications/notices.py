@@ -50,7 +50,7 @@ def deliver(kind: queue.JobKind, key: str, send: Callable[[Notice, Action | Reso
     """Send a notice. If the recipient is unavailable, retry for as long as the policy says."""
     notice = Notice.parse(key)
     id = notice.subject_id
-    subject = steps.load(id) if id.startswith("res_") else Action.objects.select_related("run", "workspace").get(id=id)
+    subject = steps.load(id) if id.startswith("rsl_") else Action.objects.select_related("run", "workspace").get(id=id)
     try:
         send(notice, subject)
     except Unavailable as error:

@@ -23,7 +23,7 @@ from sealing.models import Action, Run
 from sealing.refusals import Conflict
 from sealing.runs.lifecycle import opening_of
 from sealing.states import RunState, State
-from sealing.workspaces.actors import PEOPLE, Actor, Role
+from sealing.workspaces.actors import PEOPLE, Actor
 
 
 class ReasonShape(BaseModel):
@@ -46,7 +46,7 @@ class ActionShape(BaseModel):
     later_messages: list[str]
     awaits_confirmation: bool
     resolution: str | None
-    review_url: str | None
+    review_url: str
     expires_at: datetime | None
     note: str | None
     superseded_by: str | None
@@ -107,11 +107,6 @@ def for_the_customer(actions: Sequence[Action], language: str | None) -> dict[st
     return {}
 
 
-def review_url_for(id: str, actor: Actor) -> str | None:
-    """A model gets no link to the desk, since it might pass that on to the customer."""
-    return review_url(id) if actor.roles.isdisjoint((Role.RUN, Role.AGENT)) else None
-
-
 def of_run(run: Run, actor: Actor) -> RunShape:
     case = case_of(run)
     return RunShape(
@@ -157,7 +152,7 @@ def _of_action(action: Action, values: dict[str, Json], actor: Actor) -> ActionS
         later_messages=[] if actor.roles and actor.roles.isdisjoint(PEOPLE) else _later_messages(checks),
         awaits_confirmation=awaits_confirmation(action),
         resolution=action.resolution_id,
-        review_url=review_url_for(action.id, actor),
+        review_url=review_url(action.id),
         expires_at=action.expires_at,
         note=values.get(action.note),
         superseded_by=action.superseded_by or None,

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from ledger import payloads
+from reviewapp.links import review_url
 from reviewapp.shapes import core
 from sealing.actions.steps import steps_of
 from sealing.models import Resolution
@@ -20,7 +21,7 @@ class ResolutionShape(BaseModel):
     language: str | None
     awaits_confirmation: bool
     needs_person: bool
-    review_url: str | None
+    review_url: str
     note: str | None
     superseded_by: str | None
     actions: list[core.ActionShape]
@@ -38,7 +39,7 @@ def of_resolution(resolution: Resolution, actor: Actor, language: str | None = N
         seal=resolution.seal,
         awaits_confirmation=any(action.awaits_confirmation for action in actions),
         needs_person=resolution.needs_person,
-        review_url=core.review_url_for(resolution.id, actor),
+        review_url=review_url(resolution.id),
         note=payloads.read(resolution.note),
         superseded_by=resolution.superseded_by or None,
         actions=actions,

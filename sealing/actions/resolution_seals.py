@@ -52,7 +52,7 @@ def seal(
 
 def successor_of(old: Resolution) -> Resolution:
     same = {name: getattr(old, name) for name in ("workspace", "run", "fingerprint", "proposer_id", "origin")}
-    return Resolution(id=new_id("res"), **same)
+    return Resolution(id=new_id("rsl"), **same)
 
 
 def reseal(stream: Stream, action: Action, why: Why, reasons: list[Reason]) -> Action:

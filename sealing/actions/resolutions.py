@@ -52,7 +52,7 @@ def propose(*, run: Run, steps: Sequence[Proposal], rationale: str = "", actor: 
             action = Action(id=new_id("act"), repeat_of=step.repeat_of or "", **owner)
             proposal = step.model_copy(update={"rationale": step.rationale or rationale})
             drafts.append(Draft(action, proposal, [] if step.repeat_of else _repeats(its, earlier)))
-        id = new_id("res")
+        id = new_id("rsl")
         resolution = Resolution(id=id, origin=id, fingerprint=fingerprint, **owner)
         return seal_resolution(stream, resolution, drafts, actor=str(actor))
 

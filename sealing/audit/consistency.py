@@ -60,7 +60,7 @@ def audit_rows(scan: Scan) -> Iterator[str]:
     yield from compare_with_events(scan, Token, "tok_", tokens.UNRECORDED)
     yield from compare_with_events(scan, Run, "run_", lifecycle.UNRECORDED, _refs)
     yield from compare_with_events(scan, Action, "act_", transitions.SCHEDULE, _records)
-    yield from compare_with_events(scan, Resolution, "res_", also=_steps)
+    yield from compare_with_events(scan, Resolution, "rsl_", also=_steps)
 
 
 def _steps(batch: list[Resolution]) -> Iterator[str]:

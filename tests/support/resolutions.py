@@ -97,7 +97,7 @@ class Shop:
         return self.post(self.gate.api("reviewer", by), subject, "approve")
 
     def get(self, id):
-        return self.host.get(f"/{'resolutions' if id.startswith('res_') else 'actions'}/{id}").json()
+        return self.host.get(f"/{'resolutions' if id.startswith('rsl_') else 'actions'}/{id}").json()
 
     def settled(self, subject):
         self.gate.work()

@@ -55,7 +55,7 @@ class Action(Answer):
     later_messages: list[str] = []
     awaits_confirmation: bool = False
     resolution: str | None = None
-    review_url: str | None = None  # None for a run's or an agent's token
+    review_url: str
     expires_at: datetime | None
     note: str | None
     superseded_by: str | None
@@ -74,8 +74,6 @@ class Action(Answer):
             words += [f"[{reason.code}] {reason.detail}" for reason in self.reasons]
         if self.note:
             words.append(f"The reviewer's note: {self.note}")
-        if self.state == "waiting" and self.review_url:
-            words.append(f"Review it at {self.review_url}")
         return " ".join(words)
 
 
@@ -91,7 +89,7 @@ class Resolution(Answer):
     language: str | None
     awaits_confirmation: bool
     needs_person: bool
-    review_url: str | None = None
+    review_url: str
     note: str | None
     superseded_by: str | None
     actions: list[Action]

@@ -73,7 +73,7 @@ def _permitted(run: Run, options: Namespace) -> Action | None:
     action = run.propose(options.tool, input, rationale=options.rationale, repeat_of=options.repeat_of)
     with suppress(KeyboardInterrupt):
         if action.is_underway:
-            _say(action.describe())
+            _say(action.describe() + (f" Review it at {action.review_url}" if action.state == "waiting" else ""))
         action = run.wait(action, options.timeout)
     if action.is_underway:  # nobody will be here to redeem it
         action = run.wait(run.action(action.id), 0)

@@ -17,7 +17,7 @@ from counterfoil.mcp import results
 
 # How long a call waits for an action that needs no approval. Some clients give up after five seconds.
 GRACE_SECONDS = 4
-_RESOLUTION = "res_"  # how its id begins
+_RESOLUTION = "rsl_"  # how its id begins
 
 
 class OwnTool(BaseModel):

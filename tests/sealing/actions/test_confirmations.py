@@ -55,7 +55,7 @@ def test_an_agents_token_cannot_confirm_its_own_action(shop):
     shop.gate.load('tools.ship = { risk = "safe", confirm = true }')
     agent = shop.gate.api("agent")
     action = agent.post(f"/runs/{agent.get('/tools').json()['run']}/actions", {"tool": "ship"}).json()
-    assert (shop.post(agent, action, "confirm")["code"], action["review_url"]) == ("wrong_role", None)
+    assert shop.post(agent, action, "confirm")["code"] == "wrong_role"
 
 
 def test_the_summary_is_served_in_the_customers_language(shop, propose):

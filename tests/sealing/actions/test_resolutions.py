@@ -45,7 +45,7 @@ def test_one_approval_cancels_and_then_refunds_though_the_cancellation_changes_t
     resolution = shop.propose(cancel(), refund(4000))
     assert states(shop.settled(resolution)) == ("waiting", ["waiting", "waiting"])
     assert reasons(resolution) == [{"needs_approval"}] * 2
-    assert (resolution["review_url"], "$40.00" in resolution["summary"]) == (None, True)
+    assert "$40.00" in resolution["summary"]
     assert shop.get(resolution["id"])["review_url"].endswith(f"/resolution/{resolution['id']}/change/")
     assert states(shop.approve(resolution)) == ("running", ["permitted", "permitted"])
     assert states(shop.settled(resolution)) == ("done", ["done", "done"])

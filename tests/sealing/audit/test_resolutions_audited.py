@@ -31,7 +31,7 @@ def bundle(shop, bundle_of):
 
 def test_verify_tells_of_the_seal_the_yes_and_the_approval(bundle, verify):
     story = verify(bundle)
-    assert all(words in story for words in ("Sealed together", "The customer's yes", "Approved by ana: res_"))
+    assert all(words in story for words in ("Sealed together", "The customer's yes", "Approved by ana: rsl_"))
 
 
 def test_a_step_under_another_seal_approved_apart_or_sent_early_does_not_verify(bundle):
