@@ -78,6 +78,8 @@ def _sign_of_acting(tool: Tool, description: str) -> str:
     joined = [word for before, word in pairwise(parts) if before in ("and", "or", "then")]
     if not _ACTING.isdisjoint(parts[:verb_at]) or not (_ACTING | _ACTING_OR_NOUN).isdisjoint(joined):
         return "its name has a verb that acts"
+    if not _ACTING.isdisjoint(parts[-1:]) or parts[-2:] == ["for", "sale"]:
+        return "its name ends as an action's would"
     if parts[:2] in (["check", "in"], ["check", "out"]):
         return "to check in or out is to act"
     if "query" in parts and not _RUNS_CODE.isdisjoint(parts):

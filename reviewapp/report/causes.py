@@ -203,6 +203,11 @@ def words(cause: str) -> Words:
     return _ALL.get(cause) or Words(wording.reason(cause.replace(":", " ")), "A check of your policy objected to this.")
 
 
+def is_known(cause: str) -> bool:
+    """`gap` stands for all its kinds."""
+    return any(cause in (known, known.partition(":")[0]) for known in _ALL)
+
+
 def rank(cause: str) -> int:
     return _RANKS.get(cause, len(_WRONG) - 1)
 

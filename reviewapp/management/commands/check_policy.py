@@ -8,6 +8,7 @@ from agents.replay.examples import ConversationExample
 from cases.cohorts.examples import CaseExample
 from counterfoil.canonical import parse
 from reviewapp.management import base
+from reviewapp.report import causes
 from sealing.refusals import Refused, places
 from sealing.workspaces.policy_files import PolicySource
 
@@ -41,7 +42,10 @@ def _failures(path: Path, source: PolicySource) -> list[str]:
         document = parse(path.read_bytes(), admitted=False)
         if isinstance(document, dict) and "case" in document:
             return list(CaseExample.model_validate(document).failures(source.document))
-        return list(ConversationExample.model_validate(document).failures(source.policy))
+        example = ConversationExample.model_validate(document)
+        # A misspelt cause is never found, so its example would pass for ever.
+        unknown = [it for it in example.expect if it.does_not_find and not causes.is_known(it.does_not_find)]
+        return [*(f"{it}: there is no cause {it.does_not_find}" for it in unknown), *example.failures(source.policy)]
     except ValidationError as error:
         return [places(error)]
     except (ValueError, Refused) as error:

@@ -28,6 +28,7 @@ def failures(folder, example, policy=POLICY):
         ({"call": "call_0", "verdict": "clear"}, "expected clear, and it is hold. order was never read."),
         ({"call": "call_0", "does_not_find": "gap:never_asked"}, "is found"),
         ({"call": "call_9", "does_not_find": "gap"}, "has none"),
+        ({"call": "call_0", "does_not_find": "gpa"}, "no cause gpa"),
         ({"call": "call_0"}, "give verdict"),
         ({"call": "call_0", "verdcit": "clear"}, "unknown key"),
     ],
