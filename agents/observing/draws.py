@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from itertools import takewhile
 
-from django.db.models import F, Sum
+from django.db.models import F, QuerySet, Sum
 
 from agents.models import WAITING, Observation, ObservedDraw, ObservedTotal
 from agents.replay import memory
@@ -40,15 +40,14 @@ def record(observation: Observation, judged: Judged) -> Judged:
         for row in (row for same, row in rows.items() if same not in others and row.key in known):
             window = max(it.within_seconds or 0 for it in (new.values() if added else old) if it.key == row.key)
             _judge_again(_crossing_within(row, window) if window else _crossing(row, totals[row.key], added))
-    return memory.recalled(judged, {place: other for place, row in over.items() if (other := _last_before(row))})
+    last = {place: other for place, row in over.items() if (other := _drew_before(row).first())}
+    return memory.recalled(judged, last)
 
 
 def earlier_than(observation: Observation, step: int) -> list[Observation]:
     """The other observations whose draws left no room for this call, oldest first."""
-    found = set()
-    for row in observation.draws.filter(over=True, place__endswith=f"{step:06}"):
-        earlier = ObservedDraw.objects.filter(key=row.key, place__range=(_start(row), row.place), taken__gt=0)
-        found |= set(earlier.exclude(observation=observation).values_list("observation", flat=True))
+    rows = observation.draws.filter(over=True, place__endswith=f"{step:06}")
+    found = {id for row in rows for id in _drew_before(row)}
     return list(Observation.objects.filter(id__in=found).order_by("at", "id"))
 
 
@@ -103,11 +102,11 @@ def _judge_again(crossed: Iterable[ObservedDraw]) -> None:
         Observation.objects.filter(id=row.observation_id).update(policy_version=WAITING, changes=F("changes") + 1)
 
 
-def _last_before(row: ObservedDraw) -> str | None:
-    """The other observation that drew on this key most recently."""
+def _drew_before(row: ObservedDraw) -> QuerySet[ObservedDraw, str]:
+    """The other observations whose draws count against this one, latest first."""
     earlier = ObservedDraw.objects.filter(key=row.key, place__gte=_start(row), place__lt=row.place, taken__gt=0)
     others = earlier.exclude(observation=row.observation_id).order_by("-place")
-    return others.values_list("observation", flat=True).first()
+    return others.values_list("observation", flat=True)
 
 
 def _start(row: ObservedDraw) -> str:
