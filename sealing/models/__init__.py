@@ -1,4 +1,4 @@
-from sealing.models.access import RunGrant, Token, WorkspaceGrant
+from sealing.models.access import Passkey, RunGrant, Token, WorkspaceGrant
 from sealing.models.actions import Action, BalanceRequest, Fence, Reservation, Tally
 from sealing.models.jobs import Job
 from sealing.models.resolutions import Resolution
@@ -10,6 +10,7 @@ __all__ = [
     "BalanceRequest",
     "Fence",
     "Job",
+    "Passkey",
     "Reservation",
     "Resolution",
     "Run",

@@ -32,3 +32,25 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+
+class Passkey(models.Model):
+    """A key that logs a person in and signs their approvals. Its events are in that person's own stream."""
+
+    id = models.CharField(max_length=40, primary_key=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="passkeys")
+    credential_id = models.CharField(max_length=1364, unique=True)  # base64url of at most 1,023 bytes
+    rp_id = models.CharField(max_length=253)  # the domain that the key is tied to
+    public_key = models.TextField()  # base64url of its SubjectPublicKeyInfo
+    created_at = models.DateTimeField()
+    removed_at = models.DateTimeField(null=True)
+    # No event records these.
+    label = models.CharField(max_length=60)
+    sign_count = models.PositiveBigIntegerField(default=0)
+    used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.id

@@ -79,4 +79,5 @@ class Review(Table):
     self_lowering: Flag = False
     second_factor: Flag = False
     two_people_above: dict[CurrencyCode, Count] = {}
+    passkey_above: dict[CurrencyCode, Count] = {}
     limits: dict[str, ReviewerLimit] = {}  # by login; `default` is for everyone else
