@@ -25,9 +25,13 @@ def _setting(name: str, pattern: str, form: str, default: str = "") -> str:
 
 COUNTERFOIL_HOME = Path(_env.str("COUNTERFOIL_HOME", "") or ".counterfoil").resolve()
 COUNTERFOIL_URL = _setting(
-    "COUNTERFOIL_URL", r"https?://[^/\s]\S*", "an address such as https://gate.example.com", "http://127.0.0.1:8000"
+    "COUNTERFOIL_URL", r"https?://[^/\s]\S*", "an address such as https://gate.example.com", "http://localhost:8000"
 ).rstrip("/")
 COUNTERFOIL_ORIGIN = _setting("COUNTERFOIL_ORIGIN", r"[^\s+]+", "a name with no space or +")
+COUNTERFOIL_PASSKEY_DOMAIN = _setting("COUNTERFOIL_PASSKEY_DOMAIN", r"[a-z0-9.-]+", "a domain such as example.com")
+COUNTERFOIL_PASSKEY_ORIGINS = _setting(
+    "COUNTERFOIL_PASSKEY_ORIGINS", r"(https?://[^/\s,]+\s*)+", "addresses such as https://help.example.com, with spaces"
+).split()
 COUNTERFOIL_MODEL = _env.str("COUNTERFOIL_MODEL", "")
 COUNTERFOIL_WITNESSES = _env.str("COUNTERFOIL_WITNESSES", "")
 COUNTERFOIL_TSA_URL = _env.str("COUNTERFOIL_TSA_URL", "")
@@ -35,6 +39,25 @@ COUNTERFOIL_TSA_ROOTS = _env.str("COUNTERFOIL_TSA_ROOTS", "")
 # Workers normally start within a second or two. This leaves room for restarting one.
 COUNTERFOIL_OVERDUE_SECONDS = float(_setting("COUNTERFOIL_OVERDUE_SECONDS", r"\d+(\.\d+)?", "a number", "30"))
 REDIS_URL = _setting("REDIS_URL", r"[a-z+]+://.+", "an address such as redis://127.0.0.1:6379/0")
+
+COUNTERFOIL_OIDC_ISSUER = _setting(
+    "COUNTERFOIL_OIDC_ISSUER",
+    r"(?=.{,255}$)(https://[^/\s@?#]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/[^\s?#]*)?",
+    "the provider's issuer, such as https://login.example.com (http only on loopback)",
+)
+COUNTERFOIL_OIDC_CLIENT_ID = _setting("COUNTERFOIL_OIDC_CLIENT_ID", r"[ -~]+", "printable ASCII")
+COUNTERFOIL_OIDC_CLIENT_SECRET = _setting("COUNTERFOIL_OIDC_CLIENT_SECRET", r"[ -~]+", "printable ASCII")
+COUNTERFOIL_OIDC_SCOPES = _setting(
+    "COUNTERFOIL_OIDC_SCOPES", r"[!-~]+( +[!-~]+)*", "scopes with spaces between them", "openid profile email"
+)
+COUNTERFOIL_OIDC_GROUPS_CLAIM = _setting("COUNTERFOIL_OIDC_GROUPS_CLAIM", r"\S+", "the name of a claim", "groups")
+# How long the provider's word on a person holds. Someone whom it has dropped keeps their access for this long at most.
+COUNTERFOIL_OIDC_MINUTES = int(_setting("COUNTERFOIL_OIDC_MINUTES", r"[1-9][0-9]{,3}", "a number from 1 to 9999", "60"))
+COUNTERFOIL_PASSWORDS = _setting("COUNTERFOIL_PASSWORDS", "on|off", "on or off", "on") == "on"
+if len({bool(it) for it in (COUNTERFOIL_OIDC_ISSUER, COUNTERFOIL_OIDC_CLIENT_ID, COUNTERFOIL_OIDC_CLIENT_SECRET)}) > 1:
+    raise ImproperlyConfigured(
+        "Set all of COUNTERFOIL_OIDC_ISSUER, COUNTERFOIL_OIDC_CLIENT_ID and COUNTERFOIL_OIDC_CLIENT_SECRET, or none."
+    )
 
 
 @cache

@@ -1,5 +1,6 @@
 from sealing.models.access import Passkey, RunGrant, Token, WorkspaceGrant
 from sealing.models.actions import Action, BalanceRequest, Fence, Reservation, Tally
+from sealing.models.identities import Identity, LoginLink
 from sealing.models.jobs import Job
 from sealing.models.resolutions import Resolution
 from sealing.models.runs import Run, Written
@@ -9,7 +10,9 @@ __all__ = [
     "Action",
     "BalanceRequest",
     "Fence",
+    "Identity",
     "Job",
+    "LoginLink",
     "Passkey",
     "Reservation",
     "Resolution",

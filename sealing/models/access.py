@@ -25,6 +25,8 @@ class Token(models.Model):
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField()
     revoked_at = models.DateTimeField(null=True)
+    # Its maker has left, and no operator has yet chosen to keep it or revoke it.
+    suspended_at = models.DateTimeField(null=True)
 
     class Meta:
         default_permissions = ()
