@@ -1,9 +1,9 @@
 """Addresses that leave the server."""
 
-from django.conf import settings
+from sealing.addresses import desk_url
 
 
 def review_url(id: str) -> str:
     """The page of an action, or of a resolution."""
     kind = "resolution" if id.startswith("rsl_") else "action"
-    return f"{settings.COUNTERFOIL_URL}/admin/sealing/{kind}/{id}/change/"
+    return f"{desk_url()}/admin/sealing/{kind}/{id}/change/"

@@ -52,6 +52,7 @@ class Why(StrEnum):
     AMENDED = "amended"
     RESEALED = "resealed"  # with news that its approver must see
     APPROVER_LEFT = "approver_left"
+    UNSIGNED = "unsigned"  # its approval has no signature that still counts
     # Ended unsent.
     REJECTED = "rejected"
     EVIDENCE_REQUESTED = "evidence_requested"

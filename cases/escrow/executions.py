@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -18,6 +17,7 @@ from cases.models import Execution
 from cases.rails.holds import Step
 from ledger import payloads, streams
 from ledger.streams import Stream
+from sealing.addresses import desk_url
 from sealing.ids import new_id
 from sealing.models import Workspace
 from sealing.refusals import Conflict, Forbidden, Malformed, NotFound
@@ -42,7 +42,7 @@ def named(id: str, actor: Actor) -> Execution:
 
 
 def page_url(id: str) -> str:
-    return f"{settings.COUNTERFOIL_URL}/admin/cases/execution/{id}/change/"
+    return f"{desk_url()}/admin/cases/execution/{id}/change/"
 
 
 def agree(*, terms: Terms, actor: Actor) -> Execution:

@@ -25,7 +25,7 @@ def _setting(name: str, pattern: str, form: str, default: str = "") -> str:
 
 COUNTERFOIL_HOME = Path(_env.str("COUNTERFOIL_HOME", "") or ".counterfoil").resolve()
 COUNTERFOIL_URL = _setting(
-    "COUNTERFOIL_URL", r"https?://[^/\s]\S*", "an address such as https://gate.example.com", "http://localhost:8000"
+    "COUNTERFOIL_URL", r"https?://[^/\s]\S*", "an address such as https://gate.example.com", "http://127.0.0.1:8000"
 ).rstrip("/")
 COUNTERFOIL_ORIGIN = _setting("COUNTERFOIL_ORIGIN", r"[^\s+]+", "a name with no space or +")
 COUNTERFOIL_PASSKEY_DOMAIN = _setting("COUNTERFOIL_PASSKEY_DOMAIN", r"[a-z0-9.-]+", "a domain such as example.com")

@@ -12,7 +12,7 @@ from agents.statement.languages import Tag
 from counterfoil.limits import MAX_PAGE_SIZE, MAX_WAIT_SECONDS
 from reviewapp.api.endpoint import PAGING, Body, Endpoint, Name, Text, answer, newest_first
 from reviewapp.shapes import core
-from sealing.actions import amendments, approvals, confirmations, proposals
+from sealing.actions import amendments, approvals, confirmations, proposals, signatures
 from sealing.effects import quarantine
 from sealing.models import Action
 from sealing.states import State
@@ -55,6 +55,15 @@ class Confirmation(Body):
 class Verdict(Body):
     seal: str
     note: Text = ""
+
+
+class Approval(Verdict):
+    passkey: dict[str, Any] | None = Field(default=None, description="The challenge's `statement`, and `credential`.")
+
+
+class Challenge(BaseModel):
+    statement: dict[str, Any]
+    options: dict[str, Any] = Field(description="For `PublicKeyCredential.parseRequestOptionsFromJSON`.")
 
 
 class Amendment(Verdict):
@@ -108,6 +117,19 @@ class Confirm(OnAction):
         return self.show(confirmations.confirm(action=action, seal=self.body(Confirmation).seal, actor=self.actor))
 
 
+class NewChallenge(OnAction):
+    @extend_schema(request=None, responses=Challenge)
+    def post(self, request: Request, id: str) -> Response:
+        """What your passkey must sign in order to approve this."""
+        return answer(Challenge(**signatures.request(self.under_review(id), self.actor)))
+
+
+class Approve(OnAction):
+    @extend_schema(request=Approval, responses=core.ActionShape)
+    def post(self, request: Request, id: str) -> Response:
+        return self.show(approvals.approve(action=self.under_review(id), actor=self.actor, **dict(self.body(Approval))))
+
+
 class Decide(OnAction):
     call: Callable[..., Action] = NotImplemented  # each route gives its own
 
@@ -142,7 +164,8 @@ class Resolve(OnAction):
 urlpatterns = [
     path("actions", Actions.as_view()),
     path("actions/<slug:id>", OneAction.as_view()),
-    path("actions/<slug:id>/approve", Decide.as_view(call=approvals.approve)),
+    path("actions/<slug:id>/challenge", NewChallenge.as_view()),
+    path("actions/<slug:id>/approve", Approve.as_view()),
     path("actions/<slug:id>/reject", Decide.as_view(call=approvals.reject)),
     path("actions/<slug:id>/ask", Decide.as_view(call=approvals.ask_for_evidence)),
     path("actions/<slug:id>/amend", Amend.as_view()),

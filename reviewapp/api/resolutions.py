@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from counterfoil.limits import MAX_PAGE_SIZE
-from reviewapp.api.actions import Confirmation, Reading, Verdict, reading
+from reviewapp.api.actions import Approval, Challenge, Confirmation, Reading, Verdict, reading
 from reviewapp.api.endpoint import PAGING, Body, Endpoint, Name, Text, answer, newest_first
 from reviewapp.api.runs import NewAction
 from reviewapp.shapes.resolutions import ResolutionShape, of_resolution
-from sealing.actions import confirmations, resolutions
+from sealing.actions import confirmations, resolutions, signatures
 from sealing.checks.values import Proposal
 from sealing.models import Resolution
 from sealing.states import ResolutionState
@@ -94,6 +94,20 @@ class OneResolution(Endpoint):
         return answer(of_resolution(self.actor.resolution(id), self.actor, language))
 
 
+class NewChallenge(OnResolution):
+    @extend_schema(request=None, responses=Challenge)
+    def post(self, request: Request, id: str) -> Response:
+        """What your passkey must sign in order to approve this."""
+        return answer(Challenge(**signatures.request(self.under_review(id), self.actor)))
+
+
+class Approve(OnResolution):
+    @extend_schema(request=Approval, responses=ResolutionShape)
+    def post(self, request: Request, id: str) -> Response:
+        resolution, body = self.under_review(id), self.body(Approval)
+        return self.show(resolutions.approve(resolution=resolution, actor=self.actor, **dict(body)))
+
+
 class Decide(OnResolution):
     call: Callable[..., Resolution] = NotImplemented  # each route gives its own
 
@@ -146,7 +160,8 @@ urlpatterns = [
     path("runs/<slug:id>/resolutions", Proposals.as_view()),
     path("resolutions", Resolutions.as_view()),
     path("resolutions/<slug:id>", OneResolution.as_view()),
-    path("resolutions/<slug:id>/approve", Decide.as_view(call=resolutions.approve)),
+    path("resolutions/<slug:id>/challenge", NewChallenge.as_view()),
+    path("resolutions/<slug:id>/approve", Approve.as_view()),
     path("resolutions/<slug:id>/reject", Decide.as_view(call=resolutions.reject)),
     path("resolutions/<slug:id>/ask", Decide.as_view(call=resolutions.ask_for_evidence)),
     path("resolutions/<slug:id>/amend", Amend.as_view()),

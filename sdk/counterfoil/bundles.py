@@ -6,7 +6,8 @@
      "payloads": {DIGEST: {"salt": HEX, "body": TEXT} | "withheld" | "erased"},
      "people": {"user:N": LOGIN}, "signature": BASE64}
 
-`events` holds the whole streams of the run and its descendants, and the event that loaded each policy they name.
+`events` holds the whole streams of the run and its descendants, the event that loaded each policy they name, and the
+whole stream of each person who signed an approval with a passkey.
 Proofs show that each event is in the log, but not that none is left out, so the log's key also signs the whole:
 `counterfoil bundle v1`, and the hex SHA-256 of the canonical JSON of all but `signature`, a line each.
 """
@@ -19,7 +20,7 @@ from hashlib import sha256
 
 from cryptography import x509
 
-from counterfoil import merkle
+from counterfoil import merkle, passkeys
 from counterfoil.canonical import Json, encode
 from counterfoil.cosignatures import WitnessKey, check_cosignatures
 from counterfoil.errors import BrokenIntegrity
@@ -44,6 +45,7 @@ class Trust:
     handovers: Sequence[str] = ()  # for a bundle that is older than the key
     witnesses: Sequence[WitnessKey] = ()
     authorities: Sequence[x509.Certificate] = ()
+    passkeys: Sequence[str] = ()  # fingerprints: with any, every approval must be signed by one of them
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Evidence:
     withheld: int
     erased: int
     people: dict[str, str]
+    signers: dict[str, passkeys.Enrolment]  # by the hash of the approval that each signed
+    passkeys_known: bool
     witnessed: dict[WitnessKey, int]
     unknown_signers: list[str]
     stamped: list[datetime]
@@ -90,9 +94,12 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
     check_statement("the bundle", _statement(bundle), bundle["signature"], signers)
     entries = [_checked_event(checkpoint, **event) for event in bundle["events"]]
     streams = _checked_streams(bundle["run"], entries)
+    people = {name: passkeys.enrolments(streams.pop(name)) for name in list(streams) if _is_person(name)}
     values = _checked_payloads(bundle["payloads"], entries)
     policies = {entry["payloads"]["policy"] for entry in entries if entry["kind"] == "policy.loaded"}
+    approved_with: dict[str, passkeys.Enrolment] = {}
     for events in streams.values():
+        approved_with |= _checked_approvals(events, people, trust)
         _check_receipts(events, keyring)
         _check_records(events, values, policies)
         _check_authority(events)
@@ -112,6 +119,8 @@ def _check(bundle: Json, trust: Trust) -> Evidence:
         withheld=payloads.count(WITHHELD),
         erased=payloads.count(ERASED),
         people=dict(bundle["people"]),
+        signers=approved_with,
+        passkeys_known=bool(trust.passkeys),
         witnessed=witnessed,
         unknown_signers=[name for name, blob in split_note(note)[1] if blob[:4] not in known],
         stamped=stamped,
@@ -141,7 +150,7 @@ def _checked_streams(run: str, entries: list[Json]) -> dict[str, list[Json]]:
     for entry in entries:
         if entry["kind"] == "policy.loaded":
             continue
-        if entry["stream"] not in streams:
+        if entry["stream"] not in streams and not (streams and _is_person(entry["stream"])):
             parent = entry["data"].get("columns", {}).get("parent_id")
             if entry["kind"] != "run.opened" or not (parent in streams if streams else entry["stream"] == run):
                 raise BrokenIntegrity("a stream does not begin by opening this run or a child of it")
@@ -152,6 +161,21 @@ def _checked_streams(run: str, entries: list[Json]) -> dict[str, list[Json]]:
     if not streams:
         raise BrokenIntegrity("the bundle holds no event of its run")
     return streams
+
+
+def _is_person(stream: str) -> bool:
+    return stream.startswith("user:")
+
+
+def _checked_approvals(
+    events: list[Json], people: dict[str, dict[str, passkeys.Enrolment]], trust: Trust
+) -> dict[str, passkeys.Enrolment]:
+    signers = passkeys.check_approvals(events, people)
+    for event in events:
+        signer = signers.get(event["hash"])
+        if trust.passkeys and event["kind"] == "approval" and not (signer and signer.fingerprint in trust.passkeys):
+            raise BrokenIntegrity(f"an approval of {event['subject']} is not signed by a passkey that you named")
+    return signers
 
 
 def _checked_payloads(payloads: dict[str, Json], entries: list[Json]) -> dict[str, Json]:
@@ -186,6 +210,11 @@ def _check_records(events: list[Json], values: dict[str, Json], policies: set[st
         seen = [read["payloads"]["receipt"] for read in events[: record["events"]] if read["kind"] == "receipt"]
         if record["events"] > event["seq"] or [receipt["digest"] for receipt in record["receipts"]] != seen:
             raise BrokenIntegrity(f"the record of {action} does not list the receipts that came before it")
+        must_be_signed = any(reason["code"] == passkeys.NEEDS_PASSKEY for reason in record["checks"]["reasons"])
+        if must_be_signed and (
+            passkeys.NEEDS_PASSKEY not in event["data"]["reasons"] or columns["state"] == "permitted"
+        ):
+            raise BrokenIntegrity(f"{action} was sealed as needing a passkey, and did not wait for one")
         if record["policy"]["digest"] not in policies:
             raise BrokenIntegrity(f"the policy of {action} is not in the bundle")
 

@@ -91,3 +91,5 @@ MAX_CUSTODY_BYTES = 256 * KB
 # Wrong passwords for one login from one address, and how long it is then locked out.
 MAX_LOGIN_FAILURES = 5
 LOCKOUT_MINUTES = 15
+# One person's passkeys, each of which is named to the browser whenever one must sign.
+MAX_PASSKEYS = 10

@@ -46,6 +46,9 @@ def checked(evidence: Evidence) -> Iterator[str]:
     yield f"All {count} events are chained, and are in the checkpoint of {head.origin} at size {head.size}."
     yield f"{len(evidence.values)} payloads match their digests, and every receipt is signed."
     yield "Every approval and every sending names its action's seal, and nothing was sent without a permit."
+    if evidence.signers:
+        whose = "a passkey that you named" if evidence.passkeys_known else "a passkey that their giver had enrolled"
+        yield f"{len(evidence.signers)} approvals are signed, over the seal and the verdict, by {whose}."
     for key, seconds in evidence.witnessed.items():
         yield f"{key.name} cosigned the checkpoint at {datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}."
     for moment in evidence.stamped:
@@ -63,6 +66,11 @@ def unchecked(evidence: Evidence) -> Iterator[str]:
         yield "The timestamp: give its authority's root certificate with --tsa-roots."
     if not evidence.stamped:
         yield "The times of events, which are from the server's clock."
+    approvals = sum(event["kind"] == "approval" for events in evidence.streams.values() for event in events)
+    if unsigned := approvals - len(evidence.signers):
+        yield f"That people gave the {unsigned} approvals that no passkey signed: for that there is only the log's word."
+    if evidence.signers and not evidence.passkeys_known:
+        yield "Whose each passkey is: ask its owner for its fingerprint, and give that with --passkey."
     if evidence.withheld:
         yield f"The content of {evidence.withheld} payloads that were left out of this bundle."
     if evidence.erased:
@@ -109,7 +117,7 @@ def _tell(event: Json, evidence: Evidence) -> list[str]:
         case "action.permitted" if not data["columns"].get("expires_at"):
             return [f"Permitted once, in its turn: {subject}."]
         case "approval" | "resolution.approved":
-            return [f"Approved by {who}: {subject}, seal {data['seal'][:12]}.", *note]
+            return [f"Approved by {who}: {subject}, seal {data['seal'][:12]}.", *_signature(event, evidence), *note]
         case "action.permitted":
             return [f"Permitted once, until {data['columns']['expires_at'][:19]}Z: {subject}."]
         case "action.dispatching":
@@ -120,6 +128,13 @@ def _tell(event: Json, evidence: Evidence) -> list[str]:
     words = _ENDINGS.get(kind, kind.replace(".", " ").replace("_", " ").capitalize())
     said = [f"{name.capitalize()}: {_shown(value)}" for name, value in values.items()]
     return [f"{words}{f' ({why})' if why else ''}, recorded by {who}: {subject}.", *said]
+
+
+def _signature(approval: Json, evidence: Evidence) -> Iterator[str]:
+    if key := evidence.signers.get(approval["hash"]):
+        endorsed = f", with the signature of {key.endorsed_by}" if key.endorsed_by else ""
+        removed = f" It was removed at {key.removed_at[:19]}Z." if key.removed_at else ""
+        yield f"Signed with passkey {key.fingerprint}, enrolled at {key.enrolled_at[:19]}Z{endorsed}.{removed}"
 
 
 def _proposal(event: Json, record: Json, who: str) -> Iterator[str]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event, Payload
 from ledger.streams import Stream
-from sealing.actions import reservations, transitions
+from sealing.actions import reservations, signatures, transitions
 from sealing.actions.records import Record, record_of
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
@@ -29,16 +31,23 @@ from sealing.workspaces.actors import Actor
 decision_guards: list[Callable[[Action, Actor], None]] = []
 
 
-def approve(*, action: Action, seal: str, actor: Actor, note: str = "") -> Action:
-    """Add one approval. The last one reserves the balance and permits the action, or voids it if too little is left."""
+def approve(*, action: Action, seal: str, actor: Actor, note: str = "", passkey: Json = None) -> Action:
+    """Add one approval. The last one reserves the balance and permits the action, or voids it if too little is left.
+
+    `passkey` is the browser's answer to `signatures.request`.
+    """
     with reviewing(action, seal, actor) as stream:
-        add_approval(stream, {action: record_of(action)}, actor, note)
+        add_approval(stream, seal, {action: record_of(action)}, actor, note, passkey)
     return action
 
 
-def add_approval(stream: Stream, sealed: dict[Action, Record], actor: Actor, note: str) -> None:
+def add_approval(
+    stream: Stream, seal: str, sealed: dict[Action, Record], actor: Actor, note: str, passkey: Json
+) -> None:
     """Approve one action, or the waiting steps of a resolution, which are locked."""
     first = next(iter(sealed))
+    if passkey:  # its device checks who holds it, and a signature that does not hold is refused below
+        actor = replace(actor, second_factor=True)
     require_may_approve_all(sealed, policies.current(first.workspace).review, actor)
     if first.escalation and not note.strip():
         raise Malformed("Say how this was settled: approving an escalation closes it.", "note_required")
@@ -48,8 +57,9 @@ def add_approval(stream: Stream, sealed: dict[Action, Record], actor: Actor, not
         raise Conflict("already_approved", "This has been approved; it waits for the customer.")
     if str(actor) in approved_by:
         raise Conflict("already_approved", "You have approved this; it waits for a second person.")
+    signature = signatures.accept(passkey, seal, sealed, actor)
     for action in sealed:
-        data = {"seal": action.seal}
+        data = {"seal": action.seal, **signature}
         if note:
             transitions.update(stream, action, "approval", actor=str(actor), data=data, payloads=note_payload(note))
         else:  # no column changes, so the row needs no UPDATE

@@ -123,7 +123,7 @@ def departed_approvers(action: Action) -> Iterator[Reason]:
 def reseal(stream: Stream, action: Action, reasons: list[Reason]) -> Action:
     """The caller has locked the action. Its copy waits for a person, unless today's checks refuse it."""
     RelatedActions(action.run)  # takes the case's lock, which comes before those of fences and tallies
-    why = Why.APPROVER_LEFT if reasons[0].code == Why.APPROVER_LEFT else Why.RESEALED
+    why = Why(reasons[0].code) if reasons[0].code in (Why.APPROVER_LEFT, Why.UNSIGNED) else Why.RESEALED
     if action.resolution_id:
         return resolution_seals.reseal(stream, action, why, reasons)
     copy, detail = seals.copy_of(action), transitions.detail_payload(reasons[0].detail)

@@ -68,11 +68,11 @@ def withdraw(*, resolution: Resolution, actor: Actor) -> Resolution:
     return resolution
 
 
-def approve(*, resolution: Resolution, seal: str, actor: Actor, note: str = "") -> Resolution:
+def approve(*, resolution: Resolution, seal: str, actor: Actor, note: str = "", passkey: Json = None) -> Resolution:
     """Add one approval to every step. The last reserves their sum, or stops the resolution if too little is left."""
     with _reviewing(resolution, seal, actor) as (stream, waiting):
         running.record(stream, resolution, "resolution.approved", actor=str(actor), note=note)
-        approvals.add_approval(stream, {step: record_of(step) for step in waiting}, actor, note)
+        approvals.add_approval(stream, seal, {step: record_of(step) for step in waiting}, actor, note, passkey)
     resolution.refresh_from_db()
     return resolution
 

@@ -45,7 +45,9 @@ def _events(run: Run) -> list[Event]:
     records = read_rows([digest for event in events if (digest := event.entry["payloads"].get("record"))])
     named = {json.loads(record.body)["policy"]["digest"] for record in records.values()}
     named |= {event.data["policy"] for event in events if event.kind == "action.dispatching"}
-    return [*events, *(event for event in loads if event.entry["payloads"]["policy"] in named)]
+    signers = {event.entry["actor"] for event in events if event.kind == "approval" and "signed" in event.data}
+    enrolments = [event for person in sorted(signers) for event in rows.filter(stream=person)]
+    return [*events, *(event for event in loads if event.entry["payloads"]["policy"] in named), *enrolments]
 
 
 def _content(run: Run, events: list[Event], payloads: bool) -> dict[str, Json]:

@@ -15,11 +15,11 @@ from ledger.audit.report import Scan
 from ledger.models import Event
 from sealing.actions import fences, reservations, transitions
 from sealing.checks.values import Verdict
-from sealing.models import Action, Fence, Reservation, Resolution, Run, Tally, Token, Workspace
+from sealing.models import Action, Fence, Passkey, Reservation, Resolution, Run, Tally, Token, Workspace
 from sealing.rows import as_json, defaults
 from sealing.runs import lifecycle, tokens
 from sealing.states import FENCING, RESERVING
-from sealing.workspaces import setup
+from sealing.workspaces import passkeys, setup
 
 Compare = Callable[[list[Any]], Iterable[str]]
 
@@ -58,6 +58,7 @@ def compare_with_events(
 def audit_rows(scan: Scan) -> Iterator[str]:
     yield from compare_with_events(scan, Workspace, "ws_", setup.UNRECORDED)
     yield from compare_with_events(scan, Token, "tok_", tokens.UNRECORDED)
+    yield from compare_with_events(scan, Passkey, "psk_", passkeys.UNRECORDED)
     yield from compare_with_events(scan, Run, "run_", lifecycle.UNRECORDED, _refs)
     yield from compare_with_events(scan, Action, "act_", transitions.SCHEDULE, _records)
     yield from compare_with_events(scan, Resolution, "rsl_", also=_steps)

@@ -1,9 +1,10 @@
-"""How much money may move with no person, and how much needs two."""
+"""How much money may move with no person, and how much needs two, or a passkey."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from counterfoil.limits import MAX_NUMBER
+from counterfoil.passkeys import NEEDS_PASSKEY
 from sealing.checks import words
 from sealing.checks.values import Binding, Draw, Reason, RunHistory, hold, routine_hold
 from sealing.money import Money, totals
@@ -26,6 +27,13 @@ def check_money_is_seen(policy: Policy, rule: ToolRule, binding: Binding) -> Ite
         yield routine_hold("money_unseen", f"The budgets cannot see what this tool moves. {advice}")
 
 
+def check_unknown_amount(policy: Policy, rule: ToolRule, binding: Binding) -> Iterator[Reason]:
+    """An amount that nobody can see may be above the threshold. The gate's own tools always show theirs."""
+    may_move_money = rule.risk == "irreversible" and not (rule.moves_no_money or rule.gate_only)
+    if policy.review.passkey_above and may_move_money and binding.money is None:
+        yield hold(NEEDS_PASSKEY, "The gate cannot tell how much this moves, so its approval needs a passkey.")
+
+
 def check_amount(
     policy: Policy, binding: Binding, earlier: Iterable[Money | None] = (), *, alone: bool
 ) -> Iterator[Reason]:
@@ -33,9 +41,10 @@ def check_amount(
     if binding.money is None:
         return
     (money,) = (total for total in totals([*earlier, binding.money]) if total.currency == binding.money.currency)
-    # Once any threshold is set, a currency without one always needs two people.
-    if policy.review.two_people_above and money.amount_minor > policy.review.two_people_above.get(money.currency, 0):
+    if _is_above(money, policy.review.two_people_above):
         yield hold(TWO_PEOPLE, "An amount of this size needs two different people.")
+    if _is_above(money, policy.review.passkey_above):
+        yield hold(NEEDS_PASSKEY, "An amount of this size needs an approval that is signed with a passkey.")
     if not alone:
         return
     budget = policy.budgets.get(money.currency)
@@ -74,6 +83,11 @@ def budget_draws(policy: Policy, binding: Binding, history: RunHistory, now: dat
 
 def is_budget(draw: Draw) -> bool:
     return draw.key.startswith("budget:")
+
+
+def _is_above(money: Money, thresholds: dict[str, int]) -> bool:
+    """Once any threshold is set, every amount in a currency that has none is above it."""
+    return bool(thresholds) and money.amount_minor > thresholds.get(money.currency, 0)
 
 
 def _window_draws(window: RollingBudget, money: Money, whose: str) -> Iterator[Draw]:

@@ -174,6 +174,7 @@ def _autonomy(submission: Submission) -> Iterator[Reason]:
     if not submission.is_mandated:
         earlier = [step.money for step in submission.history.earlier_steps]
         yield from budgets.check_money_is_seen(submission.policy, rule, submission.binding)
+        yield from budgets.check_unknown_amount(submission.policy, rule, submission.binding)
         yield from budgets.check_amount(submission.policy, submission.binding, earlier, alone=rule.runs_alone)
 
 

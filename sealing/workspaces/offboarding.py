@@ -63,11 +63,12 @@ def end_access(stream: Stream, user: User, revoke_made: Mapping[str, bool], acto
             stream.append("token.kept", actor=str(actor), subject=token.id, data={"made_by": f"user:{user.pk}"})
     end_tokens(stream, live_tokens(user, workspace), actor)
     RunGrant.objects.filter(user=user, content_object__workspace=workspace).delete()
-    _end_sessions(user)
+    end_sessions(user)
 
 
-def _end_sessions(user: User) -> None:
-    """Sessions are not tied to a workspace, so the user is logged out of all."""
+def end_sessions(user: User, **holding: str) -> None:
+    """End a person's logins, or only those whose session holds these values. A login spans all workspaces."""
+    wanted = {SESSION_KEY: str(user.pk), **holding}
     sessions = Session.objects.filter(expire_date__gt=timezone.now())
-    theirs = [row.pk for row in sessions.iterator() if row.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    theirs = [row.pk for row in sessions.iterator() if wanted.items() <= row.get_decoded().items()]
     Session.objects.filter(pk__in=theirs).delete()

@@ -12,6 +12,7 @@ from django.db import connection
 
 from ledger import origins
 from reviewapp.management import base
+from sealing.addresses import desk_url
 from sealing.worker.threads import Worker
 
 
@@ -34,7 +35,7 @@ class Command(base.Command):
             # In the environment too, for the processes that uvicorn starts.
             settings.COUNTERFOIL_URL = os.environ["COUNTERFOIL_URL"] = f"http://{name}:{port}"
             settings.ALLOWED_HOSTS.append(name)
-        self.say(f"Serving on {settings.COUNTERFOIL_URL}/admin/")
+        self.say(f"Serving on {desk_url()}/admin/")
         self.stdout.flush()
         # uvicorn raises the signal again once it has stopped, which must not cut the worker short.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())

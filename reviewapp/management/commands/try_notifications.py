@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from django.conf import settings
 from django.core.management import CommandError
 from django.utils import timezone
 
@@ -9,6 +8,7 @@ from ledger.streams import timestamp
 from reviewapp.management import base
 from reviewapp.notifications import people, webhooks
 from reviewapp.notifications.settings import notify_of
+from sealing.addresses import desk_url
 from sealing.ids import new_id
 from sealing.refusals import Unavailable
 
@@ -20,7 +20,7 @@ class Command(base.Command):
     def handle(self, **_: object) -> None:
         workspace = self.operator().workspace
         notify, slug = notify_of(workspace), workspace.slug
-        words = {"title": f"A trial message from {slug}", "body": f"{settings.COUNTERFOIL_URL}/admin/"}
+        words = {"title": f"A trial message from {slug}", "body": f"{desk_url()}/admin/"}
         event = {"type": "trial", "timestamp": timestamp(timezone.now()), "data": {"workspace": slug}}
         sends: dict[str, Callable[[], object]] = {
             f"channels.{name}": partial(people.post, slug, channel, **words)

@@ -1,7 +1,8 @@
 """Check a run's bundle offline, and tell its story."""
 
 import json
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from cryptography import x509
@@ -42,8 +43,22 @@ def _parser() -> ArgumentParser:
     add("--witness", type=key_of(WitnessKey), action="append", default=[], metavar="KEY", help="may be repeated")
     add("--quorum", type=int, default=0, metavar="N", help="fail unless N of those witnesses have cosigned")
     add("--tsa-roots", type=Path, metavar="PEM", help="the timestamp authority's root certificates")
+    add(
+        "--passkey",
+        type=_fingerprint,
+        action="append",
+        default=[],
+        metavar="FINGERPRINT",
+        help="fail unless every approval is signed by one of these; may be repeated",
+    )
     add("--json", action="store_true", help="print one line of JSON")
     return parser
+
+
+def _fingerprint(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{32}", fingerprint := "".join(text.lower().split())):
+        raise ArgumentTypeError("a fingerprint is 32 hexadecimal digits, as the Passkeys page shows it")
+    return fingerprint
 
 
 def _trust(options: Namespace) -> Trust:
@@ -51,7 +66,7 @@ def _trust(options: Namespace) -> Trust:
     if not isinstance(listing, dict) or "handovers" not in listing:
         raise ValueError(f"{options.handovers} is not a copy of /api/v1/ledger/keys")
     roots = _certificates(options.tsa_roots) if options.tsa_roots else []
-    return Trust(options.key, listing["handovers"], options.witness, roots)
+    return Trust(options.key, listing["handovers"], options.witness, roots, options.passkey)
 
 
 def _document(path: Path, *, max_bytes: int) -> Json:
