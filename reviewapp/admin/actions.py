@@ -83,8 +83,7 @@ class ActionAdmin(Decisions):
 
     def page(self, request: DeskRequest, row: Action) -> dict[str, Any]:
         review = Review(row, request.actor)
-        kinds = (forms.TurnIntoAction, forms.Approve, forms.Reject, forms.Ask, forms.Lower, forms.Edit)
-        context = self.decision_context(request, review, kinds if review.may_decide else ())
+        context = self.decision_context(request, review)
         return (
             review.record_context()
             | context

@@ -77,6 +77,10 @@ class FollowUp(forms.Decision):
     """Of a stopped resolution. It approves nothing, so an operator may do it too."""
 
     @classmethod
+    def is_offered(cls, review: ResolutionReview) -> bool:
+        return review.may_follow_up
+
+    @classmethod
     def require(cls, review: ResolutionReview) -> None:
         if Role.OPERATOR not in review.actor.roles:
             review.require_reviewer()
@@ -94,6 +98,10 @@ class Finish(FollowUp):
         help_text="What was not done is read and checked afresh, and shown for approval. Nothing is done twice.",
     )
 
+    @classmethod
+    def is_offered(cls, review: ResolutionReview) -> bool:
+        return review.may_follow_up and bool(resolutions.left_of(review.resolution))
+
 
 class Close(FollowUp):
     slug, title, button, key = "close", "Close it without the rest", "Close it", "r"
@@ -105,9 +113,9 @@ class ResolutionAdmin(Deciding):
     page_template = "desk/resolution.html"
     review = ResolutionReview
     approve = decision(forms.Approve, resolutions.approve)
+    lower = decision(Change, resolutions.amend)
     reject = decision(forms.Reject, resolutions.reject)
     ask = decision(forms.Ask, resolutions.ask_for_evidence)
-    lower = decision(Change, resolutions.amend)
     resume = decision(Finish, resolutions.resume)
     close = decision(Close, resolutions.close)
 
@@ -119,15 +127,10 @@ class ResolutionAdmin(Deciding):
 
     def page(self, request: DeskRequest, row: Resolution) -> dict[str, Any]:
         review = ResolutionReview(row, request.actor)
-        kinds: list[type[forms.Decision]] = []
-        if review.may_decide:
-            kinds = [forms.Approve, Change, forms.Reject, forms.Ask]
-        elif review.may_follow_up:
-            kinds = [Finish, Close] if resolutions.left_of(row) else [Close]
         warnings = (panels.render(panels.on_review, request, step.action) for step in review.steps)
         return {
             **review.context(),
-            **self.decision_context(request, review, kinds),
+            **self.decision_context(request, review),
             "title": f"Resolution in {len(review.steps)} steps" if len(review.steps) > 1 else "Resolution",
             "nav": [(url, label, label == ActionAdmin.nav) for url, label, _ in site.each_context(request)["nav"]],
             "warnings": list(dict.fromkeys(panel for rendered in warnings for panel in rendered)),

@@ -1,6 +1,6 @@
 """What a person can do on the review page. Each view reads one form and makes one call into the domain."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
@@ -34,7 +34,10 @@ CARRIED = "carried"
 
 
 def decision(kind: type[forms.Decision], call: Callable[..., Any]) -> Callable[..., HttpResponse]:
-    return row_view(kind.slug, methods=POST)(lambda self, request, row: self._decide(request, row, kind, call))
+    """Serve this form, and put it on the page whenever `kind.is_offered`. The page follows the order of the class."""
+    view = row_view(kind.slug, methods=POST)(lambda self, request, row: self._decide(request, row, kind, call))
+    view.kind = kind  # type: ignore[attr-defined]
+    return view
 
 
 def _amend(**given: Any) -> Action:
@@ -55,10 +58,13 @@ class Deciding(ScopedAdmin):
         """Say what came of a decision, and return whether the person may move on without seeing the result."""
         raise NotImplementedError
 
-    def decision_context(
-        self, request: DeskRequest, review: Reviewed, kinds: Iterable[type[forms.Decision]]
-    ) -> dict[str, Any]:
-        row, decisions = review.row, [kind(review) for kind in kinds if kind.suits(review)]
+    @property
+    def kinds(self) -> list[type[forms.Decision]]:
+        members = (member for base in type(self).__mro__ for member in vars(base).values())
+        return [member.kind for member in members if hasattr(member, "kind")]
+
+    def decision_context(self, request: DeskRequest, review: Reviewed) -> dict[str, Any]:
+        row, decisions = review.row, [kind(review) for kind in self.kinds if kind.is_offered(review)]
         carried = request.session.pop(CARRIED, {})
         for form in decisions:
             if (carried.get("action"), carried.get("form")) == (row.id, form.slug):
@@ -152,12 +158,12 @@ class Deciding(ScopedAdmin):
 
 class Decisions(Deciding):
     review = Review
+    act = decision(forms.TurnIntoAction, _amend)
     approve = decision(forms.Approve, approvals.approve)
     reject = decision(forms.Reject, approvals.reject)
     ask = decision(forms.Ask, approvals.ask_for_evidence)
     lower = decision(forms.Lower, _amend)
     edit = decision(forms.Edit, _amend)
-    act = decision(forms.TurnIntoAction, _amend)
 
     @row_view("resolve", methods=POST)
     def resolve(self, request: DeskRequest, action: Action) -> HttpResponse:

@@ -41,6 +41,11 @@ class Decision(forms.Form):
         return True
 
     @classmethod
+    def is_offered(cls, review: Any) -> bool:
+        """Whether this person's page has the form now."""
+        return bool(review.may_decide) and cls.suits(review)
+
+    @classmethod
     def require(cls, review: Any) -> None:
         review.require_reviewer()
 
