@@ -211,9 +211,7 @@ def _check_records(events: list[Json], values: dict[str, Json], policies: set[st
         if record["events"] > event["seq"] or [receipt["digest"] for receipt in record["receipts"]] != seen:
             raise BrokenIntegrity(f"the record of {action} does not list the receipts that came before it")
         must_be_signed = any(reason["code"] == passkeys.NEEDS_PASSKEY for reason in record["checks"]["reasons"])
-        if must_be_signed and (
-            passkeys.NEEDS_PASSKEY not in event["data"]["reasons"] or columns["state"] == "permitted"
-        ):
+        if must_be_signed and passkeys.NEEDS_PASSKEY not in event["data"]["reasons"]:
             raise BrokenIntegrity(f"{action} was sealed as needing a passkey, and did not wait for one")
         if record["policy"]["digest"] not in policies:
             raise BrokenIntegrity(f"the policy of {action} is not in the bundle")

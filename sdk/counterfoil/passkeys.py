@@ -31,6 +31,7 @@ from counterfoil.errors import BrokenIntegrity
 FORMAT = "counterfoil.passkey/1"
 NEEDS_PASSKEY = "needs_passkey"  # the reason that an action holds for, if its approvals must be signed
 ENROLLED, REMOVED = "passkey.enrolled", "passkey.removed"
+_MEMBERS = {"passkey", "statement", "authenticator_data", "client_data", "signature"}
 _PRESENT_AND_VERIFIED = 0x01 | 0x04  # the person touched the device, and unlocked it
 
 
@@ -58,6 +59,8 @@ def challenge_of(statement: Json) -> bytes:
 def check_signed(signed: Json, claims: dict[str, Json], *, public_key: str, rp_id: str) -> str:
     """Raise BrokenIntegrity unless this key signed a statement with these claims. Returns the web page's origin."""
     try:
+        if signed.keys() != _MEMBERS:
+            raise BrokenIntegrity("this is not a passkey's signature")
         statement = signed["statement"]
         authenticator, client = from_base64url(signed["authenticator_data"]), from_base64url(signed["client_data"])
         _verify(public_key, from_base64url(signed["signature"]), authenticator + sha256(client).digest())
@@ -118,6 +121,9 @@ def check_approvals(events: list[Json], keys: dict[str, dict[str, Enrolment]]) -
                 raise BrokenIntegrity("a passkey signed several steps together, and only some were approved")
         elif approval["subject"] in must_be_signed:
             raise BrokenIntegrity(f"{approval['subject']} needed a passkey, and was approved without one")
+    permitted = {event["subject"] for event in events if event["kind"] == "action.permitted"}
+    if unapproved := (must_be_signed & permitted) - {approval["subject"] for approval in approvals}:
+        raise BrokenIntegrity(f"{min(unapproved)} needed a passkey, and was permitted without one")
     return signers
 
 

@@ -48,7 +48,7 @@ def checked(evidence: Evidence) -> Iterator[str]:
     yield "Every approval and every sending names its action's seal, and nothing was sent without a permit."
     if evidence.signers:
         whose = "a passkey that you named" if evidence.passkeys_known else "a passkey that their giver had enrolled"
-        yield f"{len(evidence.signers)} approvals are signed, over the seal and the verdict, by {whose}."
+        yield f"Approvals whose seal and verdict are signed by {whose}: {len(evidence.signers)}."
     for key, seconds in evidence.witnessed.items():
         yield f"{key.name} cosigned the checkpoint at {datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}."
     for moment in evidence.stamped:
@@ -68,7 +68,7 @@ def unchecked(evidence: Evidence) -> Iterator[str]:
         yield "The times of events, which are from the server's clock."
     approvals = sum(event["kind"] == "approval" for events in evidence.streams.values() for event in events)
     if unsigned := approvals - len(evidence.signers):
-        yield f"That people gave the {unsigned} approvals that no passkey signed: for that there is only the log's word."
+        yield f"Approvals that no passkey signed, for which there is only the log's word: {unsigned}."
     if evidence.signers and not evidence.passkeys_known:
         yield "Whose each passkey is: ask its owner for its fingerprint, and give that with --passkey."
     if evidence.withheld:
