@@ -4,19 +4,23 @@ from pydantic import ValidationError
 
 
 class Refused(Exception):
-    """The gate says no. The detail names the place and never echoes the value."""
+    """The gate says no. The detail names the place and never echoes the value.
+
+    If the detail speaks to a program, `words` says the same to a person.
+    """
 
     status = 400
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: str, detail: str, *, words: str = "") -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
+        self.words = words
 
 
 class Malformed(Refused):
-    def __init__(self, detail: str, code: str = "malformed") -> None:
-        super().__init__(code, detail)
+    def __init__(self, detail: str, code: str = "malformed", *, words: str = "") -> None:
+        super().__init__(code, detail, words=words)
 
 
 class Forbidden(Refused):

@@ -44,5 +44,5 @@ def fence_of_order(id: str) -> str:
 
 
 class CannotBind(Exception):
-    def __init__(self, code: str, detail: str, about: str = "") -> None:
-        self.reason = refuse(code, detail, about)
+    def __init__(self, code: str, detail: str, about: str = "", *, words: str = "") -> None:
+        self.reason = refuse(code, detail, about, words=words)

@@ -41,18 +41,20 @@ class Reason(Value):
     routine: bool = False  # the hold reports nothing wrong, so any approval clears it
     data: Json = None
     reads: tuple[Read, ...] = Field(default=(), exclude_if=lambda reads: not reads)  # those that would mend it
+    # For a person, where `detail` speaks to an agent: with no tool's name, path, id or call to make.
+    words: str = Field(default="", exclude_if=lambda words: not words)
 
 
-def hold(code: str, detail: str, about: str = "", data: Json = None) -> Reason:
-    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, data=data)
+def hold(code: str, detail: str, about: str = "", data: Json = None, *, words: str = "") -> Reason:
+    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, data=data, words=words)
 
 
-def routine_hold(code: str, detail: str, about: str = "") -> Reason:
-    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, routine=True)
+def routine_hold(code: str, detail: str, about: str = "", *, words: str = "") -> Reason:
+    return Reason(verdict=Verdict.HOLD, code=code, detail=detail, about=about, routine=True, words=words)
 
 
-def refuse(code: str, detail: str, about: str = "") -> Reason:
-    return Reason(verdict=Verdict.REFUSE, code=code, detail=detail, about=about)
+def refuse(code: str, detail: str, about: str = "", *, words: str = "") -> Reason:
+    return Reason(verdict=Verdict.REFUSE, code=code, detail=detail, about=about, words=words)
 
 
 def verdict_of(reasons: Iterable[Reason]) -> Verdict:
@@ -114,6 +116,16 @@ class Decider(Value):
     version: str = ""
 
 
+class SuppliedFact(Value):
+    """A reviewer's word for a fact that the records lack."""
+
+    name: str  # of the gap
+    value: Json
+    was: Json = None  # what the records had there, if anything
+    by: str  # as the ledger names a person
+    evidence: str
+
+
 class Proposal(Value):
     tool: str
     input: Input = {}
@@ -125,6 +137,7 @@ class Proposal(Value):
     decider: Decider = Decider()
     amends: str | None = None
     holds: tuple[Reason, ...] = ()
+    supplied: tuple[SuppliedFact, ...] = Field(default=(), exclude_if=lambda facts: not facts)
 
 
 class EarlierStep(Value):
