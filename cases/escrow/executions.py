@@ -106,7 +106,8 @@ def dispute(*, execution: Execution, reason: str, release_minor: int | None = No
         if not reason.strip():
             raise Malformed("reason: say why the proof should not have failed.")
         if not 0 < asked <= execution.amount_minor:
-            raise Malformed(f"release_minor must be from 1 to {execution.amount_minor}.", "invalid_amount")
+            detail = f"release_minor must be from 1 to {execution.amount_minor}."
+            raise Malformed(detail, "invalid_amount", words="Ask for more than nothing, and no more than was agreed.")
         claim = {"dispute": payloads.salted({"reason": reason, "release_minor": asked, "by": actor.user_id})}
         why, detail, hearing = "disputed", "The failure of the proof is disputed.", execution.hearing + 1
         writes.enter(stream, execution, Stage.DISPUTED, why, detail, actor=str(actor), stored=claim, hearing=hearing)
@@ -154,7 +155,8 @@ def _void_all(execution: Execution, why: str, detail: str, actor: Actor) -> None
 def _agreement_from(terms: Terms, workspace: Workspace) -> Agreement:
     policy = policies.current(workspace)
     if missing := [step for step in Step if step not in policy.tools or step in policy.forbidden]:
-        raise Forbidden("no_escrow", f'The policy has no {missing[0]}. Escrow needs a policy with extends = "store".')
+        detail = f'The policy has no {missing[0]}. Escrow needs a policy with extends = "store".'
+        raise Forbidden("no_escrow", detail, words="This workspace's policy has no escrow. An operator can add it.")
     if not can_hold(policy):
         raise Forbidden("no_escrow", only_refunds(policy))
     section, shares = escrow_of(policy), terms.shares()
@@ -163,7 +165,8 @@ def _agreement_from(terms: Terms, workspace: Workspace) -> Agreement:
     rungs = [rung for rung in RUNGS if rung in terms.rungs or (rung == "top" and large)]
     models = section.models.by_rung()
     if unset := [rung for rung in rungs if rung not in (*models, "person")]:
-        raise Malformed(f"rungs: the policy sets no escrow.models.{unset[0]}.", "no_model")
+        words = f"The policy names no {unset[0]} model to judge the proof."
+        raise Malformed(f"rungs: the policy sets no escrow.models.{unset[0]}.", "no_model", words=words)
     for index, account in enumerate(payees.accounts(workspace, (share.payee for share in shares)).values(), 1):
         if account is None:
             raise Malformed(f"Payee {index} is not stored. An operator adds one with `set_payee`.", "unknown_payee")
@@ -175,9 +178,9 @@ def _agreement_from(terms: Terms, workspace: Workspace) -> Agreement:
     fields = {name: value for name, value in terms if name != "payee"}
     agreement = Agreement.model_validate(fields | {"payees": shares, "rungs": rungs, "models": used})
     if (needed := deadlines.longest(agreement)) > (room := section.hold_life - section.margin):
+        over = f"come to {deadlines.in_words(needed)}, and a card's hold leaves {deadlines.in_words(room)}."
+        words = f"The time for the proof, the time for a dispute and twice the time for a review {over}"
         raise Malformed(
-            f"proof_within, dispute_window and twice review_within come to {deadlines.in_words(needed)},"
-            f" and a card's hold leaves {deadlines.in_words(room)}.",
-            "deadlines_too_long",
+            f"proof_within, dispute_window and twice review_within {over}", "deadlines_too_long", words=words
         )
     return agreement

@@ -71,7 +71,7 @@ def void_open(execution: Execution, why: str, detail: str, *, actor: str = GATE)
 def explain_ending(action: Action) -> str:
     if action.state == State.REFUSED:
         reasons = record_of(action).checks.reasons
-        cause = " ".join(reason.detail for reason in reasons if reason.verdict == Verdict.REFUSE)
+        cause = " ".join(reason.words or reason.detail for reason in reasons if reason.verdict == Verdict.REFUSE)
     elif action.state == State.FAILED:
         result = payloads.read(action.result)
         keys = ("error", "message", "failure_reason") if isinstance(result, dict) else ()

@@ -20,6 +20,7 @@ from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
 
+NO_ITEMS = "It must name at least one item, each once and with how many."
 _DONE_TO_IT = {"refund": "refunded", "credit": "credited", "replacement": "replaced"}
 
 
@@ -71,12 +72,13 @@ class Guard:
         about = (read for read in reads if (shown[read.id] in ids if read.id in shown else read.id in asked))
         receipt, call = next(about, None), call_to(self.policy, "shop.order", {"order_id": name})
         if receipt is None:
-            raise CannotBind("read_not_made", f"First call {call}.", "order")
+            raise CannotBind("read_not_made", f"First call {call}.", "order", words="The order was not looked up.")
         if receipt.outcome != "ok":
             self.gaps.append(Gap(name="order", why="absent" if receipt.outcome == "empty" else receipt.outcome))
             again = "" if receipt.answered else f"call {call} again, or "
             listing = call_to(self.policy, "shop.orders", {})
-            raise CannotBind("no_order", f"No such order of this customer's was read: {again}call {listing}.")
+            words = "No such order of this customer's was read"
+            raise CannotBind("no_order", f"{words}: {again}call {listing}.", words=f"{words}.")
         self.order, self.reread = remedies.as_it_stands(receipt, self.policy, self.history), (receipt.id,)
         self.facts = {"cancelled": self.order["cancelled"]}
         return self.order
@@ -106,10 +108,12 @@ class Guard:
 
     def require_lines(self, quantities: Mapping[str, int], *, money: bool) -> None:
         if self.note_gaps(prices=money):
-            raise CannotBind("incomplete_records", "The order's records are incomplete. Hand it to a person.")
+            words = "The order's records are incomplete."
+            raise CannotBind("incomplete_records", f"{words} Hand it to a person.", words=words)
         ordered = {line["id"]: line["quantity"] for line in self.order["lines"]}
         if quantities.keys() - ordered.keys():
-            raise CannotBind("unknown_line", f"The ids of this order's lines are {json.dumps(list(ordered))}.")
+            detail = f"The ids of this order's lines are {json.dumps(list(ordered))}."
+            raise CannotBind("unknown_line", detail, words="The order has no such item.")
         self.facts["lines"] = {
             id: {word: self._units(kind)[id] for kind, word in _DONE_TO_IT.items()} for id in sorted(quantities)
         }
@@ -117,7 +121,8 @@ class Guard:
         for id in (id for id, quantity in quantities.items() if quantity > left[id]):
             earlier = "".join(f" {words}" for words in self._earlier_on(id))
             mend = f"Give {json.dumps({'id': id, 'quantity': left[id]})} at most" if left[id] else "Leave it out"
-            raise CannotBind("above_balance", f"Line {id} has {left[id]} of {ordered[id]} left.{earlier} {mend}.")
+            has = f"has {left[id]} of {ordered[id]} left.{earlier}"
+            raise CannotBind("above_balance", f"Line {id} {has} {mend}.", words=f"{self._title(id)} {has}")
         if money and any(tender["status"] == "disputed" for tender in self.order["tenders"]):
             raise CannotBind("disputed", "A payment for this order is disputed, so the customer could be paid twice.")
 
@@ -125,7 +130,8 @@ class Guard:
         for id in (line["id"] for line in given["lines"]):
             if earlier := list(self._earlier_on(id)):
                 first = [each for each in self.order["refunds"] if id in units_in([each])]
-                yield hold("second_remedy", f"Line {id} has had a remedy. {' '.join(earlier)}", id, first)
+                had = f"has had a remedy. {' '.join(earlier)}"
+                yield hold("second_remedy", f"Line {id} {had}", id, first, words=f"{self._title(id)} {had}")
         created, window = field_of(self.order, "created_at", as_time), store_of(self.policy).refund_window
         if created is None or now - created.replace(tzinfo=created.tzinfo or UTC) > window:
             yield routine_hold("outside_window", f"The order is not known to be from the last {window.days} days.")
@@ -178,6 +184,10 @@ class Guard:
                 "customer": customer.get("id") or customer.get("email"),
             }
         return bound.model_copy(update=more)
+
+    def _title(self, id: str) -> str:
+        title = next(line.get("title") for line in self.order["lines"] if line["id"] == id)
+        return f"“{title}”" if title else f"Line {id}"
 
     def _units(self, kind: str) -> Mapping[str, int]:
         return units_in(given for given in self.order["refunds"] if given["kind"] == kind)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from cases.models.orders import Given
 from cases.orders import remedies
-from cases.orders.guards import Guard, quantities_in
+from cases.orders.guards import NO_ITEMS, Guard, quantities_in
 from cases.orders.pricing import Balance
 from cases.store.binding import CannotBind
 from cases.store.facts import as_text, field_of
@@ -84,19 +84,22 @@ class OwnTool(remedies.ChangesOrders):
         input, names = bound.input, self.names
         guarded = {name for name in (names.id, names.lines, names.shipping_minor) if name}
         if {*map(plain_name, guarded)} & {*map(plain_name, input.keys() - guarded)}:
-            raise CannotBind("invalid_input", f"Another argument could be taken for {' or '.join(sorted(guarded))}.")
+            detail = f"Another argument could be taken for {' or '.join(sorted(guarded))}."
+            raise CannotBind("invalid_input", detail, words="It gives the order, its items or its shipping twice.")
         if not (name := self.order_named(input)):
-            raise CannotBind("invalid_input", f"Give {names.id}, the order's id.")
+            raise CannotBind("invalid_input", f"Give {names.id}, the order's id.", words="It names no order.")
         # The tool is sent the name as it is, and might take an order's name for another order's id.
         if (id := guard.find(name)["id"]) != str(input[names.id]):
-            raise CannotBind("invalid_input", f"Give {names.id} as {id}, the order's id.")
+            words = f"This tool needs the order's id, which is {id}."
+            raise CannotBind("invalid_input", f"Give {names.id} as {id}, the order's id.", words=words)
         if (quantities := self._quantities(input)) is None or not (quantities or self.rule.money):
             shape = f'[{{"{names.line_id}": "...", "{names.line_quantity}": 1}}]'
-            raise CannotBind("invalid_input", f"Give {names.lines} as {shape}, each line once.")
+            raise CannotBind("invalid_input", f"Give {names.lines} as {shape}, each line once.", words=NO_ITEMS)
         guard.require_lines(quantities, money=self.does != "replacement")
         given, balance = self.given_by(input), Balance(guard.order)
         if type(shipping := given["shipping_minor"]) is not int or not 0 <= shipping <= given["amount_minor"]:
-            raise CannotBind("invalid_amount", f"Give {names.shipping_minor} in minor units, within the amount.")
+            detail = f"Give {names.shipping_minor} in minor units, within the amount."
+            raise CannotBind("invalid_amount", detail, words="The shipping must be part of the amount, and no more.")
         if bound.money is None:  # a replacement, or an amount that is refused already
             return
         if bound.money.currency != guard.order["currency"]:

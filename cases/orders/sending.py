@@ -133,6 +133,5 @@ class Sender:
 
     def _no_endpoint(self, why: str) -> CannotBind:
         line = 'http = { method = "POST", url = "https://..." }'
-        return CannotBind(
-            "no_endpoint", f"{why}. Hand it to a person. The policy needs `{line}` in [tools.{self.tool}]."
-        )
+        detail = f"{why}. Hand it to a person. The policy needs `{line}` in [tools.{self.tool}]."
+        return CannotBind("no_endpoint", detail, words=f"{why}, and the policy does not say where else to send it.")

@@ -8,7 +8,7 @@ from typing import ClassVar, cast
 
 from cases.models.orders import Given, LineShare, RemedyInput, RemedyKind, TenderShare
 from cases.orders import remedies
-from cases.orders.guards import Guard, call_to, quantities_in
+from cases.orders.guards import NO_ITEMS, Guard, call_to, quantities_in
 from cases.orders.pricing import Balance, Price
 from cases.orders.reads import ORDER_ID
 from cases.orders.sending import Sender
@@ -73,9 +73,11 @@ class OrderTool(remedies.ChangesOrders, StoreTool):
             known = {*self.arguments, *(RemedyInput.__annotations__ if proposal.amends else ())}
             if unknown := proposal.input.keys() - known:
                 code = "chosen_by_gate" if unknown & {*RemedyInput.__annotations__, "destination"} else "invalid_input"
-                raise CannotBind(code, f"Give only {', '.join(self.arguments)}. The gate works out the rest.")
+                detail = f"Give only {', '.join(self.arguments)}. The gate works out the rest."
+                raise CannotBind(code, detail, words="It gives a detail that only the order's records may give.")
             if not (name := field_of(proposal.input, "order_id", as_text)):
-                raise CannotBind("invalid_input", f"Give an order_id. To find it, call {self._listing}.")
+                detail = f"Give an order_id. To find it, call {self._listing}."
+                raise CannotBind("invalid_input", detail, words="It names no order.")
             guard.find(name)
             bound = self._derive(proposal, guard, now)
             bound = bound.model_copy(update={"http": self.sender.endpoint_for(bound.input)})
@@ -129,9 +131,8 @@ class Remedy(OrderTool):
             lines = [line for line in lines if field_of(line, "quantity", as_text) != "0"]
         if (quantities := quantities_in(lines)) is None or not isinstance(shipping, bool) or not (lines or shipping):
             also = ', and "shipping" as true or false' if "shipping" in self.arguments else ""
-            raise CannotBind(
-                "invalid_input", f'Give "lines" as [{{"id": "...", "quantity": 1}}], each line once{also}.'
-            )
+            detail = f'Give "lines" as [{{"id": "...", "quantity": 1}}], each line once{also}.'
+            raise CannotBind("invalid_input", detail, words=NO_ITEMS)
         if not proposal.amends and any(line.keys() - {"id", "quantity"} for line in lines):
             raise CannotBind("chosen_by_gate", "Give only the id and quantity of a line. The gate works out the rest.")
         return quantities, shipping
@@ -202,7 +203,8 @@ class GiveCredit(Remedy):
             guard.gaps.append(Gap(name="order.tenders", why="absent"))
             raise CannotBind("no_payment", "No payment for this order has been captured.")
         if shipping and balance.shipping_given_minor and not balance.shipping_left().amount_minor:
-            raise CannotBind("above_balance", 'The shipping has gone back already. Give "shipping": false.')
+            words = "The shipping has gone back already."
+            raise CannotBind("above_balance", f'{words} Give "shipping": false.', words=words)
         if not balance.left_minor:
             raise CannotBind("above_balance", "All that was paid for this order has gone back already.")
         if not (price := balance.price(quantities, shipping=shipping)).amount_minor:
@@ -273,7 +275,7 @@ class CancelOrder(OrderTool):
             rest = {"order_id": guard.order["id"], "lines": lines, "shipping": balance.shipping_left().amount_minor > 0}
             detail = f"Cancelling refunds nothing, and {guard.money(kept)} of this order would stay paid."
             mend = f"Propose it in one resolution, followed by {call_to(self.policy, 'shop.refund', rest)}."
-            yield hold("cancelled_unrefunded", f"{detail} {mend}")
+            yield hold("cancelled_unrefunded", f"{detail} {mend}", words=detail)
 
     def _given_later(self, guard: Guard, balance: Balance) -> int:
         """How much of the order's money the later steps ask to give back."""

@@ -21,6 +21,8 @@ from sealing.workspaces.actors import Actor, Role, gate
 BY_THE_GATE = Decider(by="gate")
 _CASE_OF = Query(lambda root: Case.objects.filter(runs__run=root))
 
+_NO_RESOLUTION = "The agent proposed steps that cannot be carried out together."
+
 
 def attach(*, run: Run, case: Case, actor: Actor) -> None:
     actor.require(Role.HOST)
@@ -66,7 +68,7 @@ def submit(run: Run, *steps: Proposal) -> None:
             resolution = resolutions.propose(run=run, steps=steps, rationale=first.rationale, actor=actor)
             reasons = [reason for step in resolutions.steps_of(resolution) for reason in _refusals(step)]
         except Malformed as error:
-            reasons = [hold("proposal_refused", f"The steps make no resolution: {error}")]
+            reasons = [hold("proposal_refused", f"The steps make no resolution: {error}", words=_NO_RESOLUTION)]
     if reasons:
         escalate(run, *reasons, decider=first.decider, missing=first.missing)
 
@@ -74,8 +76,10 @@ def submit(run: Run, *steps: Proposal) -> None:
 def _refusals(action: Action) -> Iterator[Reason]:
     """Nothing for a step that was refused only because another was."""
     found = record_of(action).checks.reasons if action.state == State.REFUSED else ()
-    if own := [why.detail for why in found if why.verdict == Verdict.REFUSE and why not in OTHER_STEP.values()]:
-        yield hold("proposal_refused", f"The checks refused {action.tool or 'a proposal'}: {' '.join(own)}", action.id)
+    if own := [why for why in found if why.verdict == Verdict.REFUSE and why not in OTHER_STEP.values()]:
+        lead = f"The checks refused {action.tool or 'a proposal'}:"
+        words = " ".join([lead, *(why.words or why.detail for why in own)]) if any(why.words for why in own) else ""
+        yield hold("proposal_refused", " ".join([lead, *(why.detail for why in own)]), action.id, words=words)
 
 
 def escalate(

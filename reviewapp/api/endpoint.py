@@ -15,6 +15,7 @@ from rest_framework.views import APIView
 
 from counterfoil.canonical import Json, admit, parse
 from counterfoil.limits import MAX_NAME_CHARS, MAX_PAGE_SIZE, MAX_TEXT_CHARS
+from reviewapp import wording
 from reviewapp.api import problems
 from reviewapp.api.idempotency import Keyed
 from sealing.refusals import Forbidden, Malformed, places
@@ -116,7 +117,7 @@ def validated(model: type[Model], document: Json) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        raise Malformed(places(error)) from None
+        raise Malformed(places(error), words=wording.faults(error)) from None
 
 
 def newest_first(request: Request, rows: QuerySet[Any], limit: int, **filters: object) -> tuple[list[Any], str | None]:

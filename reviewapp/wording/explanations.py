@@ -34,7 +34,7 @@ _OWN_ID = re.compile(rf"(The resolution )?\b({'|'.join(_NOUNS)})_[0-9a-f]{{28}}\
 _TOOL = re.compile(
     r"(?:(?<=approve every )|(?<=checks refused )|(?<=let you approve ))(?!a proposal|that\b)[\w-]+(?:\.[\w-]+)*"
     r"|^[\w.-]+(?= would be refused| was voided\.| could not be read again)"
-    r"|\b[a-z]+(?:_[a-z]+)+(?= of \d| on this\b| (?:expired|failed)\.| is now )"
+    r"|\b[a-z]+(?:_[a-z]+)+(?= of \d| on this\b| here\.| (?:expired|failed)\.| is (?:now |\w+, but no reply))"
 )
 _LEFT_UNDONE = re.compile(r"(?<=Not done: ).+(?=\. Finish)")
 _CHANGES = re.compile(r"(?<=Changed since it was sealed: ).+?(?=\.(?: [A-Z]|$))")

@@ -125,7 +125,8 @@ def amend(
         if (input := given[step.id]) is not None
     }
     if not kept:
-        raise Malformed("steps: keep at least one, or reject the resolution.")
+        words = "Keep at least one step, or reject the resolution."
+        raise Malformed("steps: keep at least one, or reject the resolution.", words=words)
     _require_well_formed(resolution.run, list(kept.values()))
     news = {step: _catch_up(step, actor) for step in kept}
     with _reviewing(resolution, seal, actor) as (stream, waiting):
@@ -251,7 +252,8 @@ def _seal_or_undo(stream: Stream, new: Resolution, drafts: list[Draft], sent: li
     for draft in drafts:
         for reason in draft.checks.reasons:
             if reason.verdict == Verdict.REFUSE and reason not in seals.OTHER_STEP.values():
-                raise Conflict(reason.code, f"{draft.proposal.tool} would be refused. {reason.detail}")
+                lead = f"{draft.proposal.tool} would be refused."
+                raise Conflict(reason.code, f"{lead} {reason.detail}", words=reason.words and f"{lead} {reason.words}")
     return new
 
 

@@ -34,7 +34,9 @@ def check_bounds(
         if receipt and not asked:
             asked = receipt.arguments
         if need.at_most and receipt is None and need.tool not in failed_reads:
-            result.reasons.append(refuse("read_not_made", f"Read {need.tool} first: its record bounds this.", name))
+            detail = f"Read {need.tool} first: its record bounds this."
+            said = f"The {jsonpath.in_words(name)} record, which limits the amount, was not looked up."
+            result.reasons.append(refuse("read_not_made", detail, name, words=said))
         for argument, bound in need.at_most.items():
             _check_bound(result, _Claim(rule, input, name, argument, bound, record), asked, history)
     result.draws = _merged(result.draws)

@@ -36,7 +36,9 @@ def check_conditions(
     values = _derive(policy.tools[tool], context, history)
     for name in [name for name, value in values.items() if value is _UNREADABLE]:
         del values[name]
-        yield hold("condition_error", f"The derived value {name} is unreadable or ambiguous.", f"derive.{name}")
+        detail = f"The derived value {name} is unreadable or ambiguous."
+        said = f"The policy's rules need the {jsonpath.in_words(name)}, which is unreadable or ambiguous."
+        yield hold("condition_error", detail, f"derive.{name}", words=said)
     request = {
         "principal": {"type": "Agent", "id": history.agent or ""},
         "action": {"type": "Action", "id": tool},

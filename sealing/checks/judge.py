@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.canonical import encode
+from sealing import jsonpath
 from sealing.checks import access, amounts, bounds, budgets, conditions, foresight, mending, needs, provenance
 from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import (
@@ -40,6 +41,7 @@ GAP_WORDS = {
     "stale": "was read too long ago",
     "declared": "was declared missing",
 }
+_CITED_NOTHING = "The agent cited a look-up that found nothing."
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ def judge(*, policy: Policy, history: RunHistory, proposal: Proposal, now: datet
 
 def could_not_run(name: str, error: Exception) -> Reason:
     logger.error("the %s check could not run", name, exc_info=error)
-    return hold("check_error", f"The {name} check could not run ({type(error).__name__}).", name)
+    detail = f"The {name} check could not run ({type(error).__name__})."
+    return hold("check_error", detail, name, words="A check could not run, so nothing vouches for this.")
 
 
 def is_unchecked(checks: Judgement) -> bool:
@@ -134,12 +137,13 @@ def _citations(submission: Submission) -> Iterator[Reason]:
         if cited not in outcomes:
             yield refuse("unknown_receipt", f"Cited receipt {index + 1} is not one of this run's.", str(index))
         elif outcomes[cited] != "ok":
-            yield refuse("empty_receipt", f"Cited receipt {cited} holds no evidence.", str(index))
+            yield refuse("empty_receipt", f"Cited receipt {cited} holds no evidence.", str(index), words=_CITED_NOTHING)
 
 
 def _reads_made(submission: Submission) -> Iterator[Reason]:
     if unread := mending.unread(submission.rule, submission.history):
-        yield refuse("read_not_made", f"Read {', '.join(unread)} first.")
+        said = f"The agent had not used {' or '.join(f'“{jsonpath.in_words(tool)}”' for tool in unread)} for this."
+        yield refuse("read_not_made", f"Read {', '.join(unread)} first.", words=said)
 
 
 def _conditions(submission: Submission) -> Iterable[Reason]:
@@ -158,7 +162,8 @@ def _twins(submission: Submission) -> Iterator[Reason]:
     input = in_one_spelling(rule.comparable(binding.input))
     for earlier in submission.history.open_or_done(excluding=proposal.amends):
         if earlier.tool == proposal.tool and in_one_spelling(rule.comparable(earlier.input)) == input:
-            yield hold("repeat", f"The same as {earlier.id}, which is {earlier.state}.", earlier.id)
+            said = f"The same action {'was done already' if earlier.state == State.DONE else 'is still open'}."
+            yield hold("repeat", f"The same as {earlier.id}, which is {earlier.state}.", earlier.id, words=said)
 
 
 def _autonomy(submission: Submission) -> Iterator[Reason]:
@@ -169,6 +174,10 @@ def _autonomy(submission: Submission) -> Iterator[Reason]:
         yield routine_hold("needs_approval", f"The policy has a person approve every {proposal.tool}.")
     if proposal.amends:
         yield hold("amendment", "An amendment is always reviewed.")
+    for fact in proposal.supplied:
+        yield hold(
+            "supplied_fact", "It rests on a fact that a reviewer supplied, and the records do not give.", fact.name
+        )
     if proposal.repeat_of:
         yield hold("repeat", f"A deliberate repeat of {proposal.repeat_of}.", proposal.repeat_of)
     if not submission.is_mandated:

@@ -13,8 +13,23 @@ from jsonschema import Draft202012Validator, FormatChecker, SchemaError, Validat
 from pydantic import AfterValidator, BeforeValidator
 
 from counterfoil.canonical import Json, parse
+from sealing import jsonpath
 
 _formats = FormatChecker(formats=())
+# No bound is given, since nothing says whether it is in cents.
+_FAULTS = {
+    keyword: fault
+    for fault, keywords in {
+        "is too large": ("maximum", "exclusiveMaximum"),
+        "is too small": ("minimum", "exclusiveMinimum"),
+        "is too long": ("maxLength", "maxItems", "maxProperties"),
+        "is too short": ("minLength", "minItems", "minProperties"),
+        "is not one of the choices that this tool takes": ("enum", "const"),
+        "has a field that this tool does not take": ("additionalProperties", "unevaluatedProperties"),
+        "has the same item twice": ("uniqueItems",),
+    }.items()
+    for keyword in keywords
+}
 
 
 @_formats.checks("regex", raises=regex.error)
@@ -41,6 +56,17 @@ Schema = Annotated[dict[str, Json], BeforeValidator(_from_text), AfterValidator(
 def first_error(schema: dict[str, Json], value: Json) -> ValidationError | None:
     # An empty registry fetches no remote $ref.
     return next(_Validator(schema, registry=referencing.Registry()).iter_errors(value), None)
+
+
+def in_words(error: ValidationError) -> str:
+    """For a person. Like the agent's detail, it does not echo the value."""
+    keys = [step for step in error.absolute_path if isinstance(step, str)]
+    subject = f"The {jsonpath.in_words(keys[-1]) if keys else 'request'}"
+    if error.validator == "required":
+        wanted: Any = error.validator_value
+        given: Any = error.instance
+        return f"{subject} has no {' and no '.join(jsonpath.in_words(name) for name in wanted if name not in given)}."
+    return f"{subject} {_FAULTS.get(str(error.validator), 'is not in the form that this tool takes')}."
 
 
 def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:

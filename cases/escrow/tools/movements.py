@@ -73,7 +73,8 @@ class Authorize(Movement):
         if record.state not in UNFUNDED:
             raise CannotBind("wrong_state", f"The execution is {record.state}.")
         if "payment_method" not in payer or not all(map(_is_token, payer.values())):
-            raise CannotBind("invalid_input", "payment_method, and customer if any, must be the provider's ids.")
+            detail = "payment_method, and customer if any, must be the provider's ids."
+            raise CannotBind("invalid_input", detail, words="Give the provider's own ids of the card and its owner.")
         shares = {share.payee: share.amount_minor for share in agreement.payees}
         self.require_payable(record, shares)
         judges = [f"the {part} validator" for part in agreement.proof.parts()]

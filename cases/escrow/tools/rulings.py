@@ -30,7 +30,8 @@ class Ruling(EscrowAction):
             raise CannotBind("wrong_state", "The execution waits for no ruling.")
         least, most = snapshot.transferred, snapshot.max_payable
         if type(amount) is not int or not least <= amount <= most:
-            raise CannotBind("invalid_amount", f"release_minor must be from {least} to {most}.")
+            words = f"The payees' total must be from {record.agreement.of(least)} to {record.agreement.of(most)}."
+            raise CannotBind("invalid_amount", f"release_minor must be from {least} to {most}.", words=words)
         shares = snapshot.shares(amount)
         self.require_payable(record, shares)
         not_run = [rung for rung, finding in snapshot.findings.items() if finding.verdict == Verdict.COULD_NOT_RUN]
