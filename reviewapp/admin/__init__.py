@@ -10,6 +10,9 @@ A view gets `request.actor`: the person, in their current workspace. It may rais
 that status. No view runs in a transaction. Every form that changes something includes `{% form_fields %}`, and its
 view calls `presses.require_seen` or, if a second press would make a second thing, `presses.once`.
 
+Make every link with `reverse` or `{% url %}`, which put the workspace in it (`addresses.py`). A form with
+`{% form_fields %}` also gets back what was typed after a login that had ended (`unsent.py`).
+
 Templates extend "desk/base.html", fill `content`, and `{% load desk %}`. Pass all that a user or an agent wrote through
 `|visible`, or `|pretty` for JSON. The Content-Security-Policy allows no inline script or style; static/desk/desk.css
 begins with a list of its classes.

@@ -1,6 +1,7 @@
 """The finance page: a period's totals, and its CSV."""
 
 import codecs
+from datetime import date
 
 from django import forms
 from django.http import HttpResponse
@@ -19,6 +20,11 @@ class Day(forms.DateField):
 class PeriodForm(forms.Form):
     first = Day(label="From")
     last = Day(label="To")
+
+    def clean_last(self) -> date:
+        if (last := self.cleaned_data["last"]) < self.cleaned_data.get("first", last):
+            raise forms.ValidationError("The period ends before it begins. Choose a later day.")
+        return last
 
 
 @page("finance/", name="finance", nav="Finance")

@@ -79,6 +79,8 @@ def watch(request: DeskRequest) -> HttpResponse:
 
 @page("watch/findings/", name="watch_findings")
 def findings(request: DeskRequest) -> HttpResponse:
+    if {"first", "last"} <= request.GET.keys() and not PeriodForm(request.GET).is_valid():
+        return watch.view(request)  # which has the fields in which to mend the period
     asked = _valid(GroupForm(request.GET))
     observed, number = Observed(request.actor.workspace, asked["first"], asked["last"]), asked["page"] or 1
     start, words = (number - 1) * _ON_A_PAGE, causes.words(asked["cause"])
@@ -152,7 +154,7 @@ def _find(request: DeskRequest, id: str) -> Observation:
 
 def _valid(form: forms.Form) -> dict[str, Any]:
     if not form.is_valid():
-        raise Malformed(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
+        raise Malformed("That names no finding. Open it again from the report, under Watch.")
     return form.cleaned_data
 
 

@@ -21,6 +21,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from counterfoil.canonical import Json
+from reviewapp.admin import unsent
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.api import idempotency
 from sealing.refusals import Conflict
@@ -39,12 +40,13 @@ def stamp(user: User) -> str:
 
 
 def form_fields(context: RequestContext) -> SafeString:
-    """For every form that changes something: the CSRF token, the workspace on the screen, and the stamp."""
+    """For every form that changes something: the CSRF token, its page, the workspace on the screen, and the stamp."""
     request = cast(DeskRequest, context.request)
     return format_html(
-        '{}<input type="hidden" name="workspace" value="{}">'
+        '{}{}<input type="hidden" name="workspace" value="{}">'
         '<input type="hidden" name="{}" value="{}" data-wait-ms="{}">',
         csrf_input(request),
+        unsent.hidden_field(request),
         request.actor.workspace.slug,
         FIELD,
         stamp(request.user),

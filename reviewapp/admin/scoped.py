@@ -1,17 +1,18 @@
 """The base of every model's admin: read-only, and limited to one workspace."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import SuspiciousOperation
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
-from django.views.decorators.http import require_http_methods
 
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
@@ -20,8 +21,8 @@ from reviewapp.admin import presses
 from reviewapp.admin.auth import session
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import url_of
-from reviewapp.admin.site import READING, Link, site
-from sealing.refusals import Malformed, NotFound
+from reviewapp.admin.site import READING, Link, serving, site
+from sealing.refusals import NotFound
 from sealing.workspaces.actors import PEOPLE, Actor, Role
 
 V = TypeVar("V", bound=Callable[..., Any])
@@ -85,7 +86,7 @@ class KeysetList(ChangeList):
 
 class ScopedAdmin(admin.ModelAdmin):
     nav = ""
-    columns: list[str]
+    columns = ["Name"]
     roles: Sequence[Role] = PEOPLE  # if empty, anyone is let in, and `rows` must limit what they see
     list_template = "desk/list.html"
     page_template = ""
@@ -107,11 +108,11 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def page(self, request: DeskRequest, row: Any) -> dict[str, Any]:
         """The context of `page_template`."""
-        raise NotImplementedError
+        return {"row": row}
 
     def cells(self, request: DeskRequest, rows: list[Any]) -> Iterator[Cells]:
         """A value in each of `columns`, for each row. It gets the whole page, so that it needs no query per row."""
-        raise NotImplementedError
+        return ((str(row),) for row in rows)
 
     def listed(self, matching: QuerySet[Any]) -> QuerySet[Any]:
         """Which of the rows that pass the filters and the search are shown."""
@@ -146,16 +147,13 @@ class ScopedAdmin(admin.ModelAdmin):
         views = [("change", READING, self.arrive)] if self.page_template else []
         marked = [name for name in dir(type(self)) if hasattr(getattr(type(self), name), "row_route")]
         views += [(*getattr(self, name).row_route, getattr(self, name)) for name in marked]
-        listing = site.admin_view(require_http_methods(list(READING))(self.show_list))
+        listing = site.admin_view(serving(READING, self.show_list))
         return [path("", listing, name=self._url_name("changelist")), *(self._row_route(*view) for view in views)]
 
     def show_list(self, request: DeskRequest, **extra: Any) -> HttpResponse:
         if self.roles:
             request.actor.require(*self.roles)
-        try:
-            changes = self.get_changelist_instance(request)
-        except (IncorrectLookupParameters, SuspiciousOperation):
-            raise Malformed("This list has no such filter.") from None
+        changes, understood = self._filtered(request)
         rows = list(changes.result_list)
         urls = self.links(rows)
         cells = [zip(self.columns, values, strict=True) for values in self.cells(request, rows)]
@@ -166,7 +164,7 @@ class ScopedAdmin(admin.ModelAdmin):
             "filters": [(spec.title, list(spec.choices(changes))) for spec in changes.filter_specs],
             "kept": [(name, value) for name, value in request.GET.items() if name not in ("q", AFTER)],
         }
-        return site.render(request, self.list_template, **context, **extra)
+        return site.render(request, self.list_template, status=200 if understood else 400, **context, **extra)
 
     def get_queryset(self, request: Any) -> QuerySet[Any]:
         return self.rows(request.actor)
@@ -184,8 +182,18 @@ class ScopedAdmin(admin.ModelAdmin):
         offered = {getattr(kind, "parameter_name", "") for kind in self.list_filter}
         return lookup.removesuffix("__exact") in offered
 
+    def _filtered(self, request: Any) -> tuple[ChangeList, bool]:
+        """The list, and whether its filters were understood. If not, they are dropped and the search is kept."""
+        with suppress(IncorrectLookupParameters, SuspiciousOperation):
+            changes = self.get_changelist_instance(request)
+            lists = [spec for spec in changes.filter_specs if isinstance(spec, Filter) and spec.value()]
+            if all(spec.value() in dict(spec.lookup_choices) for spec in lists):
+                return changes, True
+        messages.warning(request, "This list has no such filter, so it is shown without one. Choose one below.")
+        request.GET = QueryDict(urlencode({"q": request.GET.get("q", "")}))
+        return self.get_changelist_instance(request), False
+
     def _row_route(self, slug: str, methods: Sequence[str], method: Callable[..., HttpResponse]) -> URLPattern:
-        @require_http_methods(list(methods))
         def view(request: Any, object_id: str) -> HttpResponse:
             row = self.find(request, object_id)
             try:
@@ -194,7 +202,7 @@ class ScopedAdmin(admin.ModelAdmin):
                 messages.warning(request, refusal.detail)
                 return redirect(url_of(row) if self.page_template else f"admin:{self._url_name('changelist')}")
 
-        return path(f"<str:object_id>/{slug}/", site.admin_view(view), name=self._url_name(slug))
+        return path(f"<str:object_id>/{slug}/", site.admin_view(serving(methods, view)), name=self._url_name(slug))
 
     def _url_name(self, slug: str) -> str:
         return f"{self.opts.app_label}_{self.opts.model_name}_{slug}"

@@ -3,9 +3,11 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
+from agents.models import Observation, Trace
 from cases.models import Case, Cohort, Execution
 from reviewapp.admin import actions, cohorts, escrow, finance, home, observations, panels, policy, proof, replies, runs
 from reviewapp.admin.auth import access, second_factor
+from reviewapp.admin.open_next import open_next
 from reviewapp.admin.resolutions import ResolutionAdmin
 from reviewapp.admin.site import site
 from sealing.models import Action, Resolution, Run, Token
@@ -14,7 +16,7 @@ from sealing.models import Action, Resolution, Run, Token
 site.add_pages(home.home, home.freeze, second_factor.second_factor)
 site.register(Action, actions.ActionAdmin)
 site.register(Resolution, ResolutionAdmin)
-site.add_pages(actions.quarantine)
+site.add_pages(actions.quarantine, open_next)
 site.add_pages(
     observations.watch, observations.findings, observations.conversation, observations.mark, observations.example
 )
@@ -25,6 +27,12 @@ site.add_pages(escrow.new_agreement, escrow.parties)
 site.register(Cohort, cohorts.CohortAdmin)
 site.add_pages(proof.download_bundle, finance.finance, policy.policy, access.people, access.set_role, access.new_token)
 site.register(Token, access.TokenAdmin)
+
+site.in_use = {
+    "watch": lambda workspace: any(it.objects.filter(workspace=workspace).exists() for it in (Observation, Trace)),
+    "cases_execution_changelist": lambda workspace: Execution.objects.filter(workspace=workspace).exists(),
+    "cases_cohort_changelist": lambda workspace: Cohort.objects.filter(workspace=workspace).exists(),
+}
 
 panels.on_home.append(proof.ledger_status)
 panels.on_run.extend([escrow.run_panel, replies.replies, replies.child_results, proof.run_proof])

@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -105,6 +106,7 @@ def forget_old_requests(_: str) -> None:
     KeyedRequest.objects.filter(started_at__lt=now - LIFE).delete()
     # These were stored while the clock was ahead. Their 24 hours begin now.
     KeyedRequest.objects.filter(started_at__gt=now + ABANDONED_AFTER).update(started_at=now)
+    SessionStore.clear_expired()  # one may hold a form that could not be sent
 
 
 def erase_answers(scope: Scope) -> None:

@@ -10,11 +10,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
-from reviewapp.admin.auth.session import DeskRequest, is_verified
+from reviewapp.admin import addresses
+from reviewapp.admin.auth.session import DeskRequest, is_open, is_verified
 from reviewapp.admin.site import READING, page, site
+from sealing.workspaces import actors
 
 
 class CodeForm(forms.Form):
@@ -28,21 +29,25 @@ class CodeForm(forms.Form):
 @page("second-factor/", name="second_factor", roles=(), methods=(*READING, "POST"))
 def second_factor(request: DeskRequest) -> HttpResponse:
     show = partial(site.render, request, "desk/second_factor.html", title="Second factor")
+    workspaces = list(actors.workspaces_of(request.user).order_by("slug"))
+    if (slug := addresses.workspace_in(request.path)) in (workspace.slug for workspace in workspaces):
+        addresses.carry(slug)
     if is_verified(request):
-        return show()
+        return redirect(addresses.onward(request)) if "next" in request.GET else show()
     device = _device_of(request.user)
     form = CodeForm(request.POST or None)
     if form.is_valid():
         if _accepts(device, form.cleaned_data["code"].replace(" ", "")):
             request.session.cycle_key()
             django_otp.login(request, device)
-            back = request.GET.get("next", "")
-            return redirect(back if back[:1] == "/" and url_has_allowed_host_and_scheme(back, None) else "admin:index")
+            return redirect(addresses.onward(request))
         form.add_error("code", "That code is wrong or used, or came too soon after a wrong one. Try the next.")
     if device.confirmed:
         return show(form=form)
     picture = segno.make(device.config_url).svg_data_uri(scale=4, light="white")
-    return show(title="Add a second factor", form=form, picture=picture, key=b32encode(device.bin_key).decode())
+    key, usable = b32encode(device.bin_key).decode(), [it for it in workspaces if is_open(request, it)]
+    others = [(addresses.home_of(it.slug), it) for it in usable] if len(usable) < len(workspaces) else []
+    return show(title="Add a second factor", form=form, picture=picture, key=key, open_without=others)
 
 
 def _device_of(user: User) -> TOTPDevice:

@@ -1,0 +1,31 @@
+// Moves what the card "What you typed" holds back into its form. Whatever has no place there stays on the card.
+"use strict";
+
+{
+  const card = document.getElementById("typed");
+  const addressOf = (form) => new URL(form.getAttribute("action") ?? "", location).pathname.replace(/^\/admin\/in\/[^/]+/, "/admin");
+  const forms = [...document.forms].filter((form) => form.method === "post" && addressOf(form) === card.dataset.action);
+  const copies = [...card.querySelectorAll("[data-name]")];
+  const wasSent = (field) => copies.some((copy) => copy.dataset.name === field.name && copy.value === field.value);
+
+  // Where several forms share an address, their hidden fields tell them apart.
+  const likeness = (form) => [...form.querySelectorAll("[type=hidden]")].filter(wasSent).length;
+  const fields = [...(forms.sort((a, b) => likeness(b) - likeness(a))[0]?.elements ?? [])];
+
+  const putBack = (field, value) => {
+    if (field.matches("[type=hidden], button")) return true; // these are the page's own, as it stands now
+    if (field.matches("[type=checkbox], [type=radio]")) return field.value === value && (field.checked = true);
+    if (field.matches("select")) return [...field.options].some((it) => it.value === value && (it.selected = true));
+    field.value = value;
+    return true;
+  };
+
+  for (const box of fields.filter((field) => field.type === "checkbox")) box.checked = false;
+  for (const copy of copies) {
+    const field = fields.find((it) => it.name === copy.dataset.name && putBack(it, copy.value));
+    if (!field) continue;
+    reveal(field);
+    copy.parentElement.remove();
+  }
+  if (card.children.length === 1) card.remove();
+}
