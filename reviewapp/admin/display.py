@@ -7,25 +7,16 @@ from datetime import datetime, timedelta
 from django.db.models import Model
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import conditional_escape, format_html
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from counterfoil.canonical import Json
 from reviewapp import wording
+from reviewapp.admin.characters import visible
 from sealing.models import Action, Resolution
 from sealing.runs.lifecycle import Opening
 
-# Unicode calls these letters, marks or symbols, so `isprintable` passes them, yet they draw nothing.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
-)
-_UNUSUAL = re.compile(r"\r(?!\n)|[^\r\n\t -~]")
 _UNITS = (("d", 86400, 2 * 86400), ("h", 3600, 2 * 3600), ("min", 60, 60))  # name, seconds, first used at
-
-
-def visible(value: object) -> SafeString:
-    """Escape markup, and spell out every invisible or direction-changing character."""
-    return mark_safe(_UNUSUAL.sub(_spell, conditional_escape("" if value is None else str(value))))
 
 
 def pretty(value: Json) -> SafeString:
@@ -52,9 +43,13 @@ def headline(action: Action) -> SafeString:
     return visible(wording.headline(action))
 
 
+def ticket_url(opening: Opening) -> str:
+    return opening.ref_url if re.match(r"https?://", opening.ref_url, re.IGNORECASE) else ""
+
+
 def ticket(opening: Opening) -> SafeString:
     """The host's own reference, as a link back to it where that is a web address."""
-    if not re.match(r"https?://", opening.ref_url, re.IGNORECASE):
+    if not ticket_url(opening):
         return visible(opening.ref)
     return format_html(
         '<a href="{}" rel="noreferrer" target="_blank">{}</a>', opening.ref_url, visible(opening.ref or "Ticket")
@@ -76,16 +71,3 @@ def ago(moment: datetime) -> SafeString:
 
 def utc(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M:%S} UTC"
-
-
-def escape_of(character: str) -> str | None:
-    """How to spell a character that cannot be seen, or None for one that can."""
-    if character.isprintable() and not _BLANK.match(character):
-        return None
-    point = ord(character)
-    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
-
-
-def _spell(found: re.Match[str]) -> str:
-    escape = escape_of(found[0])
-    return f'<span class="escape">{escape}</span>' if escape else found[0]

@@ -8,10 +8,7 @@ from django.db.models import F, Q, QuerySet
 
 from cases.helpdesk.settings import POST
 from cases.models import Case
-from cases.store.facts import FactGroup, as_currency
 from cases.workflow.agent.consulting import ATTEMPTED
-from cases.workflow.runs import case_of
-from ledger import payloads, streams
 from ledger.models import Event, Payload
 from reviewapp import wording
 from reviewapp.admin import display, panels, queue
@@ -19,7 +16,8 @@ from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import items_of
 from reviewapp.admin.review import evidence
 from reviewapp.admin.scoped import Cells, ScopedAdmin, intact
-from reviewapp.admin.timeline import timeline
+from reviewapp.admin.story import revisions, standing, telling
+from reviewapp.admin.story.sources import Sources
 from sealing.models import Action, Run
 from sealing.runs.history import RunEvents
 from sealing.runs.lifecycle import opening_of
@@ -50,19 +48,17 @@ class RunAdmin(ScopedAdmin):
 
     def page(self, request: DeskRequest, row: Run) -> dict[str, Any]:
         events, policy = RunEvents(row), policies.current(request.actor.workspace)
-        history = events.history()
+        history, sources = events.history(), Sources.of_run(row, request.actor)
         return {
             "title": f"A run by {dict(_with_authors([row]))[row]}",
             "run": row,
             "erased_at": _erased_at(events.events),
-            "case": case_of(row),
             "opening": opening_of(row),
             "subject": history.subject and evidence.Sheet().html(history.subject),
             "told": evidence.messages(policy, history),
             "receipts": list(evidence.receipts(policy, history)),
-            "actions": items_of(row.actions.order_by("id"), request.actor.workspace),
             "children": request.actor.runs().filter(id__in=list(row.children.values_list("id", flat=True))),
-            "timeline": timeline(events.events),
+            **_story(sources),
             "panels": panels.render(panels.on_run, request, row),
         }
 
@@ -92,17 +88,26 @@ class CaseAdmin(ScopedAdmin):
             yield row, problem, *about, display.ago(row.created_at)
 
     def page(self, request: DeskRequest, row: Case) -> dict[str, Any]:
-        facts = payloads.read(row.facts) or {}
-        currency = FactGroup("", facts, []).optional("currency", as_currency) or ""
-        sheet = evidence.Sheet(currency=currency, is_trusted=lambda location: location[0] != "evidence")
+        sources = Sources.of_case(row, request.actor)
+        facts = sources.values.get(row.facts)
         return {
-            "title": f"Case {row}",
-            "case": row,
-            "facts": facts and sheet.html(facts),
-            "actions": items_of(row.actions(), request.actor.workspace),
-            "runs": _with_authors([link.run for link in row.runs.select_related("run").order_by("run")]),
-            "timeline": timeline(streams.events_of(row.id)),
+            "title": f"Case {row}" if row.case_id else "An erased case",
+            "erased_at": None if row.case_id else _erased_at(sources.events[::-1]),
+            "facts": facts and revisions.sheet_for(facts).html(facts),
+            "runs": _with_authors([run for run in sources.runs.values() if run.parent_id is None]),
+            **_story(sources),
         }
+
+
+def _story(sources: Sources) -> dict[str, Any]:
+    return {
+        "case": sources.case,
+        "ticket": sources.ticket,
+        "standing": standing.standing(sources),
+        "sums": standing.sums(sources),
+        "actions": sources.items,
+        "history": telling.history(sources),
+    }
 
 
 def _erased_at(events: Sequence[Event]) -> datetime | None:

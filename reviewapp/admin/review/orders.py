@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from cases.models.orders import LineShare, ShopOrder
+from cases.orders.own_tools import OnOrder, OwnTool
 from cases.orders.remedies import shows_order
 from counterfoil.canonical import Json
 from reviewapp import wording
 from sealing.actions.records import Record
-from sealing.checks.values import Reason, RunHistory
+from sealing.checks.judge import is_unchecked
+from sealing.checks.values import Reason, RunHistory, Verdict
 from sealing.money import Money
 from sealing.policy import Policy
 from sealing.states import State
+from sealing.tools import tool_for
 
 REFUND, CREDIT, REPLACE, CANCEL = "shop.refund", "shop.credit", "shop.replace", "shop.cancel"
 SECOND_REMEDY = "second_remedy"
 _GIVEN = {"refund": "refunded", "credit": "given as store credit", "replacement": "replaced"}
+_KINDS = {"refund": REFUND, "credit": CREDIT, "replacement": REPLACE}
 _TITLES = {
     REFUND: "Refund on order {}",
     CREDIT: "Store credit for order {}",
@@ -45,6 +49,7 @@ class OrderAction:
     input: dict[str, Json]
     order: ShopOrder | None
     reasons: tuple[Reason, ...]
+    is_priced: ClassVar[bool] = True  # the gate worked out its amounts from its lines
 
     @property
     def title(self) -> str:
@@ -57,6 +62,10 @@ class OrderAction:
     @property
     def total(self) -> Money | None:
         return self._money(self.input["amount_minor"]) if self.kind in (REFUND, CREDIT) else None
+
+    @property
+    def total_label(self) -> str:
+        return "Store credit" if self.kind == CREDIT else "Refund"
 
     @property
     def remark(self) -> str:
@@ -127,6 +136,34 @@ class OrderAction:
         return Money(amount_minor=amount_minor, currency=self.input["currency"])
 
 
+class OwnOrderAction(OrderAction):
+    """Of a team's own tool. It names its amount, and does not say how that splits into items, tax and tenders."""
+
+    is_priced = False
+
+    def rows(self) -> Iterator[Row]:
+        ordered = {line["id"]: line["quantity"] for line in self.order["lines"]} if self.order else {}
+        for share in self.lines:
+            of = f"of {ordered[share['id']]} ordered" if ordered.get(share["id"], 0) > 1 else ""
+            yield Row(f"{share['quantity']} \u00d7 {self.name_of(share)}", None, of)
+        if shipping := self.input["shipping_minor"]:
+            yield Row("Shipping", None, f"{self._money(shipping)} of the amount")
+
+
+def title_of(policy: Policy, record: Record) -> str | None:
+    """For any action that names an order, even one that was refused."""
+    own = _own_names(policy, record.tool)
+    order = record.input.get("order_name") or record.input.get(own.id if own else "order_id")
+    if type(order) not in (str, int) or record.tool not in policy.tools:
+        return None
+    if kind := _KINDS[own.gives] if own else kind_of(policy, record.tool):
+        return _TITLES[kind].format(order)
+    name = wording.plain(record.tool)
+    return (
+        None if policy.tools[record.tool].builtin else f"{name}{'' if name.endswith(' order') else ' on order'} {order}"
+    )
+
+
 def kind_of(policy: Policy, tool: str) -> str | None:
     rule = policy.tools.get(tool)
     return rule.builtin if rule and rule.builtin in _TITLES else None
@@ -134,10 +171,34 @@ def kind_of(policy: Policy, tool: str) -> str | None:
 
 def order_action(policy: Policy, history: RunHistory, record: Record) -> OrderAction | None:
     """None for any other tool, and if the gate could not work out the input, which is then the agent's own."""
+    if _own_names(policy, record.tool):
+        return _own_action(policy, history, record) if record.verdict != Verdict.REFUSE else None
     kind = kind_of(policy, record.tool)
     if kind is None or "order_name" not in record.input or record.input == record.proposal.input:
         return None
     return OrderAction(kind, record.input, _order(policy, history, record.input["order_id"]), record.checks.reasons)
+
+
+def _own_names(policy: Policy, tool: str) -> OnOrder | None:
+    return policy.tools[tool].section(OnOrder) if tool in policy.tools else None
+
+
+def _own_action(policy: Policy, history: RunHistory, record: Record) -> OwnOrderAction | None:
+    tool, money = tool_for(policy, record.tool), record.checks.money
+    if not isinstance(tool, OwnTool) or is_unchecked(record.checks):
+        return None
+    order, given = _order(policy, history, tool.order_named(record.input)), tool.given_by(record.input)
+    if order is None or (money is None and tool.does != "replacement"):
+        return None
+    titles = {line["id"]: line.get("title") for line in order["lines"]}
+    input = {
+        **given,
+        "order_id": order["id"],
+        "order_name": order.get("name"),
+        "lines": [line | {"title": titles.get(line["id"])} for line in given["lines"]],
+        "currency": money.currency if money else order["currency"],
+    }
+    return OwnOrderAction(_KINDS[tool.does], input, order, record.checks.reasons)
 
 
 def _order(policy: Policy, history: RunHistory, id: str) -> ShopOrder | None:

@@ -12,7 +12,9 @@ from reviewapp import wording
 from reviewapp.admin.items import Item
 from reviewapp.admin.review import tampering
 from reviewapp.admin.review.orders import Row
-from reviewapp.admin.review.page import Review, Reviewed
+from reviewapp.admin.review.page import Review
+from reviewapp.admin.review.reviewed import Reviewed
+from reviewapp.admin.story.decisions import WITH_THE_WHOLE
 from sealing.actions import resolutions, seals
 from sealing.checks.values import Reason
 from sealing.models import Resolution
@@ -22,7 +24,6 @@ from sealing.states import ENDED_WITHOUT_EFFECT, ResolutionState, State, Why
 from sealing.workspaces.actors import Actor, Role
 
 T = TypeVar("T", bound=Hashable)
-_WITH_THE_WHOLE = (Why.RESOLUTION_STOPPED, Why.EVIDENCE_REQUESTED, Why.WITHDRAWN, Why.ERASED)
 _BY_A_PERSON = ("resolution.closed", "resolution.resumed", "resolution.rejected", "resolution.stopped")
 
 
@@ -89,7 +90,7 @@ class ResolutionReview(Reviewed):
         decisions = {str(each["detail"]): each for context in live for each in context["earlier_decisions"]}
         last = live[-1]
         return {
-            **{name: last[name] for name in ("customer_message", "told", "decider", "own_words")},
+            **{name: last[name] for name in ("customer_messages", "told", "decider", "own_words")},
             **{
                 name: _once(each for it in live for each in it[name]) for name in ("gaps", "later_messages", "remedies")
             },
@@ -189,7 +190,7 @@ def _trouble(step: Review) -> str:
     """What went wrong with a step, unless it only shared the fate of the whole."""
     action = step.action
     went_wrong = action.state in (State.FAILED, State.QUARANTINED, State.VOID, State.EXPIRED) or action.reversed
-    if action.why != Why.NEEDS_ATTENTION and (not went_wrong or action.why in _WITH_THE_WHOLE):
+    if action.why != Why.NEEDS_ATTENTION and (not went_wrong or action.why in WITH_THE_WHOLE):
         return ""
     detail = payloads.read(action.detail) or {}
     if changes := detail.get("changes"):
