@@ -1,4 +1,4 @@
-"""The queue, the review page, and the list of what is in quarantine."""
+"""The queue and the review page."""
 
 import json
 from collections.abc import Iterator
@@ -8,20 +8,18 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from cases.models import CaseRun
 from counterfoil.canonical import Json
 from reviewapp import wording
-from reviewapp.admin import display, panels, queue
+from reviewapp.admin import display, open_next, panels, presence, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import Item, items_of
-from reviewapp.admin.review import forms
 from reviewapp.admin.review.decisions import Decisions
 from reviewapp.admin.review.orders import SECOND_REMEDY
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.scoped import Cells, intact
-from reviewapp.admin.site import page, site
 from sealing.actions.seals import OTHER_STEP
 from sealing.checks.values import Reason, Verdict
 from sealing.effects.quarantine import is_part_paid
@@ -32,7 +30,6 @@ from sealing.workspaces.actors import Actor
 
 # Only the queue cuts text short, since nothing can be decided from it.
 ROW_CHARS = 110
-MAX_LISTED = 100
 
 
 class ActionAdmin(Decisions):
@@ -58,7 +55,8 @@ class ActionAdmin(Decisions):
         return queue.view_of(request) in ("open", *queue.FOR_PEOPLE)
 
     def show_list(self, request: DeskRequest, **extra: Any) -> HttpResponse:
-        return super().show_list(request, query_string=queue.query_string(request))
+        presence.leave(request.user)
+        return super().show_list(request, query_string=queue.query_string(request), next_url=open_next.link(request))
 
     def cells(self, request: DeskRequest, rows: list[Action]) -> Iterator[Cells]:
         items = items_of(rows, request.actor.workspace)
@@ -67,6 +65,8 @@ class ActionAdmin(Decisions):
         cases = {link.run_id: link.case for link in links}
         grants = RunGrant.objects.filter(content_object__in={row.run_id for row in rows})
         assignees = dict(grants.values_list("content_object", "user__username"))
+        subjects = {row.id: getattr(cases.get(row.run.root_id), "id", row.run.root_id) for row in rows}
+        present = presence.others(subjects.values(), request.user)
         for row, item in zip(rows, items, strict=True):
             records, case = [values.get(step.seal) for step in item.steps], cases.get(row.run.root_id)
             ticket = display.ticket(Opening(**values.get(row.run.opening, {})))
@@ -78,7 +78,7 @@ class ActionAdmin(Decisions):
                 if case and ticket
                 else case or ticket,
                 _age(row, frozen=request.actor.workspace.frozen),
-                _status(item, assignees.get(row.run_id)),
+                _status(item, assignees.get(row.run_id), presence.in_words(present[subjects[row.id]])),
             )
 
     def page(self, request: DeskRequest, row: Action) -> dict[str, Any]:
@@ -91,21 +91,10 @@ class ActionAdmin(Decisions):
                 "title": review.title,
                 "action": row,
                 "record": review.record,
-                "attest": forms.Attest(),
                 "part_paid": is_part_paid(row),
                 "warnings": panels.render(panels.on_review, request, row),
             }
         )
-
-
-@page("quarantine/", name="quarantine", nav="Quarantine")
-def quarantine(request: DeskRequest) -> HttpResponse:
-    views, actions = queue.views(), request.actor.actions().select_related("workspace").order_by("id")
-    unknown, overturned = (
-        [Item(action, [action]) for action in actions.filter(views[name].condition)[:MAX_LISTED]]
-        for name in ("quarantined", "reversed")
-    )
-    return site.render(request, "desk/quarantine.html", title="Quarantine", unknown=unknown, overturned=overturned)
 
 
 def _what(item: Item, records: list[Json]) -> str:
@@ -131,9 +120,9 @@ def _age(action: Action, *, frozen: bool) -> str:
     return format_html('{} <span class="gist bad">expires {}</span>', age, display.ago(action.expires_at))
 
 
-def _status(item: Item, assignee: str | None) -> str:
-    badge = display.badge(item.status)
-    return format_html('{} <span class="gist">with {}</span>', badge, display.visible(assignee)) if assignee else badge
+def _status(item: Item, assignee: str | None, company: str) -> str:
+    notes = [(display.visible(note),) for note in (assignee and f"with {assignee}", company) if note]
+    return format_html("{}{}", display.badge(item.status), format_html_join("", ' <span class="gist">{}</span>', notes))
 
 
 def _gist(item: Item, records: list[Json]) -> str:

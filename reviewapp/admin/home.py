@@ -5,7 +5,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from reviewapp.admin import panels, presses, queue
+from reviewapp.admin import open_next, panels, presses, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.review.fields import Note
 from reviewapp.admin.site import page, site
@@ -46,7 +46,7 @@ def home(request: DeskRequest, *, status: int = 200, typed_note: str = "") -> Ht
         typed_note=typed_note,
         needs=needs,
         tools_in_doubt=tools_in_doubt(actor.workspace),
-        first=queue.next_item(request, None),
+        next_url=queue.needing_a_decision(request).exists() and open_next.link(request),
         chart=chosen[0] if chosen else None,
         panels=panels.render(panels.on_home, request, actor.workspace) if actor.roles else [],
         **charts,

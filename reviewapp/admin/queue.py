@@ -1,4 +1,4 @@
-"""The queue's filters and search, and what comes next in it."""
+"""The queue's filters and search."""
 
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -11,21 +11,16 @@ from django.utils.http import urlencode
 from cases.helpdesk.settings import POST
 from cases.intake import documents
 from cases.models import Case, CaseRun
-from cases.orders.remedies import is_named
-from cases.store.binding import fence_of_order
-from ledger.models import Payload
 from ledger.queries import BATCH
-from reviewapp import wording
+from reviewapp import search, wording
 from reviewapp.admin.auth.session import DeskRequest
-from reviewapp.admin.review.orders import kind_of
-from reviewapp.admin.scoped import Filter, intact
-from sealing.actions import fences, resolutions
-from sealing.models import Action, Fence, Resolution, Run, RunGrant
+from reviewapp.admin.scoped import AFTER, Filter, intact
+from sealing.actions import resolutions
+from sealing.models import Action, Resolution, Run, RunGrant
 from sealing.states import State, Why
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
 
-SEARCHED_BY_NAME = 500
 SOON = timedelta(hours=2)
 # A provider usually finishes in minutes, and a card refund that waits for funds in a day or two.
 TOO_LONG_PENDING = timedelta(days=3)
@@ -77,10 +72,15 @@ def _reminders_of(stopped: list[Resolution]) -> list[str]:
     return [ids[seal] for seal, named in about.items() if named and named <= subjects]
 
 
+def term_of(request: HttpRequest) -> str:
+    return request.GET.get("q", "").strip()
+
+
 def view_of(request: HttpRequest) -> str:
-    if (name := request.GET.get("show", "")) in Show.labels:
-        return name
-    return "all" if request.GET.get("q", "").strip() else "open"
+    """A search looks in every state, whichever part of the queue it was typed in."""
+    if term_of(request):
+        return "all"
+    return name if (name := request.GET.get("show", "")) in Show.labels else "open"
 
 
 class Show(Filter):
@@ -91,7 +91,9 @@ class Show(Filter):
         return view_of(self.request)
 
     def choices(self, changelist: Any) -> Any:
-        return list(super().choices(changelist))[1:]  # Django's "All" would lead back to the default
+        for name, label in self.lookup_choices:
+            link = changelist.get_query_string({self.parameter_name: name}, ["q"])
+            yield {"selected": self.value() == name, "query_string": link, "display": label}
 
     def queryset(self, request: Any, queryset: QuerySet[Action]) -> QuerySet[Action]:
         return queryset.filter(views(request.actor)[self.value()].condition)
@@ -126,10 +128,15 @@ class Tool(Filter):
 FILTERS = (Show, Assigned, Gaps, Tool)
 
 
-def query_string(request: HttpRequest) -> str:
-    """The queue's filters as a query string, which links carry from one action to the next."""
-    kept = {kind.parameter_name: value for kind in FILTERS if (value := request.GET.get(kind.parameter_name))}
+def query_string(request: HttpRequest, **more: str) -> str:
+    """The queue's filters, search and page as a query string, which links carry from one action to the next."""
+    names = (*(kind.parameter_name for kind in FILTERS), "q", AFTER)
+    kept = {name: value for name in names if (value := request.GET.get(name))} | more
     return f"?{urlencode(kept)}" if kept else ""
+
+
+def is_narrowed(request: HttpRequest) -> bool:
+    return view_of(request) != "open" or any(request.GET.get(kind.parameter_name) for kind in (Assigned, Gaps, Tool))
 
 
 def one_each(actions: QuerySet[Action]) -> QuerySet[Action]:
@@ -138,66 +145,56 @@ def one_each(actions: QuerySet[Action]) -> QuerySet[Action]:
     return actions.filter(Q(resolution=None) | ~Exists(earlier))
 
 
-def next_item(request: DeskRequest, after: Action | Resolution | None) -> Action | Resolution | None:
-    """What comes next in the filtered queue. Skips what is assigned to others, and the reviewer's own proposals."""
-    me = request.user.pk
-    rows = request.actor.actions().exclude(Exists(_grants().exclude(user=me)))
+def needing_a_decision(request: DeskRequest) -> QuerySet[Action]:
+    """Among what passes the request's filters and search."""
+    rows = request.actor.actions()
     for kind in FILTERS:
         rows = kind(request, dict(request.GET.lists()), Action, None).queryset(request, rows)  # type: ignore[arg-type]
-    if view_of(request) != "open":
-        rows = rows.filter(views(request.actor)["open"].condition)
-    rows = rows.exclude(proposer=me).exclude(Q(amender=me) & _FOR_A_REVIEWER)
-    if isinstance(after, Resolution):
-        rows, place = rows.exclude(resolution__origin=after.origin), min(after.step_ids, default="")
-    else:
-        place = after.id if after else ""
-    rows = one_each(rows).select_related("resolution").order_by("id")
-    found = rows.filter(id__gt=place).first() or rows.filter(id__lt=place).first()
-    return found and (found.resolution or found)
+    if term := term_of(request):
+        rows = rows.filter(id__in=actions_matching(request.actor, term))
+    return rows if view_of(request) == "open" else rows.filter(views(request.actor)["open"].condition)
 
 
 def cases_matching(actor: Actor, term: str) -> list[str]:
-    """By case id, order, payment or customer. These are stored as fingerprints, so only a whole value matches."""
+    return _cases(actor, term, _named(actor, term))
+
+
+def runs_matching(actor: Actor, term: str) -> list[str]:
+    named = _named(actor, term)
+    return [*_runs(actor, term, named), *Action.objects.filter(id__in=named).values_list("run", flat=True)]
+
+
+def actions_matching(actor: Actor, term: str) -> list[str]:
+    named = _named(actor, term)
+    lookups = (
+        Action.objects.filter(run__in=_runs(actor, term, named)),
+        Action.objects.filter(provider_ref=term),
+        Action.objects.filter(resolution=term.lower()),
+    )
+    return [*named, *(id for actions in lookups for id in actions.values_list("id", flat=True))]
+
+
+def _named(actor: Actor, term: str) -> list[str]:
+    """Ids of any kind. Names are stored as fingerprints, so only a whole value matches."""
+    return [term.lower(), *search.find(actor.workspace, term)]
+
+
+def _cases(actor: Actor, term: str, named: list[str]) -> list[str]:
+    """With those that have this exact spelling, which do not wait for the index."""
     # An erased case keeps its fingerprints, but must be found only by the gate's own id.
     kept = Case.objects.exclude(case_id="").values_list("id", flat=True)
-    named = kept.filter(key=documents.case_key(actor.workspace, term))
     return [
-        term,
         *named,
+        *kept.filter(key=documents.case_key(actor.workspace, term)),
         *kept.filter(terms__key__in=documents.term_keys(actor.workspace, term)).order_by("-id")[:BATCH],
     ]
 
 
-def runs_matching(actor: Actor, term: str) -> list[str]:
+def _runs(actor: Actor, term: str, named: list[str]) -> list[str]:
     # Each look-up has an index of its own, which one query with ORs would not use.
-    roots = list(CaseRun.objects.filter(case__in=cases_matching(actor, term)).values_list("run", flat=True))
+    roots = list(CaseRun.objects.filter(case__in=_cases(actor, term, named)).values_list("run", flat=True))
     lookups = (Run.objects.filter(root__in=roots), Run.objects.filter(ref=term))
-    acted = Action.objects.filter(id__in=_on_order(actor, term)).values_list("run", flat=True)
-    return [term, *acted, *(id for runs in lookups for id in runs.values_list("id", flat=True))]
-
-
-def actions_matching(actor: Actor, term: str) -> list[str]:
-    lookups = (
-        Action.objects.filter(run__in=runs_matching(actor, term)),
-        Action.objects.filter(provider_ref=term),
-        Action.objects.filter(resolution=term),
-    )
-    return [term, *(id for actions in lookups for id in actions.values_list("id", flat=True))]
-
-
-def _on_order(actor: Actor, term: str) -> list[str]:
-    """Actions on an order that no case names, as when the shop is its source."""
-    kept = Action.objects.filter(Exists(Payload.objects.filter(digest=OuterRef("seal"))))  # not the erased ones
-    fenced = Fence.objects.filter(key=fences.key_of(actor.workspace, fence_of_order(term))).values("action")
-    ids = list(kept.filter(id__in=fenced).values_list("id", flat=True)[:BATCH])
-    # An order's name is only in sealed records, which are slow to read.
-    tools = [name for policy in [policies.current(actor.workspace)] for name in policy.tools if kind_of(policy, name)]
-    latest = dict(actor.actions().filter(tool__in=tools).order_by("-id").values_list("seal", "id")[:SEARCHED_BY_NAME])
-    for seal, record in intact(latest).items():
-        input = record["input"]
-        if "order_name" in input and is_named({"id": "", "name": str(input["order_name"])}, term):  # type: ignore
-            ids.append(latest[seal])
-    return ids
+    return [*named, *(id for runs in lookups for id in runs.values_list("id", flat=True))]
 
 
 def _grants() -> QuerySet[RunGrant]:

@@ -34,11 +34,11 @@ class Change(forms.Decision):
 
     @classmethod
     def suits(cls, review: ResolutionReview) -> bool:
-        return all(step.record for step in review.waiting)
+        return all(step.record for step in review.waiting or review.steps)
 
     def adapt(self) -> None:
         for number, step in enumerate(self.review.steps, 1):
-            if step in self.review.waiting:
+            if step in (self.review.waiting or self.review.steps):  # with none waiting, only to read what was typed
                 lowering, drop = lowering_of(step), django_forms.BooleanField(label="Drop this step", required=False)
                 drop.heading = f"{number}. {step.title}"  # type: ignore[attr-defined]
                 fields = {"drop": drop} | (lowering.fields() if lowering else {})

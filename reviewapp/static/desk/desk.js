@@ -19,16 +19,16 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     closeMenus(null);
     event.target.blur();
-  } else if (typing && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+  } else if (event.key === "Enter" && (typing && (event.ctrlKey || event.metaKey) || event.target.matches("[data-form] input"))) {
     event.preventDefault();
-    event.target.form?.querySelector("button")?.click();
+    event.target.closest("[data-form], form")?.querySelector("button")?.click();
   } else if (!typing && !event.ctrlKey && !event.metaKey && !event.altKey) {
     const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
     if (target) {
       event.preventDefault();
       reveal(target);
       if (target.matches("a")) target.click();
-      else (target.matches("form") ? target.querySelector(":required, .primary, button") : target).focus();
+      else (target.matches("form, [data-form]") ? target.querySelector(":required, .primary, button") : target).focus();
     } else if (event.key === "j" || event.key === "k") {
       stepThroughRows(event.key === "j" ? 1 : -1);
     }
@@ -63,14 +63,15 @@ for (const form of document.querySelectorAll("form[data-live]")) {
 // The server counts no press on a page that has only just been drawn. Only the browser knows when a slow page really
 // appeared, or a tab came to the front, so it waits as long again from then, and after each press.
 const stamps = [...document.querySelectorAll("[data-wait-ms]")];
-const guarded = stamps.flatMap((stamp) => [...stamp.form.querySelectorAll("button")]);
-let pauseTimer, sending;
+let pauseTimer, paused, sending;
 
 function pause() {
+  const guarded = stamps.flatMap((stamp) => [...stamp.form.querySelectorAll("button")]);
   clearTimeout(pauseTimer);
+  paused = true;
   for (const button of guarded) button.setAttribute("aria-disabled", "true");
   pauseTimer = setTimeout(() => {
-    sending = false;
+    paused = sending = false;
     for (const button of guarded) button.removeAttribute("aria-disabled");
   }, Number(stamps[0]?.dataset.waitMs));
 }
@@ -82,22 +83,17 @@ function warn(form, textContent) {
   (form.closest("table") ?? form).after(notice);
 }
 
-// Approve is for what the page shows. Someone who has typed a smaller amount, and not sent it, means something else.
-const approval = document.querySelector('form[data-key="a"]');
-const amendment = document.querySelector('details > form[data-key="m"]');
-approval?.addEventListener("submit", (event) => {
-  const inputs = amendment?.parentElement.open ? [...amendment.querySelectorAll("input")] : [];
-  if (!inputs.some((it) => it.value !== it.defaultValue && it.type !== "checkbox" || it.checked !== it.defaultChecked)) return;
-  event.preventDefault();
-  event.stopImmediatePropagation();
-  warn(approval, "Nothing was approved, because your change below has not been sent. Send it, or fold it away to approve as shown.");
+// The review page's forms are parts of one HTML form, marked data-form. A button checks only the fields of its own part.
+document.addEventListener("click", (event) => {
+  const fields = event.target.closest("button")?.closest("[data-form]")?.querySelectorAll("input, select, textarea");
+  if (fields && ![...fields].every((field) => field.reportValidity())) event.preventDefault();
 });
 
 for (const { form } of stamps) {
   form.addEventListener("submit", (event) => {
-    if (guarded[0].hasAttribute("aria-disabled")) {
+    if (paused) {
       event.preventDefault();
-      if (!sending) warn(form, "That press did not count: it came as the page appeared, as in a double click. Read the page, then press.");
+      if (!sending) warn(event.submitter?.closest("[data-form]") ?? form, "That press did not count: it came as the page appeared, as in a double click. Read the page, then press.");
     } else {
       sending = true;
     }

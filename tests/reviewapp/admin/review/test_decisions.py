@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -29,7 +30,7 @@ def review(gate, rules):
 def test_approving_twice_pays_once_and_looking_pays_nothing(gate, ana, refund):
     assert [ana.get(url_of(refund, view)).status_code for view in ("change", "approve")] == [200, 405]
     assert fresh(refund).state == "waiting"
-    assert [decide(ana, refund, "approve").status_code for _ in range(2)] == [302, 409]
+    assert [decide(ana, refund, "approve").status_code for _ in range(2)] == [302, 302]
     assert gate.paid() == []
     gate.work()
     assert gate.paid() == [("second-c-1", 10_000)]
@@ -40,14 +41,15 @@ def test_approving_twice_pays_once_and_looking_pays_nothing(gate, ana, refund):
 def test_a_form_with_another_seal_decides_nothing(ana, refund):
     answer = decide(ana, refund, "approve", seal="0" * 64)
     assert (answer.status_code, fresh(refund).state) == (409, "waiting")
-    assert "seal_mismatch" in text_of(answer)
+    assert "That is not this action's seal" in text_of(answer)
+    assert f'name="seal" value="{refund.seal}"' in answer.text
 
 
 def test_a_form_that_was_left_open_until_expiry_says_so(gate, refund):
     with time_machine.travel(timezone.now() + timedelta(hours=25)):
         answer = decide(logged_in(gate, "reviewer"), refund, "approve")
     assert (answer.status_code, fresh(refund).state) == (409, "expired")
-    assert "The action is expired" in text_of(answer)
+    assert "This no longer waits for a decision, so your approval was not recorded." in text_of(answer)
 
 
 @pytest.mark.parametrize(("view", "state"), [("reject", "rejected"), ("ask", "void")])
@@ -134,7 +136,7 @@ def test_any_tools_input_can_be_corrected(gate, ana):
 def test_above_the_threshold_it_takes_two_different_people(gate, ana, ben):
     review(gate, "two_people_above = { USD = 9999 }")
     decide(ana, refund := gate.feed(DuplicateCaseFactory()), "approve")
-    assert (decide(ana, refund, "approve").status_code, fresh(refund).state) == (409, "waiting")
+    assert (decide(ana, refund, "approve").status_code, fresh(refund).state) == (302, "waiting")
     assert "Two different people must approve this. ana has." in text_of(ben.get(url_of(refund)))
     decide(ben, refund, "approve")
     assert fresh(refund).state == "permitted"
@@ -165,7 +167,7 @@ def test_a_superuser_cannot_approve_what_they_proposed(gate):
     host = logged_in(gate, name="default-host")
     host.user.is_superuser = True
     host.user.save()
-    assert "self_approval" in text_of(decide(host, action, "approve"))
+    assert "Nobody approves what they proposed" in text_of(decide(host, action, "approve"))
     assert fresh(action).state == "waiting"
 
 
@@ -224,6 +226,6 @@ def test_a_press_on_a_page_that_was_amended_meanwhile_leads_to_the_new_one_with_
     answer = decide(ana, refund, "reject", note="Keep my words.")
     assert (answer.url, successor(refund).state) == (url_of(successor(refund)), "waiting")
     text = text_of(ana.get(answer.url))
-    assert "Someone amended that action, so your press did not count." in text
+    assert re.search("ben amended this on .* UTC, so your rejection was not recorded", text)
     assert "Keep my words." in text
     assert "Keep my words." not in text_of(ana.get(answer.url))

@@ -20,7 +20,7 @@ def test_approving_a_page_that_messages_overtook_leads_to_them_in_full(gate, ana
     assert (answer.url, fresh(latest).state) == (url_of(latest), "waiting")
     text = text_of(page := ana.get(answer.url))
     parts = [
-        "A new message came in, so your press did not count.",
+        "A new message came in, so your approval was not recorded.",
         "Thanks!",
         LONG,
         "What will happen",

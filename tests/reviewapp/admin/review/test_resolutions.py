@@ -116,7 +116,7 @@ def test_a_change_shows_its_new_total_and_someone_else_approves_it(gate, ana, be
     text = text_of(ana.get(decide(ana, resolution, "lower", **changes).url))
     assert "Total 12.00 EUR" in text
     assert "Nobody approves what they proposed or amended" in text
-    assert "your press did not count" in text_of(ben.get(decide(ben, resolution, "approve").url))
+    assert "your approval was not recorded" in text_of(ben.get(decide(ben, resolution, "approve").url))
     gate.work()
     assert gate.paid() == []
     decide(ben, Resolution.objects.get(state="waiting"), "approve")
