@@ -34,21 +34,25 @@ def read_policy(folder: Path) -> PolicySource:
     # Notepad adds .txt, and Windows hides it. An unread condition would let its calls through.
     if renamed := [path for path in folder.glob("[!.]*") if path.name.lower().endswith((".cedar.txt", ".toml.txt"))]:
         raise _invalid(f"{min(renamed)}: would not be read; take .txt off its name, or remove it")
-    files = _files(folder)
+    return check_source(_files(folder), folder=folder)
+
+
+def check_source(files: dict[str, str], document: Json = None, *, folder: Path = Path()) -> PolicySource:
+    """Given a stored `document`, this checks it as it is, whatever has become of the policies that it extends."""
     try:
         for name in sorted(files.keys() - {"policy.toml"}):
             cedar_files.check_depth(name, files[name])
-        document = _document(files)
+        document = document_of(files) if document is None else document
         policy = Policy.model_validate(document)
         policy_checks.check_policy(policy)
     except ValidationError as error:
         raise _invalid(f"{folder / 'policy.toml'}: {places(error).removeprefix('top level: ')}") from None
     except ValueError as error:
-        raise _invalid(f"{folder}: {error}") from None
+        raise _invalid(f"{folder}: {error}" if folder.parts else str(error)) from None
     return PolicySource(files, document, policy)
 
 
-def _document(files: dict[str, str]) -> Json:
+def document_of(files: dict[str, str]) -> Json:
     own = _parsed(files)
     shipped: dict[str, Json] = {}
     _gather(own.pop("extends", []), shipped)
@@ -72,10 +76,14 @@ def _gather(extends: Json, found: dict[str, Json]) -> None:
             found[name] = base | {"cedar": {f"{name}/{file}": text for file, text in base["cedar"].items()}}
 
 
+def read_toml(text: str) -> Json:
+    # Through JSON, so that TOML's dates become text and the document is exactly what will be stored.
+    return admit(json.loads(json.dumps(tomllib.loads(text), default=lambda at: at.isoformat())))
+
+
 def _parsed(files: dict[str, str]) -> Json:
     try:
-        # Through JSON, so that TOML's dates become text and the document is exactly what will be stored.
-        document = admit(json.loads(json.dumps(tomllib.loads(files["policy.toml"]), default=lambda at: at.isoformat())))
+        document = read_toml(files["policy.toml"])
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"policy.toml: {error}{_typeset(files['policy.toml'], str(error))}") from None
     _lower_risks(document)

@@ -7,7 +7,6 @@ from collections import defaultdict
 import pytest
 from django.db import transaction
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from agents.logs.conversation import Conversation, Text
 from agents.observing.intake import observe
@@ -17,13 +16,15 @@ from cases.workflow.runs import case_of
 from ledger.models import Event
 from sealing.actions import resolutions, transitions
 from sealing.checks.values import Proposal
+from sealing.ids import ID
 from sealing.models import Token
 from sealing.runs import tokens
 from sealing.workspaces.actors import PEOPLE
-from tests.support.desk import PAYABLES, logged_in, login, quarantined
+from tests.support.desk import PAYABLES, logged_in, login, quarantined, routes
 from tests.support.escrow import Escrow
 from tests.support.factories import CaseFactory
 from tests.support.gate import Gate
+from tests.support.policy_changes import proposed
 
 SECRET = "zanzibar"  # in the names of all that the workspace holds
 PUBLIC = re.compile(
@@ -38,12 +39,6 @@ WRITERS = {
     "messages": {"host"}, "close": {"host"}, "mark": {"reviewer", "operator"},
 }  # fmt: skip
 FOLLOW_UPS = {"resume": {"reviewer", "operator"}, "close": {"reviewer", "operator"}}  # of a stopped resolution
-
-
-def routes(patterns=None, prefix=""):
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        route = prefix + str(pattern.pattern)
-        yield from routes(pattern.url_patterns, route) if isinstance(pattern, URLResolver) else [route]
 
 
 class World:
@@ -70,6 +65,7 @@ class World:
             "token": Token.objects.get(role="agent").id,
             "execution": Escrow(gate).agree(brief=SECRET).id,
             "cohort": cohort.id,
+            "change": proposed(gate, f"{SECRET}-operator", why=SECRET),
         }
 
     def _resolution(self, gate, build):
@@ -117,7 +113,7 @@ def walk(world, clients, wanted):
     for route in wanted:
         for who, client in clients.items():
             undo, where = transaction.savepoint(), f"{who} on {route}"
-            got = client.get(world.path(route))
+            got = client.get(world.path(route), follow=who == "stranger")  # a form's address leads to its page
             assert ours.count() == before, f"GET wrote: {where}"
             posted = world.post(client, route)
             if ours.count() != before:
@@ -139,8 +135,13 @@ def check_shut_out(world, route, who, answer):
         return
     if who == "nobody":
         assert answer.status_code == 401 or answer.get("Location", "").startswith("/admin/login/"), where
-    elif "<" in route:
+    elif "<" in route and not led_to_a_list(answer):
         assert answer.status_code in (400, 403, 404, 405), where
+
+
+def led_to_a_list(answer):
+    """A GET of a form on a list leads to that list, which is the stranger's own."""
+    return getattr(answer, "redirect_chain", None) and not ID.search(answer.request["PATH_INFO"])
 
 
 def check_writers(writers, wanted):

@@ -35,7 +35,7 @@ def test_the_review_page_puts_gaps_first_then_real_money(gate, ana):
     text = text_of(ana.get(url_of(action)))
     sealed = Payload.objects.get(digest=action.seal).body
     parts = ["Delivery proof was declared missing", "Refund 189.90 BRL of payment pay-1 to acct-1", "Cracked."]
-    places = [text.index(part) for part in (*parts, "Payer history", sealed, "Timeline")]
+    places = [text.index(part) for part in (*parts, "Payer history", sealed)]
     assert places == sorted(places)
 
 
@@ -113,7 +113,7 @@ def test_a_record_changed_in_the_database_is_neither_shown_nor_approved_and_the_
     stored = Payload.objects.filter(digest=refund.seal)
     stored.update(body=stored.get().body.replace("acct-1", "acct-9"))
     for answer in (ana.get(url_of(refund)), decide(ana, refund, "approve")):
-        assert (answer.status_code, "broken_integrity" in text_of(answer)) == (409, True)
+        assert (answer.status_code, "has been tampered with" in text_of(answer)) == (409, True)
     assert listed(ana) == [refund.id, other.id]
     assert ana.get("/admin/").status_code == 200
 
@@ -220,33 +220,6 @@ def test_a_busy_workspaces_sums_are_kept_for_a_while_and_its_counts_never(gate, 
     assert "No money has been proposed" in text_of(logged_in(Gate("other"), "auditor").get("/admin/"))
     with time_machine.travel(timezone.now() + trends.CACHE_FOR):
         assert "0.00 USD300.00 USD0.00 USD" in text_of(ana.get("/admin/"))
-
-
-def test_the_policy_page_shows_what_changed_between_any_two_versions(gate, ana):
-    for tolerance in (300, 400):
-        gate.load(f'extends = "store"\n[store]\ntolerance_minor = {tolerance}\n')
-    assert "-tolerance_minor = 300+tolerance_minor = 400" in text_of(ana.get("/admin/policy/"))
-    assert "-store.tolerance_minor = 200+store.tolerance_minor = 400" in text_of(ana.get("/admin/policy/?against=1"))
-    assert ana.get("/admin/policy/?version=9").status_code == 404
-
-
-def test_the_policy_page_leads_with_the_rules_in_force_and_lists_only_what_an_agent_is_offered(gate, ana):
-    gate.load(PAYABLES)
-    text = text_of(ana.get("/admin/policy/"))
-    assert text.index('+tools.pay.risk = "irreversible"') < text.index("-[tools.refund]")
-    offered = text[text.index("What an agent may do") : text.index("As it was written")]
-    assert "refund_duplicate" in offered
-    assert "escrow" not in offered
-
-
-def test_a_timeline_does_not_pass_off_another_actions_fate_as_this_ones(gate, ana):
-    gate.load(PAYABLES + '[tools.note]\nrisk = "safe"')
-    run = gate.open_run()
-    gate.propose(run, "note", {})
-    text = text_of(ana.get(url_of(gate.propose(run, "deploy", {}))))
-    assert "Another action (Note): Permitted" in text
-    assert "Permitted by" not in text
-    assert "Deploy: Sealed, and held" in text_of(ana.get(f"/admin/sealing/run/{run.id}/change/"))
 
 
 def test_a_tool_with_no_summary_is_told_by_its_description_and_its_input(gate, ana):

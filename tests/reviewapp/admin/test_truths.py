@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from cases.audit import erasure
 from cases.rails.sandbox.refunds import Sandbox
-from reviewapp.admin.autonomy import goes_ahead
+from reviewapp.admin.policy.autonomy import standing
 from sealing.effects import freeze
 from sealing.models import Action
 from sealing.states import State
@@ -37,6 +37,7 @@ BUDGET = "[budgets.USD]\nper_action = 5000\nper_day = 9000\n"
         (f'money = {{ customer = "to" }}\n{BUDGET}per_customer = 800', 800),
         (f"money = {{}}\n{BUDGET}[review]\ntwo_people_above = {{ USD = 900 }}", 900),
         (f"money = {{}}\n{BUDGET}[review]\ntwo_people_above = {{ EUR = 900 }}", 0),
+        (f"money = {{}}\n{BUDGET}[review]\npasskey_above = {{ USD = 600 }}", 600),
         ("money = {}\n[budgets.USD]\nper_action = 5000\nper_day = 0", 0),
     ],
 )
@@ -48,28 +49,29 @@ def test_the_policy_page_gives_the_most_that_the_gate_lets_run_alone(gate, ana, 
 
     assert state_of(most_alone + 1) == "waiting"
     assert not most_alone or state_of(most_alone) == "permitted"
-    said = f"Alone up to {most_alone / 100:.2f} USD," if most_alone else "With a person: the policy's budgets"
-    assert f"Irreversible {said}" in text_of(ana.get("/admin/policy/"))
+    said = f"Goes alone up to {most_alone / 100:.2f} USD" if most_alone else "Waits for a person every time: it could"
+    assert f"Pay: {said}" in text_of(ana.get("/admin/policy/"))
 
 
 @pytest.mark.parametrize(
     ("rest", "said", "state"),
     [
-        ("", "Alone, if", "permitted"),
-        (BUDGET, "With a person, until", "waiting"),
-        (f"money = false\n{BUDGET}", "Alone, if", "permitted"),
+        ("", "Goes alone", "permitted"),
+        (BUDGET, "Waits for a person every time, until", "waiting"),
+        ("[review]\npasskey_above = { USD = 1 }\n[tools.other]\nrisk = 'safe'\nmoney = {}", "Waits", "waiting"),
+        (f"money = false\n{BUDGET}", "Goes alone", "permitted"),
     ],
 )
 def test_the_policy_page_says_when_a_tool_waits_because_no_budget_can_see_it(gate, ana, rest, said, state):
     gate.load(PAY + rest)
-    assert f"Irreversible {said}" in text_of(ana.get("/admin/policy/"))
+    assert f"Pay: {said}" in text_of(ana.get("/admin/policy/"))
     assert gate.propose(gate.open_run(), "pay", {}).state == state
 
 
-@pytest.mark.parametrize(("budget", "said", "state"), [("", "With a", "waiting"), (BUDGET, "Alone up", "permitted")])
+@pytest.mark.parametrize(("budget", "said", "state"), [("", "Waits", "waiting"), (BUDGET, "Goes", "permitted")])
 def test_the_policy_page_knows_that_a_refund_moves_money(gate, budget, said, state):
     gate.load(f'extends = "store"\n[tools.refund]\nalone = true\n{budget}')
-    assert goes_ahead(policies.current(gate.workspace), "refund").startswith(said)
+    assert standing(policies.current(gate.workspace), "refund").text.startswith(said)
     assert gate.propose(gate.run_on(CaseFactory()), "refund", {"amount_minor": 100}).state == state
 
 
