@@ -18,10 +18,23 @@ from cases.store.binding import (
     order_fence,
     payment_fence,
 )
-from cases.store.facts import FactGroup, Facts, as_currency, as_minor, as_price, as_text, as_time, has_shipped, payer_of
+from cases.store.facts import (
+    FactGroup,
+    Facts,
+    as_currency,
+    as_minor,
+    as_price,
+    as_text,
+    as_time,
+    field_of,
+    has_shipped,
+    payer_of,
+)
 from cases.store.reads import NO_INPUT, StoreTool
 from cases.store.settings import rail_of, store_of
+from cases.store.supplied import WHICH_PAYMENT, filled_in
 from counterfoil.canonical import Json
+from sealing import jsonpath
 from sealing.checks.binding import is_positive_integer
 from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, RunHistory, hold, refuse, routine_hold
 from sealing.money import Money
@@ -53,6 +66,7 @@ class Refund(StoreTool):
             history = _counting_own_refunds(history, self.policy)
         facts = Facts(history)
         try:
+            facts = Facts(history := filled_in(history, proposal.supplied, self.policy))
             choice = self._choose(proposal, facts, history)
             binding = self._after_credit(self._derive(choice, facts, now), choice.payment, history)
         except CannotBind as stop:
@@ -89,7 +103,9 @@ class Refund(StoreTool):
             destination = facts.case.require("refund_destination", as_text)
 
         if not is_positive_integer(amount):
-            raise CannotBind("invalid_amount", "amount_minor must be a positive integer.")
+            raise CannotBind(
+                "invalid_amount", "amount_minor must be a positive integer.", words="The amount must be above zero."
+            )
         if not (ref and paid and currency and destination):
             raise CannotBind("incomplete_records", "The records do not say what to refund, or where to.")
         if rules.is_foreign(payment, currency):
@@ -151,7 +167,8 @@ class Refund(StoreTool):
             if name in self.input_schema()["properties"] or (proposal.amends and binding.input.get(name) == value):
                 continue
             if name in ("payment_ref", "destination", "refund_destination", "currency"):
-                yield refuse("chosen_by_gate", f"The gate derives {name} from stored records.", name)
+                words = f"Only the stored records may give the {jsonpath.in_words(name)}."
+                yield refuse("chosen_by_gate", f"The gate derives {name} from stored records.", name, words=words)
             else:
                 yield refuse("invalid_input", "The input has a field that this tool does not take.")
 
@@ -192,10 +209,13 @@ class RefundDuplicate(Refund):
         return NO_INPUT
 
     def _choose(self, proposal: Proposal, facts: Facts, history: RunHistory) -> Choice:
-        finding = rules.duplicate(facts, self.store)
-        # Two payments that are only too far apart for the rule are a duplicate if a person says so.
+        named = facts.case.optional("payment_ref", as_text) or field_of(proposal.input, "payment_ref", as_text)
+        finding = rules.duplicate(facts, self.store, named if proposal.amends else None)
+        # Two payments whose times alone stop the rule are a duplicate if a person says so.
         if finding.refund is None or not (finding.tool or proposal.amends):
             raise CannotBind("not_a_duplicate", finding.why)
+        if any(fact.name == WHICH_PAYMENT and fact.value != finding.refund.ref for fact in proposal.supplied):
+            raise CannotBind("not_a_duplicate", "The payment that was chosen is the earlier one, which is kept.")
         holds = [] if finding.tool else [hold("conditions_not_met", finding.why)]
         if any(payment.details.get("invoices", ()) is None for payment in facts.captured() or ()):
             detail = "The rail's key may not read invoices, so these may have paid two of them."

@@ -25,7 +25,8 @@ Rule = Callable[[Facts, Store], Finding]
 _UNREADABLE = Finding("A fact that the rule needs is missing or unreadable.")
 
 
-def duplicate(facts: Facts, store: Store) -> Finding:
+def duplicate(facts: Facts, store: Store, chosen: str | None = None) -> Finding:
+    """`chosen` is the payment that a person would refund. It counts only where the times do not say which is later."""
     order, captured = facts.order(), facts.captured()
     price = order and order.require("amount_minor", as_price)
     if captured is not None and len(captured) != 2:
@@ -39,12 +40,14 @@ def duplicate(facts: Facts, store: Store) -> Finding:
     payers = {payer_of(payment) or payment.require("payer", as_text) for payment in pair}
     amounts = {payment.require("amount_minor", as_price) for payment in pair}
     refunded = {payment.require("refunded_minor", as_minor) for payment in pair}
+    other_gaps = bool(facts.gaps)
     times = _times([(payment, "received_at") for payment in pair])
-    if len(times) == 2 and times[0] == times[1]:
+    if tied := len(times) == 2 and times[0] == times[1]:
         for payment in pair:
             payment.add_gap("received_at", "malformed")
-        return Finding("The two payments have the same time, so neither is the later.")
-    if facts.gaps:
+        if chosen is None:
+            return Finding("The two payments have the same time, so neither is the later.")
+    if other_gaps or (facts.gaps and chosen not in refs - {None}):
         return _UNREADABLE
     if len(refs) < 2:
         return Finding("The two payments have one reference.")
@@ -57,6 +60,9 @@ def duplicate(facts: Facts, store: Store) -> Finding:
     invoices = [payment.details.get("invoices") for payment in pair]
     if all(invoices) and invoices[0] != invoices[1]:
         return Finding("The two payments are for different invoices.")
+    if tied or len(times) < 2:
+        refund, keep = pair if pair[0].ref == chosen else pair[::-1]
+        return Finding("The times do not say which payment is the later, so a person chose.", None, refund, keep)
     keep, refund = pair if times[0] < times[1] else pair[::-1]
     if abs(times[0] - times[1]) > store.duplicate_within:
         hours = store.duplicate_within.total_seconds() / 3600

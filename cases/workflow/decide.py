@@ -12,7 +12,7 @@ from cases.models import Case
 from cases.store import rules
 from cases.store.facts import Facts, as_minor, as_text, field_of, payments_in
 from cases.store.settings import store_of
-from cases.workflow import runs, unsettled
+from cases.workflow import holds, reopening, runs, unsettled
 from cases.workflow.agent import consulting
 from cases.workflow.agent.proposers import proposer_for
 from counterfoil.canonical import Json
@@ -52,8 +52,12 @@ def advance(id: str) -> None:
                 void_if_changed(current)
         unsettled.drop_settled(unsent)
         actions = list(case.actions())
+        if holds.drop_answered(actions):
+            actions = list(case.actions())
     open_actions, loose_ends = [action for action in actions if action.state in OPEN], unsettled.find(actions)
-    if unsettled.has_untold_stop(case, actions) or (
+    if actions and (reopened := list(reopening.unanswered(case))):
+        unsettled.hand_over(case, *reopened)
+    elif unsettled.has_untold_stop(case, actions) or (
         loose_ends and (open_actions or not unsettled.may_be_decided_afresh(case, loose_ends, actions))
     ):
         unsettled.hand_over(case)

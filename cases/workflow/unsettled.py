@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Max, Min
 
 from cases.models import Case
-from cases.workflow import runs, stopped
+from cases.workflow import holds, runs, stopped
 from counterfoil.limits import MAX_VOIDS
 from ledger import payloads
 from ledger.models import Event
@@ -40,7 +40,8 @@ def find(actions: list[Action]) -> list[Action]:
         later = [other for other in proposed if spans[other.id]["first"] > spans[action.id]["last"]]
         if action.run.host_id is None:
             return any(other.run.host_id is None for other in later)
-        return any(other.fingerprint == action.fingerprint for other in later)
+        answered = action.why == Why.EVIDENCE_REQUESTED and holds.showing({action.id}, later)
+        return bool(answered) or any(other.fingerprint == action.fingerprint for other in later)
 
     return [action for action in ended if action.id not in told and not is_made_again(action)]
 
@@ -52,7 +53,7 @@ def has_untold_stop(case: Case, actions: list[Action]) -> bool:
 def drop_settled(actions: list[Action]) -> None:
     """End each escalation that was only about resolutions that a person has since finished or closed."""
     for action in actions:
-        if action.state == State.WAITING and (holds := _holds_of(action)) and not stopped.still_open(holds):
+        if action.state == State.WAITING and (reasons := _holds_of(action)) and not stopped.still_open(reasons):
             transitions.void(action, why=Why.OVERTAKEN, detail="A person has dealt with the stopped resolution.")
 
 
@@ -71,14 +72,15 @@ def hand_over(case: Case, *news: Reason) -> None:
     """Make one escalation with the news, every loose end, and the reasons of the escalations that it replaces."""
     actions = list(case.actions())
     older = [action for action in actions if action.state == State.WAITING and _is_gate_escalation(action)]
-    reasons = [*news, *(reason for action in find(actions) for reason in _reasons_for(action, _voids(actions)))]
+    loose = find(actions)
+    reasons = [*news, *(reason for action in loose for reason in _reasons_for(action, _voids(actions)))]
     reasons += _untold_stops(case, actions)
-    asked = any(reason.code == "evidence_requested" for reason in reasons)
+    asked = any(action.why == Why.EVIDENCE_REQUESTED for action in loose)
     reasons += [reason for action in older for reason in stopped.still_open(_holds_of(action))]
     distinct = {(reason.code, reason.about, reason.detail): reason for reason in reasons}.values()
     runs.read_all(run := runs.open_for(case))  # a new run, so that the person sees the present facts
     # Escalate before voiding, so that the case always has an open action.
-    newest = runs.escalate(run, *distinct, tool="hold_for_evidence" if asked else "escalate")
+    newest = runs.escalate(run, *distinct, tool=holds.HOLD if asked else "escalate")
     if asked and newest.state == State.REFUSED:  # a policy may forbid `hold_for_evidence`
         newest = runs.escalate(run, *distinct)
     for escalation in older:
@@ -101,7 +103,7 @@ def _is_gate_escalation(action: Action) -> bool:
 
 def _voids(actions: list[Action]) -> int:
     voided = (action for action in actions if action.state == State.VOID and not action.escalation)
-    return len({action.resolution_id or action.id for action in voided})
+    return len({action.resolution_id or action.id for action in voided if action.why != Why.EVIDENCE_REQUESTED})
 
 
 def _reasons_for(action: Action, voids: int) -> Iterator[Reason]:

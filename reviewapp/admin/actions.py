@@ -16,6 +16,7 @@ from reviewapp import wording
 from reviewapp.admin import display, open_next, panels, presence, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import Item, items_of
+from reviewapp.admin.manual.views import TurningIntoTools
 from reviewapp.admin.review.decisions import Decisions
 from reviewapp.admin.review.orders import SECOND_REMEDY
 from reviewapp.admin.review.page import Review
@@ -32,7 +33,7 @@ from sealing.workspaces.actors import Actor
 ROW_CHARS = 110
 
 
-class ActionAdmin(Decisions):
+class ActionAdmin(Decisions, TurningIntoTools):
     nav, roles = "Queue", ()
     columns = ["What", "Amount", "Gaps", "Case", "Age", "Status"]
     list_filter = queue.FILTERS

@@ -14,6 +14,7 @@ from reviewapp import wording
 from reviewapp.admin import display, panels, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import items_of
+from reviewapp.admin.manual.views import Reopening
 from reviewapp.admin.review import evidence
 from reviewapp.admin.scoped import Cells, ScopedAdmin, intact
 from reviewapp.admin.story import revisions, standing, telling
@@ -63,7 +64,7 @@ class RunAdmin(ScopedAdmin):
         }
 
 
-class CaseAdmin(ScopedAdmin):
+class CaseAdmin(Reopening):
     nav = "Cases"
     columns = ["Case", "Problem", "Latest action", "Amount", "Status", "Opened"]
     search_fields = ["id"]

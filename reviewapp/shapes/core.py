@@ -10,11 +10,13 @@ from pydantic import BaseModel
 
 from agents.statement.summaries import summary_of
 from cases.models import Case
+from cases.workflow import holds
 from cases.workflow.decide import decided_by
 from cases.workflow.runs import case_of
 from counterfoil.canonical import Json
 from ledger import payloads
 from reviewapp.links import review_url
+from sealing.actions import questions
 from sealing.actions.confirmations import awaits_confirmation
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.checks.values import Gap, Receipt
@@ -66,11 +68,20 @@ class RunShape(BaseModel):
     actions: list[ActionShape]
 
 
+class QuestionShape(BaseModel):
+    action: str
+    asked_at: datetime
+    note: str
+    facts: list[str]
+    open: bool
+
+
 class CaseShape(BaseModel):
     case_id: str
     revision: int
     decided_by: str | None
     action: ActionShape | None
+    questions: list[QuestionShape]
 
 
 class ReceiptShape(BaseModel):
@@ -125,7 +136,13 @@ def of_run(run: Run, actor: Actor) -> RunShape:
 def of_case(case: Case, actor: Actor) -> CaseShape:
     latest = (case.actions() & actor.actions()).exclude(state=State.REFUSED, amender__isnull=False).last()
     action = of_action(latest, actor) if latest else None
-    return CaseShape(case_id=case.case_id, revision=case.revision, decided_by=decided_by(latest), action=action)
+    asked = [
+        QuestionShape(action=it.action.id, asked_at=it.at, note=it.note, facts=it.facts, open=holds.is_open(it, latest))
+        for it in questions.of(case.actions() & actor.actions())
+    ]
+    return CaseShape(
+        case_id=case.case_id, revision=case.revision, decided_by=decided_by(latest), action=action, questions=asked
+    )
 
 
 def of_call(receipt: Receipt) -> CallShape:

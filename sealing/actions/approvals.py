@@ -12,7 +12,7 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event, Payload
 from ledger.streams import Stream
-from sealing.actions import reservations, signatures, transitions
+from sealing.actions import questions, reservations, signatures, supplied, transitions
 from sealing.actions.records import Record, record_of
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
@@ -105,7 +105,14 @@ def reject(*, action: Action, seal: str, note: str, actor: Actor) -> Action:
 
 
 def ask_for_evidence(*, action: Action, seal: str, note: str, actor: Actor) -> Action:
-    """Send it back. Unlike a rejection, this does not count against the same input when it comes again."""
+    """Send it back. Unlike a rejection, this does not count against the same input when it comes again.
+
+    What only the gate proposes has no agent to go back to. It goes on waiting, and the host is asked.
+    """
+    if (rule := policies.current(action.workspace).tools.get(action.tool)) and rule.gate_only:
+        with reviewing(action, seal, actor) as stream:
+            questions.put(stream, action, note=note, actor=actor)
+        return action
     return _decline(action, seal, note, actor, State.VOID, Why.EVIDENCE_REQUESTED)
 
 
@@ -169,6 +176,7 @@ def require_may_approve_all(sealed: dict[Action, Record], review: Review, actor:
         own_lowering = amended and review.self_lowering and _only_lowers(action, record, actor)
         if actor.user_id == action.proposer_id or (amended and not own_lowering):
             raise Forbidden("self_approval", "Nobody approves what they proposed or amended.")
+        supplied.require_another_person(action, record, actor)
         if review.second_factor and not actor.second_factor:
             raise Forbidden("second_factor_required", "This workspace approves only from a login with a second factor.")
         if limit and limit.tools is not None and record.tool not in limit.tools:

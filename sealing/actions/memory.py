@@ -75,7 +75,8 @@ def with_decisions(
     earlier = [*same_matter, *same_object]
     resealed_copies = {other.superseded_by for other in earlier if other.why != Why.AMENDED}
     for other in (other for other in earlier if other not in replaced):
-        if other.amender_id and other.id not in resealed_copies and other.state not in (State.REFUSED, State.REJECTED):
+        chose = other.amender_id and other.id not in resealed_copies and other.why != Why.EVIDENCE_REQUESTED
+        if chose and other.state not in (State.REFUSED, State.REJECTED):
             words = f"A person chose {other.in_words} here."
         elif _mentions(checks, other.id) or not (words := _earlier_decision(other, checks.money, related, same_object)):
             continue
@@ -130,7 +131,9 @@ def _earlier_decision(other: Action, money: Money | None, related: RelatedAction
 
 def _note(related: RelatedActions, other: Action) -> str | None:
     """What the person wrote with their decision. An amendment keeps that as its rationale."""
-    rationales = (record.proposal.rationale for _, record in related.records([other] if other.amender_id else []))
+    turned_down = other.state == State.REJECTED or other.why == Why.EVIDENCE_REQUESTED
+    amended = [other] if other.amender_id and not turned_down else []
+    rationales = (record.proposal.rationale for _, record in related.records(amended))
     return next(rationales, "") or payloads.read(other.note)
 
 

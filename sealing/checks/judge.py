@@ -142,7 +142,8 @@ def _citations(submission: Submission) -> Iterator[Reason]:
 
 def _reads_made(submission: Submission) -> Iterator[Reason]:
     if unread := mending.unread(submission.rule, submission.history):
-        said = f"The agent had not used {' or '.join(f'“{jsonpath.in_words(tool)}”' for tool in unread)} for this."
+        tools = " or ".join(f"“{jsonpath.in_words(tool).capitalize()}”" for tool in unread)
+        said = f"The agent had not used {tools} for this."
         yield refuse("read_not_made", f"Read {', '.join(unread)} first.", words=said)
 
 

@@ -102,7 +102,8 @@ def _seen(policy: Policy, history: RunHistory) -> Iterator[_Text]:
     for action in history.actions:
         # Skip a plan's reads: they are among the receipts, with their arguments.
         if action.tool not in policy.tools or policy.tools[action.tool].risk != "read":
-            outputs.append((action.id, action.tool, action.result, action.state == State.DONE, frozenset()))
+            vouches = action.state == State.DONE and not action.supplied
+            outputs.append((action.id, action.tool, action.result, vouches, frozenset()))
     for origin, tool, output, answered, asked in outputs:
         title = f'the answer to "{jsonpath.in_words(tool)}"'
         for location, leaf, trusted in fields(policy.tools.get(tool), output):

@@ -106,6 +106,7 @@ class PastAction(Value):
     recent: bool = True  # no message has come since it was proposed
     why: str = ""  # the reason code for its last move
     resolution: str | None = None  # of which it is a step
+    supplied: bool = False  # it rests on a fact that a reviewer supplied, so its result vouches for nothing
     awaits_customer: bool = False  # if it is waiting, that is for the customer's yes
 
 

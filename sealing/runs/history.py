@@ -72,6 +72,7 @@ class RunEvents:
             recent=recent,
             why=row.get("why", ""),
             resolution=row.get("resolution_id"),
+            supplied="supplied" in record["proposal"],
             awaits_customer=bool(row.get("unconfirmed") or row.get("customer_only")),
         )
 

@@ -17,6 +17,7 @@ from ledger import payloads, streams
 from ledger.models import Event
 from ledger.streams import Stream
 from sealing import jsonpath
+from sealing.actions import amendments
 from sealing.actions.records import record_of
 from sealing.actions.steps import steps_of
 from sealing.checks.values import hold
@@ -36,6 +37,8 @@ SHOWN = ("get_order", "get_payments", "get_evidence")
 
 
 def follow_action(stream: Stream, action: Action, previous: State | None) -> None:
+    if amendments.returns_to_review(action) or amendments.was_taken_back(action):
+        return  # the case is not decided, so the customer must not hear that it was declined
     if action.run.host_id is None and action.state in (State.WAITING, *OUTCOMES) and _drafter(action):
         reply.enqueue(action.id)
 

@@ -8,12 +8,15 @@ from django.contrib import messages
 from django.http import HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect
 
+from cases.workflow import manual
 from cases.workflow.runs import case_of
 from ledger import payloads
 from reviewapp import wording
 from reviewapp.admin import open_next, presence, presses, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import url_of
+from reviewapp.admin.manual.asking import AskTheHost
+from reviewapp.admin.manual.payments import TurnIntoAction
 from reviewapp.admin.review import drafts, forms, tampering, verdicts
 from reviewapp.admin.review.assigning import Assign
 from reviewapp.admin.review.drafts import Entry
@@ -191,6 +194,9 @@ class Deciding(ScopedAdmin):
             if row.superseded_by or (overtaken and isinstance(refusal, Conflict)):
                 return self._too_late(request, row, kind.slug, typed, refusal)
             return self._refuse(request, row, typed, refusal)
+        if kind.confirmation:
+            messages.success(request, kind.confirmation)
+            return self._carry(request, row, [entry for entry in typed if entry.slug != kind.slug])
         return self._onward(request, row, result, may_move_on=self.report(request, row, result))
 
     def _onward(self, request: DeskRequest, row: Row, result: Row, *, may_move_on: bool = True) -> HttpResponse:
@@ -201,7 +207,7 @@ class Deciding(ScopedAdmin):
         return self._go_to(request, result)
 
     def _refuse(self, request: DeskRequest, row: Row, typed: list[Entry], refusal: Refused) -> HttpResponse:
-        words = f"Nothing was decided. {wording.explanation(refusal.detail)}"
+        words = f"Nothing was decided. {wording.refusal(refusal)}"
         return self.show(request, row, status=refusal.status, typed=typed, refusal=words)
 
     def _too_late(
@@ -267,10 +273,11 @@ class Deciding(ScopedAdmin):
 
 class Decisions(Deciding):
     review = Review
-    act = decision(forms.TurnIntoAction, _amend)
+    act = decision(TurnIntoAction, manual.turn_into)
     approve = decision(forms.Approve, approvals.approve)
     reject = decision(forms.Reject, approvals.reject)
     ask = decision(forms.Ask, approvals.ask_for_evidence)
+    question = decision(AskTheHost, manual.ask_the_host)
     lower = decision(forms.Lower, _amend)
     edit = decision(forms.Edit, _amend)
 

@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from cases.workflow import manual
 from reviewapp.notifications import people, webhooks
 from sealing.effects import permits, quarantine
 from sealing.models import Job
@@ -197,3 +198,13 @@ def test_what_waits_only_for_its_customer_pages_nobody(gate, upstream):
     held(gate, f"tools.publish = {{ alone = true, confirm = true }}\n{CHANNEL}")
     work_later(gate, hours=23, minutes=30)
     assert titles(upstream) == []
+
+
+def test_the_host_hears_once_what_a_reviewer_asks_it_for(gate, upstream):
+    gate.load(f'extends = "store"\n{WEBHOOK}')
+    review = gate.feed(DuplicateCaseFactory(refund_destination=None))
+    asking = {"facts": ["refund_destination"], "note": "The IBAN.", "actor": gate.actor("reviewer")}
+    manual.ask_the_host(action=review, seal=review.seal, **asking)
+    gate.work()
+    (data,) = (event["data"] for event in upstream.posted() if event["type"] == "question.asked")
+    assert (data["case_id"], data["facts"], data["note"]) == ("c-1", ["refund_destination"], "The IBAN.")

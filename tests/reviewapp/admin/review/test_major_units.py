@@ -24,7 +24,7 @@ def test_a_major_amount_is_shown_as_money_and_lowered_in_the_tools_own_form(gate
 
 def test_an_escalation_becomes_a_major_amount_only_in_the_tools_currency(gate, ana):
     gate.load(PAY)
-    decide(ana, dollars := gate.feed(CaseFactory()), "act", tool="pay", amount="12.50")
-    assert record_of(successor(dollars)).input == {"amount": 12.5}
-    euros = gate.feed(CaseFactory(case_id="in-euros", currency="EUR"))
-    assert "that action moves USD" in text_of(decide(ana, euros, "act", tool="pay", amount="12.50"))
+    euros = gate.feed(CaseFactory(currency="EUR"))
+    assert "Amount, in USD" in text_of(ana.get(url_of(euros, "turn"), {"tool": "pay"}))
+    decide(ana, euros, "turn", "?tool=pay", **{"input-amount": "12.50"})
+    assert record_of(successor(euros)).input == {"amount": 12.5}

@@ -1,0 +1,97 @@
+"""What a reviewer does with a manual review: turn it into an action, ask the host for a fact, or reopen its case."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db import transaction
+
+from cases.models import Case
+from cases.store import supplied
+from cases.store.facts import field_of
+from cases.workflow import reopening
+from cases.workflow.decide import advance
+from counterfoil.canonical import Json
+from sealing.actions import amendments, approvals, questions
+from sealing.actions.records import record_of
+from sealing.checks.values import Proposal, Read, RunHistory, SuppliedFact, Verdict
+from sealing.models import Action
+from sealing.refusals import Conflict, Malformed
+from sealing.runs import receipts
+from sealing.runs.history import history_of
+from sealing.states import State
+from sealing.tools import tool_for
+from sealing.workspaces import policies
+from sealing.workspaces.actors import Actor
+
+
+def known_to(action: Action) -> RunHistory:
+    """The run's history. If its agent never read the order and the payments, they are read now and not stored."""
+    history, policy = history_of(action.run), policies.current(action.workspace)
+    served = {read.tool for read in history.receipts if read.answered and not read.reported}
+    unread = [name for name in ("get_order", "get_payments") if name in policy.tools_of(None) and name not in served]
+    more = (receipts.fetch(action.run, tool_for(policy, name), {}) for name in unread)
+    return history.model_copy(update={"receipts": (*history.receipts, *more)})
+
+
+def turn_into(
+    *,
+    action: Action,
+    seal: str,
+    tool: str,
+    input: dict[str, Json],
+    actor: Actor,
+    note: str = "",
+    facts: Mapping[str, Json] | None = None,
+    evidence: str = "",
+    reads: Sequence[Read] = (),
+    then: Sequence[Proposal] = (),
+) -> Action:
+    """Return the action that now waits for a second person. `facts` fill gaps by name, on the strength of `evidence`.
+
+    If the checks refuse it, this raises, and the manual review goes on waiting.
+    """
+    approvals.require_reviewer(action, actor)
+    given = _as_supplied(action, facts, evidence, actor) if facts else []
+    new = amendments.amend(
+        action=action, seal=seal, tool=tool, input=input, note=note, actor=actor, supplied=given, reads=reads, then=then
+    )
+    if new.state == State.REFUSED:
+        steps = Action.objects.filter(resolution=new.resolution_id).order_by("step") if new.resolution_id else [new]
+        reasons = [reason for step in steps for reason in record_of(step).checks.reasons]
+        refusals = [reason for reason in reasons if reason.verdict == Verdict.REFUSE and reason.code != "other_step"]
+        raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(it.detail for it in refusals)}")
+    return new
+
+
+def ask_the_host(*, action: Action, seal: str, note: str, facts: Sequence[str] = (), actor: Actor) -> Action:
+    """The action goes on waiting. A revision that brings the facts has the case decided afresh."""
+    with approvals.reviewing(action, seal, actor) as stream:
+        if set(facts) - {gap.name for gap in record_of(action).checks.gaps}:
+            raise Malformed("Only a fact that is missing can be asked for.", "not_missing")
+        questions.put(stream, action, note=note, facts=facts, actor=actor)
+    return action
+
+
+def reopen(*, case: Case, note: str, actor: Actor) -> Action | None:
+    """Return the new manual review, unless a worker is still making it."""
+    with transaction.atomic():
+        reopening.record(case=case, note=note, actor=actor)
+        advance.enqueue(case.id, nudge=False)
+    advance.run_now(case.id)
+    return case.actions().filter(state=State.WAITING).last()
+
+
+def _as_supplied(action: Action, facts: Mapping[str, Json], evidence: str, actor: Actor) -> list[SuppliedFact]:
+    gaps = supplied.missing(known_to(action), policies.current(action.workspace)) if action.escalation else []
+    slots = {slot.name: slot for slot in gaps}
+    if facts.keys() - slots.keys():
+        raise Conflict("not_missing", "A fact can be supplied only where the records lack it. Look at them again.")
+    # Choosing among the case's own payments brings nothing in from outside.
+    if facts.keys() - {supplied.WHICH_PAYMENT} and not evidence.strip():
+        raise Malformed("Say how you know: the second person checks it.", "evidence_required")
+    values = {name: field_of(dict(facts), name, slots[name].read) for name in facts}
+    if None in values.values():
+        raise Malformed("A supplied fact is as unreadable as the one in the records.")
+    return [
+        SuppliedFact(name=name, value=value, was=slots[name].raw, by=str(actor), evidence=evidence)
+        for name, value in values.items()
+    ]
