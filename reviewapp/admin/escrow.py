@@ -19,8 +19,9 @@ from cases.escrow.terms import Agreement, ProofRules
 from cases.escrow.tools.reads import agreement_of
 from cases.models import Execution
 from counterfoil.canonical import encode
+from counterfoil.limits import MAX_PROOF_REQUEST_BYTES
 from ledger import payloads
-from reviewapp.admin import escrow_forms, presses
+from reviewapp.admin import escrow_forms, presses, unsent
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import ago, url_of, words
 from reviewapp.admin.escrow_forms import EscrowForm
@@ -30,7 +31,7 @@ from reviewapp.admin.site import page, site
 from reviewapp.shapes.escrow import of_execution
 from sealing.models import Action, Run
 from sealing.money import Money
-from sealing.refusals import Malformed, NotFound
+from sealing.refusals import NotFound, Refused
 from sealing.states import State
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Role
@@ -100,12 +101,13 @@ class ExecutionAdmin(ScopedAdmin):
     @row_view("proof", methods=["POST"])
     def prove(self, request: DeskRequest, row: Execution) -> HttpResponse:
         rules = agreement.proof if (agreement := agreement_of(row)) else ProofRules()
-        form = escrow_forms.ProofForm(request.POST, request.FILES, rules=rules)
+        cut_short = int(request.headers.get("Content-Length") or 0) > MAX_PROOF_REQUEST_BYTES  # by `limit_size`
+        form = escrow_forms.ProofForm(request.POST, request.FILES, rules=rules, cut_short=cut_short)
         return self._send(request, row, executions.prove, form)
 
     @row_view("cancel", methods=["POST"])
     def cancel(self, request: DeskRequest, row: Execution) -> HttpResponse:
-        return self._send(request, row, executions.cancel, EscrowForm(request.POST))
+        return self._send(request, row, executions.cancel, _cancel_form(row, request.POST))
 
     @row_view("dispute", methods=["POST"])
     def dispute(self, request: DeskRequest, row: Execution) -> HttpResponse:
@@ -113,7 +115,7 @@ class ExecutionAdmin(ScopedAdmin):
 
     @row_view("ruling", methods=["POST"])
     def ruling(self, request: DeskRequest, row: Execution) -> HttpResponse:
-        form = escrow_forms.RulingForm(request.POST, currency=row.currency)
+        form = escrow_forms.RulingForm(request.POST, agreed=row.money)
         return self._send(request, row, executions.propose_ruling, form)
 
     @row_view("file")
@@ -130,8 +132,11 @@ class ExecutionAdmin(ScopedAdmin):
         if _submit(request, form, partial(call, execution=row)):
             return redirect(url_of(row))
         row.refresh_from_db()
-        typed = {"form": form} if form.fields else {}
-        return self.show(request, row, status=400, sent=form, **typed)
+        offered = _operator_forms(row, agreement) if (agreement := agreement_of(row)) else {}
+        if place := next((name for name, blank in offered.items() if blank.slug == form.slug), None):
+            shown: dict[str, Any] = {place: form}
+            return self.show(request, row, status=400, **shown)
+        return self.show(request, row, status=409, overtaken=True, typed=unsent.typed_in(request))
 
 
 @page("cases/execution/new/", name="escrow_new", roles=[Role.OPERATOR], methods=["GET", "HEAD", "POST"])
@@ -173,8 +178,8 @@ def _submit(request: DeskRequest, form: EscrowForm, call: Call) -> str | None:
         return (
             presses.once(request, lambda: call(actor=request.actor, **form.arguments()).id) if form.is_valid() else None
         )
-    except (Malformed, presses.NotCounted) as refusal:
-        form.add_error(None, refusal.detail)
+    except Refused as refusal:
+        form.add_refusal(refusal)
         return None
 
 
@@ -193,26 +198,31 @@ def _evidence(request: DeskRequest, execution: Execution) -> dict[str, Any]:
 def _terms(agreement: Agreement) -> dict[str, Any]:
     attestation = agreement.proof.attestation
     spans = {"Proof": agreement.proof_within, "Review": agreement.review_within, "Dispute": agreement.dispute_window}
+    types = agreement.proof.file.types if agreement.proof.file else []
     return {
         "agreement": agreement,
+        "file_kinds": [escrow_forms.FILE_KINDS[kind] for kind in types],
         "conditions": [encode(it).decode() for it in attestation.conditions] if attestation else [],
         "shares": [(share.payee, agreement.of(share.amount_minor)) for share in agreement.payees],
         "spans": [(label, deadlines.in_words(timedelta(seconds=seconds))) for label, seconds in spans.items()],
     }
 
 
-def _operator_forms(execution: Execution, agreement: Agreement) -> dict[str, Any]:
-    ruling = escrow_forms.RulingForm(currency=execution.currency)
-    asks: dict[str, tuple[str, str, EscrowForm]] = {
-        Stage.CREATED: ("fund", "Ask for funding", escrow_forms.FundForm()),
-        Stage.AWAITING_PROOF: ("proof", "Hand in the proof", escrow_forms.ProofForm(rules=agreement.proof)),
-        Stage.FAILED: ("dispute", "Dispute it", escrow_forms.DisputeForm()),
-        **dict.fromkeys(AWAITING_RULING, ("ruling", "Propose another ruling", ruling)),
-    }
+def _operator_forms(execution: Execution, agreement: Agreement) -> dict[str, EscrowForm]:
+    """The next step as `form`, and `cancel` while that is possible."""
     if execution.returning:
         return {}
-    context: dict[str, Any] = {"may_cancel": execution.state in (*UNFUNDED, Stage.AWAITING_PROOF)}
-    if execution.state in asks:
-        slug, label, form = asks[execution.state]
-        context |= {"route": f"admin:cases_execution_{slug}", "label": label, "form": form}
-    return context
+    steps: dict[str, EscrowForm] = {
+        Stage.CREATED: escrow_forms.FundForm(),
+        Stage.AWAITING_PROOF: escrow_forms.ProofForm(rules=agreement.proof),
+        Stage.FAILED: escrow_forms.DisputeForm(),
+        **dict.fromkeys(AWAITING_RULING, escrow_forms.RulingForm(agreed=execution.money)),
+    }
+    offered = {"form": steps[execution.state]} if execution.state in steps else {}
+    if execution.state in (*UNFUNDED, Stage.AWAITING_PROOF):
+        offered["cancel"] = _cancel_form(execution)
+    return offered
+
+
+def _cancel_form(execution: Execution, data: Any = None) -> EscrowForm:
+    return escrow_forms.CancelForm(data, held=execution.money if execution.state == Stage.AWAITING_PROOF else None)

@@ -27,7 +27,7 @@ _SESSION_KEY = _SALT = "desk.unsent"
 _PAGE_LIFE = timedelta(days=30)
 # One for each tab. More would let a session grow without bound.
 _MOST_KEPT = 5
-_NOT_TYPED = re.compile(rf"csrfmiddlewaretoken|workspace|shown|{FIELD}|seal|next|code|confirmed|.*pass(word|key).*")
+_NOT_TYPED = re.compile(rf"csrfmiddlewaretoken|workspace|shown|{FIELD}|next|code|confirmed|.*(seal|passkey|password.*)")
 _DIGEST = re.compile(r"(\w+:)?[0-9a-f]{64}")
 
 
@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 class Typed(TypedDict):
     action: str
-    fields: list[tuple[str, str]]
+    fields: list[tuple[str, str, str]]  # name, label and value
     had_file: bool
 
 
@@ -62,7 +62,7 @@ def page_of(request: HttpRequest) -> str:
 def typed_in(request: HttpRequest) -> Typed:
     """The form's fields, without its secrets and the values that only the server reads."""
     fields = [
-        (name, value)
+        (name, re.sub("[-_]", " ", name).capitalize(), value)
         for name, values in request.POST.lists()
         for value in values
         if value.strip() and not (_NOT_TYPED.fullmatch(name) or _DIGEST.fullmatch(value) or ID.fullmatch(value))

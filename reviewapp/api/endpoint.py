@@ -62,9 +62,12 @@ class Public(APIView):
     content_negotiation_class = _AlwaysJson
     metadata_class = None
 
+    def content(self) -> bytes:
+        return self.request.body
+
     def document(self) -> Json:
         # From the bytes, because DRF's parser hides repeated keys and rounded numbers.
-        return parse(self.request.body or b"{}")
+        return parse(self.content() or b"{}")
 
     def body(self, model: type[Model]) -> Model:
         document = self.document()
@@ -93,9 +96,8 @@ class Endpoint(Public):
             raise Forbidden("wrong_role", "An observer may only post observations and traces.")
         key = request.META.get("HTTP_IDEMPOTENCY_KEY")
         if key is not None and request.method == "POST" and self.replays:
-            keyed = Keyed(
-                workspace=self.actor.workspace, token=str(request.auth), key=key, path=request.path, body=request.body
-            )
+            workspace, body = self.actor.workspace, self.content()
+            keyed = Keyed(workspace=workspace, token=str(request.auth), key=key, path=request.path, body=body)
             if first := keyed.begin():
                 raise _Replay(*first)
             self._keyed = keyed

@@ -12,9 +12,10 @@ from cases.escrow.states import Stage
 from cases.escrow.terms import Terms
 from cases.escrow.tools.movements import TOKEN
 from cases.models import Execution
-from counterfoil.limits import MAX_PAGE_SIZE
+from counterfoil.limits import MAX_PAGE_SIZE, MAX_PROOF_REQUEST_BYTES
 from reviewapp.api.endpoint import PAGING, Body, Endpoint, Name, Text, answer, newest_first
 from reviewapp.shapes.escrow import ExecutionBrief, ExecutionShape, brief_of, of_execution
+from sealing.refusals import TooLarge
 
 ProviderId = Annotated[str, StringConstraints(pattern=TOKEN)]
 
@@ -88,6 +89,16 @@ class Fund(OnExecution):
 
 
 class Prove(OnExecution):
+    _content: bytes | None = None
+
+    def content(self) -> bytes:
+        """From the stream, since `request.body` has the limit of every other route."""
+        if self._content is None:
+            self._content = self.request.read(MAX_PROOF_REQUEST_BYTES + 1)
+        if len(self._content) > MAX_PROOF_REQUEST_BYTES:
+            raise TooLarge(MAX_PROOF_REQUEST_BYTES)
+        return self._content
+
     @extend_schema(request=Proof, responses=ExecutionShape)
     def post(self, request: Request, id: str) -> Response:
         """Hand in the one proof. A worker then climbs the ladder."""

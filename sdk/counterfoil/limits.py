@@ -70,8 +70,10 @@ MAX_PAGE_SIZE = 200
 MAX_WAIT_SECONDS = 55
 # The signed-note specification asks verifiers to accept 16; Go's accepts 100.
 MAX_NOTE_SIGNATURES = 100
-# A file given as proof: in base64 it still fits one request.
-MAX_PROOF_FILE_BYTES = 1 * MB
+# A file given as proof: room for a photo from a 50-megapixel phone.
+MAX_PROOF_FILE_BYTES = 25 * MB
+# The request that hands one in: the file in base64, in lines, and the rest of the proof.
+MAX_PROOF_REQUEST_BYTES = 37 * MB
 # A page fetched as proof, and the time that the whole fetch may take.
 MAX_PROOF_PAGE_BYTES = 512 * KB
 MAX_PROOF_FETCH_SECONDS = 10
@@ -91,5 +93,10 @@ MAX_CUSTODY_BYTES = 256 * KB
 # Wrong passwords for one login from one address, and how long it is then locked out.
 MAX_LOGIN_FAILURES = 5
 LOCKOUT_MINUTES = 15
+# How long a link from `login_link` can be used, and how long the login that it gives then lasts.
+LOGIN_LINK_MINUTES = 10
+LOGIN_BY_LINK_MINUTES = 60
+# For each request to the identity provider, while a person waits.
+OIDC_TIMEOUT_SECONDS = 10
 # One person's passkeys, each of which is named to the browser whenever one must sign.
 MAX_PASSKEYS = 10

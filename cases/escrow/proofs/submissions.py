@@ -9,8 +9,8 @@ from cases.escrow.proofs import attesters
 from cases.escrow.terms import Name, ProofRules, Strict
 from cases.models import Attester, Execution
 from counterfoil.attestations import InvalidAttestation, check_attestation
-from counterfoil.canonical import Json
-from counterfoil.limits import MAX_TEXT_CHARS, MAX_URL_CHARS
+from counterfoil.canonical import Json, encode
+from counterfoil.limits import MAX_PROOF_FILE_BYTES, MAX_REQUEST_BYTES, MAX_TEXT_CHARS, MAX_URL_CHARS
 from ledger import payloads
 from sealing.refusals import Malformed
 
@@ -58,6 +58,10 @@ def receive(proof: Proof, rules: ProofRules, execution: Execution) -> Received:
     for part, rule in rules:
         if (rule is None) != (getattr(proof, part) is None):
             raise Malformed(f"{part}: the agreement {'asks for' if rule else 'does not accept'} one.", "wrong_proof")
+    if proof.file and len(proof.file.data()) > MAX_PROOF_FILE_BYTES:
+        raise Malformed(f"file: it may have {MAX_PROOF_FILE_BYTES:,} bytes. Send a smaller one.", "too_large")
+    if len(encode(proof.data)) > MAX_REQUEST_BYTES:  # the request's larger limit is for the file alone
+        raise Malformed(f"data: it may have {MAX_REQUEST_BYTES:,} bytes.", "too_large")
     if not rules.parts() and not proof.text.strip():
         raise Malformed("text: the agreement asks for it.", "wrong_proof")
     if proof.attestation is None or rules.attestation is None:

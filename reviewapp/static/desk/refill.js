@@ -3,8 +3,9 @@
 
 {
   const card = document.getElementById("typed");
-  const addressOf = (form) => new URL(form.getAttribute("action") ?? "", location).pathname.replace(/^\/admin\/in\/[^/]+/, "/admin");
-  const forms = [...document.forms].filter((form) => form.method === "post" && addressOf(form) === card.dataset.action);
+  const wasSentTo = (address) => new URL(address ?? "", location).pathname.replace(/^\/admin\/in\/[^/]+/, "/admin") === card.dataset.action;
+  const addressesOf = (form) => [form.getAttribute("action"), ...[...form.querySelectorAll("[formaction]")].map((it) => it.formAction)];
+  const forms = [...document.querySelectorAll("form[method=post]")].filter((form) => addressesOf(form).some(wasSentTo));
   const copies = [...card.querySelectorAll("[data-name]")];
   const wasSent = (field) => copies.some((copy) => copy.dataset.name === field.name && copy.value === field.value);
 
@@ -20,12 +21,13 @@
     return true;
   };
 
+  const state = (field) => (field.matches("[type=checkbox], [type=radio]") ? field.checked : field.value);
+  const before = fields.map(state);
   for (const box of fields.filter((field) => field.type === "checkbox")) box.checked = false;
   for (const copy of copies) {
     const field = fields.find((it) => it.name === copy.dataset.name && putBack(it, copy.value));
-    if (!field) continue;
-    reveal(field);
-    copy.parentElement.remove();
+    if (field) copy.parentElement.remove();
   }
+  fields.filter((field, index) => state(field) !== before[index]).forEach((field) => reveal(field));
   if (card.children.length === 1) card.remove();
 }

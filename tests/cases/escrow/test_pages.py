@@ -3,7 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from cases import rails
 from cases.models import Execution
-from tests.support.desk import Tab, chromium, logged_in, login
+from tests.support.desk import Tab, chromium, logged_in, login, text_of
 from tests.support.escrow import INSTALLED, PNG, Escrow
 from tests.support.openai_server import answers, serving
 
@@ -19,7 +19,7 @@ def test_an_operator_takes_an_agreement_from_its_form_to_a_split(escrow, gate):
     desk = logged_in(gate, "operator")
 
     def post(path, **fields):
-        return desk.post(path, fields | {"workspace": "default"})
+        return desk.post(path, fields | {"workspace": "default", "confirmed": "on"})
 
     assert (
         b"for thousands or for decimals?" in post("/admin/cases/execution/new/", **FORM | {"amount": "1.005"}).content
@@ -55,6 +55,48 @@ def test_an_agreement_and_a_ruling_take_a_decimal_comma(escrow, gate):
     assert escrow.waiting().amount_minor == 4050
     desk.post(f"{page_of(escrow)}/ruling/", {"amount": "0"})
     assert escrow.approve() == "failed"
+
+
+@pytest.mark.parametrize(
+    ("slip", "field"),
+    [
+        ({"payee": "nobody"}, "payee"),
+        ({"hosts": "https://photos.example/a"}, "hosts"),
+        ({"review_within": "soon"}, "review_within"),
+        ({"proof_within": "30d"}, "proof_within"),
+        ({"file_types": []}, "rungs"),
+        ({"attesters": ["inspector"]}, "condition"),
+        ({"condition": '{"==": [{"var": "status"}, "installed"]}'}, "attesters"),
+    ],
+)
+def test_a_slip_in_an_agreement_is_named_beside_its_field(escrow, gate, slip, field):
+    escrow.add_attester()
+    page = logged_in(gate, "operator").post("/admin/cases/execution/new/", FORM | slip)
+    errors = page.context["form"].errors
+    assert (page.status_code, list(errors)) == (400, [field])
+    assert "_" not in errors[field][0]
+    assert b"Install &lt;b&gt;it" in page.content
+
+
+def test_cancelling_says_what_becomes_of_the_money_and_needs_a_yes(escrow, gate):
+    desk, cancel = logged_in(gate, "operator"), f"{page_of(escrow.funded())}/cancel/"
+    assert "The hold of 100.00 USD on the payer's card is released." in text_of(desk.post(cancel))
+    assert escrow.work() == "awaiting_proof"
+    desk.post(cancel, {"confirmed": "on"})
+    assert escrow.work() == "cancelled"
+
+
+def test_a_proof_and_a_dispute_need_a_yes_and_a_late_one_is_given_back(escrow, gate):
+    desk, page = logged_in(gate, "operator"), page_of(escrow.funded())
+    assert "Choose the file again" in text_of(desk.post(f"{page}/proof/", {"file": SimpleUploadedFile("a.png", PNG)}))
+    desk.post(f"{page}/proof/", {"file": SimpleUploadedFile("a.png", PNG), "confirmed": "on"})
+    assert escrow.work() == "failed"
+    assert "Tick this to go ahead" in text_of(desk.post(f"{page}/dispute/", {"reason": "It works."}))
+    escrow.ask("dispute", reason="The host was first.")
+    late = text_of(desk.post(f"{page}/dispute/", {"reason": "It works.", "confirmed": "on"}))
+    assert "the escrow has moved on" in late
+    assert "It works." in late
+    assert "Give at most the 100.00 USD" in text_of(desk.post(f"{page}/ruling/", {"amount": "101"}))
 
 
 def test_no_agreement_is_stored_on_a_rail_that_only_refunds(escrow, gate, monkeypatch):
