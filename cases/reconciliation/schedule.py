@@ -41,7 +41,7 @@ def reconcile_soon(workspace_id: str) -> None:
     with transaction.atomic():
         store(report.model_copy(update={"scheduled": True}), actor)
         if news and runs.takes_cases(actor):
-            more = f" Run `reconcile` for {len(news) - SHOWN} more." if len(news) > SHOWN else ""
+            more = f" There are {len(news) - SHOWN} more. Run `reconcile` to see them." if len(news) > SHOWN else ""
             reason = hold("reconcile", f"The provider's books differ from the ledger. {' '.join(news[:SHOWN])}{more}")
             runs.escalate(open_run(opening=Opening(ref="reconcile"), actor=actor), reason)
 

@@ -5,21 +5,28 @@ from typing import Any
 
 from django.http import HttpResponse, JsonResponse
 
-from cases.cohorts.reports import ArmReport, report_of
+from cases.cohorts.reports import ArmReport, Miss, report_of
 from cases.models import Cohort
+from reviewapp import wording
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import ago
 from reviewapp.admin.scoped import Cells, ScopedAdmin, row_view
 from reviewapp.shapes import cohorts
+from sealing.checks.values import Verdict
 
 MISSES_SHOWN = 50  # the JSON has them all
+_FATES = {
+    Verdict.CLEAR: "It would have run with no review.",
+    Verdict.HOLD: "It would have waited for a person.",
+    Verdict.REFUSE: "The checks refused it.",
+}
 
 
 class CohortAdmin(ScopedAdmin):
     nav = "Cohorts"
     columns = ["Cohort", "Try", "Cases", "Frozen", "Finished"]
     page_template = "desk/cohort.html"
-    empty_words = "No cohort has been run. The command run_cohort makes one."
+    empty_words = "No cohort has been run. Whoever runs this server can score the agent on a fixed set of cases."
 
     def cells(self, request: DeskRequest, rows: list[Cohort]) -> Iterator[Cells]:
         for row in rows:
@@ -36,7 +43,8 @@ class CohortAdmin(ScopedAdmin):
                 "criterion": cohorts.criterion_words(attempt),
                 "figures": cohorts.figures(attempt),
                 "bars": [(arm, _bar(arm, attempt.scored, report.cases)) for arm in attempt.arms],
-                "misses": attempt.misses[:MISSES_SHOWN],
+                "last_arm": attempt.arms[-1].arm,
+                "misses": [(miss.case_id, _told(miss), _causes(miss)) for miss in attempt.misses[:MISSES_SHOWN]],
             }
             for attempt in report.tries
         ]
@@ -45,6 +53,21 @@ class CohortAdmin(ScopedAdmin):
     @row_view("json")
     def as_json(self, request: DeskRequest, row: Cohort) -> HttpResponse:
         return JsonResponse(report_of(row).model_dump(mode="json"), json_dumps_params={"indent": 2})
+
+
+def _told(miss: Miss) -> str:
+    proposed = f"“{wording.tool(miss.proposed)}” was proposed" if miss.proposed else "Nothing usable was proposed"
+    if miss.expected == miss.proposed and miss.verdict != Verdict.REFUSE:
+        proposed += ", as expected, but with other details"
+    elif miss.expected:
+        proposed += (
+            ", as expected" if miss.expected == miss.proposed else f", and “{wording.tool(miss.expected)}” was right"
+        )
+    return f"{proposed}. {_FATES[miss.verdict]}"
+
+
+def _causes(miss: Miss) -> str:
+    return " ".join(f"{wording.reason(code)}." for code in miss.codes if code not in wording.USUAL_REASONS)
 
 
 def _bar(arm: ArmReport, scored: int, cases: int) -> list[tuple[str, int, str, str]]:

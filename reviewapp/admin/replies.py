@@ -7,6 +7,7 @@ from agents.children import acceptance
 from agents.replies import drafts, rationale
 from agents.replies.values import Claim, ClaimType, ClaimVerdict, NextStep
 from ledger import payloads
+from reviewapp import wording
 from reviewapp.admin.panels import panel
 from sealing.actions.records import load
 from sealing.models import Action, Run
@@ -56,7 +57,10 @@ def _marked(text: str, claims: Sequence[Claim], tools: dict[str, str]) -> dict[s
 
 def _findings(claim: Claim, tools: dict[str, str]) -> Iterator[dict[str, Any]]:
     for finding in claim.findings:
-        sources = [f"{tools.get(source.origin, source.origin)} {source.path}".strip() for source in finding.backing]
+        places = (
+            (wording.read(tools.get(it.origin, "the conversation")), wording.field(it.path)) for it in finding.backing
+        )
+        sources = list(dict.fromkeys(" / ".join(filter(None, place)) for place in places))
         yield {"finding": finding, "sources": sources}
 
 

@@ -10,7 +10,6 @@ from sealing.checks.values import Reason
 _REWORDINGS = [
     (re.compile(pattern), words)
     for pattern, words in (
-        (r"^Read (.+) first\b.*", r"The agent had not used \1 for this."),
         (r"^An action on the same object was already carried out", "This had already been done"),
         (r" is failed\.", " failed."),
         (r" is done\.", " went through."),
@@ -28,14 +27,7 @@ _PATH = re.compile(r"(?:\$|\bsubject)(?:\.[A-Za-z_]\w*|\[\d+\])+")
 def of_reason(reason: Reason, call: JudgedCall, judged: Judged) -> str:
     if reason.code == UNKNOWN_TOOL:
         return f"The agent used {_tool(call.tool)}."
-    detail = reason.detail
-    if reason.code == "money_unseen":  # the rest is a line of policy
-        detail = detail.partition(". ")[0] + "."
-    elif reason.code == "read_not_made":  # these tools were never called, so `plain` does not know them
-        detail = re.sub(r"(?:(?<=^Read )|(?<=, ))[\w.-]+(?=,| first)", lambda found: _tool(found[0]), detail)
-    elif reason.about and detail.startswith(f"{reason.about} "):
-        detail = wording.field(reason.about) + detail.removeprefix(reason.about)
-    return plain(detail, judged)
+    return plain(wording.of_reason(reason), judged)
 
 
 def plain(detail: str, judged: Judged) -> str:

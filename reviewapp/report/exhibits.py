@@ -8,6 +8,7 @@ from agents.replay.digests import UNJUDGED, UNKNOWN_RESULT, UNKNOWN_TOOL, cause_
 from agents.replay.memory import ALREADY_DONE
 from agents.replay.values import Judged, JudgedCall, JudgedReply
 from agents.replies.values import ClaimVerdict
+from reviewapp import wording
 from reviewapp.report import causes, details, headlines
 from reviewapp.report.figures import Entry, Group
 from reviewapp.report.transcripts import Line, Opener, Shelf, Transcript, shelf
@@ -92,11 +93,11 @@ class Exhibit:
         reasons = [reason for reason in reasons_of(call) if cause_of(reason) == self.finding.cause]
         self.details = [details.of_reason(reason, call, transcript.judged) for reason in reasons]
         if self.finding.cause == UNKNOWN_RESULT:
-            self.advice = transcript.cut(call.why_unknown)
             if call.result_step is None:
                 self.details.append("The log has no answer from the system.")
             else:
-                self.details.append("The system's answer shows neither success nor failure.")
+                why, self.advice = map(transcript.cut, wording.explained(call.why_unknown))
+                self.details += ["The system's answer shows neither success nor failure.", why[:1].upper() + why[1:]]
         # What proves a repeat is the first action, and not the record.
         steps = set() if self.finding.cause == ALREADY_DONE else set(call.evidence)
         for reason in reasons:

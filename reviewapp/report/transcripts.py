@@ -9,6 +9,7 @@ from agents.logs.conversation import Call, Conversation, Result
 from agents.replay.values import Judged
 from counterfoil.canonical import Json
 from reviewapp import wording
+from sealing import jsonpath
 
 _SPEAKERS = {"system": "Instructions to the agent", "user": "Customer", "reply": "Agent"}
 _ENDINGS = {"failed": ("Failed", "bad"), "unknown": ("Outcome unclear", "warn")}
@@ -71,7 +72,11 @@ class Transcript:
             # Numbers stay as they were written, so that 50.00 is not shown as 50.0.
             value = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
             if isinstance(value, dict) and 0 < len(value) <= _MOST_FIELDS:
-                fields = [(wording.plain(self.cut(name)), self.cut(_in_words(it))) for name, it in value.items()]
+                currency = wording.currency_in(value, "")
+                fields = [
+                    (wording.plain(self.cut(name).removesuffix("_minor")), self.cut(_in_words(it, name, currency)))
+                    for name, it in value.items()
+                ]
                 return Line(number, kind, label, fields=fields)
             text = _in_words(value)
         except (ValueError, RecursionError):
@@ -87,18 +92,17 @@ def shelf(open: Opener, most_chars: int = 1_500) -> Shelf:
     return lru_cache(lambda key: Transcript(*opened, most_chars) if (opened := open(key)) else None)
 
 
-def _in_words(value: Json, between: str = "\n") -> str:
+def _in_words(value: Json, key: str = "", currency: str = "", between: str = "\n") -> str:
     if value in (None, "", [], {}):
         return "(empty)"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if isinstance(value, list):
-        return between.join(_in_words(item, "; ") for item in value)
+        return between.join(_in_words(item, key, currency, "; ") for item in value)
     if isinstance(value, dict):
-        return ", ".join(f"{name.replace('_', ' ')}: {_nested(it)}" for name, it in value.items())
-    return str(value)
+        currency = wording.currency_in(value, currency)
+        return ", ".join(f"{jsonpath.in_words(name)}: {_nested(it, name, currency)}" for name, it in value.items())
+    return wording.value(key, value, currency)
 
 
-def _nested(value: Json) -> str:
-    words = _in_words(value, "; ")
+def _nested(value: Json, key: str, currency: str) -> str:
+    words = _in_words(value, key, currency, "; ")
     return f"({words})" if value and isinstance(value, dict | list) else words

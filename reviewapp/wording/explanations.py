@@ -22,6 +22,7 @@ _QUOTING = (
     "destination_differs",
     "payee_changed",
     "later_message",
+    "reopened",
     "rationale_claim",
 )
 # The release wrote these for the agent alone.
@@ -32,7 +33,7 @@ _NOUNS = {"act": "another action", "rsl": "its resolution", "rcp": "a look-up", 
 _OWN_ID = re.compile(rf"(The resolution )?\b({'|'.join(_NOUNS)})_[0-9a-f]{{28}}\b")
 # Only a name in the place of a tool's is respelt, since elsewhere it may be an account or a provider's reference.
 _TOOL = re.compile(
-    r"(?:(?<=approve every )|(?<=checks refused )|(?<=let you approve ))(?!a proposal|that\b)[\w-]+(?:\.[\w-]+)*"
+    r"(?:(?<=approve every )|(?<=let you approve ))[\w.-]+(?=\.$)|(?<=checks refused )[\w.-]+(?=:| when| of \d)"
     r"|^[\w.-]+(?= would be refused| was voided\.| could not be read again)"
     r"|\b[a-z]+(?:_[a-z]+)+(?= of \d| on this\b| here\.| (?:expired|failed)\.| is (?:now |\w+, but no reply))"
 )
@@ -86,6 +87,11 @@ def refusal(error: Refused) -> str:
     return _respelt(error.words) or explanation(error.detail) or f"{codes.reason(error.code)}."
 
 
+def objection(change: str) -> str:
+    """A recheck names each change by a fact's path, or as `checks (CODE)` if it is a new objection."""
+    return codes.reason(found[1]) if (found := re.fullmatch(r"checks \((\w+)\)", change)) else ""
+
+
 def faults(error: ValidationError) -> str:
     """What is wrong with a document that a form made, by the names of its fields."""
     found = []
@@ -100,7 +106,7 @@ def faults(error: ValidationError) -> str:
 
 def _rule(label: str) -> str:
     """Its author's id for it, or else its place in a file."""
-    return f"“{labels.plain(label.replace('-', '_'))}”" if re.fullmatch(r"[\w-]+", label) else label
+    return f"“{labels.plain(label.replace('-', '_'))}”" if re.fullmatch(r"[\w-]+", label) else f"({label})"
 
 
 def _respelt(text: str) -> str:
@@ -118,9 +124,5 @@ def _noun(id: re.Match[str]) -> str:
 
 
 def _changes(listed: str) -> str:
-    """Each is a fact's path, or `checks (CODE)` for a new objection."""
-    found = (
-        codes.reason(objection[1]) if (objection := re.fullmatch(r"checks \((\w+)\)", what)) else labels.field(what)
-        for what in listed.split(", ")
-    )
+    found = (objection(what) or labels.field(what) for what in listed.split(", "))
     return "; ".join(words[:1].lower() + words[1:] for words in dict.fromkeys(found))

@@ -32,7 +32,11 @@ def plain(code: str) -> str:
 
 
 def headline(action: Action) -> str:
-    return _HEADLINES.get(action.tool) or plain(action.tool) or "A tool that the policy lacks"
+    return tool(action.tool)
+
+
+def tool(name: str) -> str:
+    return _HEADLINES.get(name) or plain(name.replace(".", "_")) or "A tool that the policy lacks"
 
 
 def with_amount(action: Action) -> str:

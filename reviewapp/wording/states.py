@@ -34,6 +34,7 @@ STATES: dict[str, Status] = {
 RESEALED = {
     "resealed": "A new message came in",
     Why.APPROVER_LEFT: "Someone who had approved it is no longer a reviewer",
+    Why.UNSIGNED: "The passkey's signature on its approval no longer counts",
 }
 _BY_STATE_AND_WHY: dict[tuple[str, str], Status] = {
     **{

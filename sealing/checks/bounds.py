@@ -35,7 +35,7 @@ def check_bounds(
             asked = receipt.arguments
         if need.at_most and receipt is None and need.tool not in failed_reads:
             detail = f"Read {need.tool} first: its record bounds this."
-            said = f"The {jsonpath.in_words(name)} record, which limits the amount, was not looked up."
+            said = f"The agent had not used “{jsonpath.in_words(need.tool).capitalize()}” for this."
             result.reasons.append(refuse("read_not_made", detail, name, words=said))
         for argument, bound in need.at_most.items():
             _check_bound(result, _Claim(rule, input, name, argument, bound, record), asked, history)

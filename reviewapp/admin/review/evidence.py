@@ -1,76 +1,27 @@
-"""A run's messages and receipts as HTML. Each field has an anchor, and untrusted text is marked."""
+"""A run's messages and receipts, and an action's arguments with their sources."""
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from hashlib import sha256
+from collections.abc import Iterator
 from typing import Any
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from cases.store.facts import Facts, as_currency
 from counterfoil.canonical import Json
 from reviewapp import wording
-from reviewapp.admin.display import pretty, visible
+from reviewapp.admin.review.sheets import Sheet, anchor
 from sealing import jsonpath
 from sealing.actions.records import Record
 from sealing.checks import access
 from sealing.checks.values import RunHistory, Source
-from sealing.jsonpath import Location
-from sealing.money import Money, digits
 from sealing.policy import Policy
 
-# Deeper values are listed by their whole path, since a phone has no room to indent them.
-MAX_INDENT = 3
 # With more receipts than this, only those that the action rests on start unfolded.
 MAX_UNFOLDED = 8
-_UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)")
 _UNANSWERED = {"empty": "Came back empty", "errored": "Could not be read", "malformed": "Unreadable"}
 
 
-def anchor(origin: str, path: str = "") -> str:
-    return "at-" + sha256(f"{origin} {path}".encode()).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """Lays out one JSON value."""
-
-    origin: str = ""  # the receipt's id, if its fields are to be linked to
-    currency: str = ""
-    is_trusted: Callable[[Location], bool] = lambda location: True
-
-    def html(self, value: Json, at: Location = ()) -> SafeString:
-        if not value or not isinstance(value, dict | list):
-            return self._leaf(value, at)
-        if len(at) >= MAX_INDENT:
-            leaves = jsonpath.leaves(value, at)
-            rows = [(jsonpath.spell(place[len(at) :]), self._leaf(leaf, place)) for place, leaf in leaves]
-        elif isinstance(value, list):
-            items = ((self.html(item, (*at, index)),) for index, item in enumerate(value))
-            return format_html('<ol class="items">{}</ol>', format_html_join("", "<li>{}</li>", items))
-        else:
-            own = value.get("currency")
-            sheet = Sheet(self.origin, own.upper(), self.is_trusted) if isinstance(own, str) else self
-            rows = [(wording.field(key), sheet.html(item, (*at, key))) for key, item in value.items()]
-        cells = ((visible(label), html) for label, html in rows)
-        return format_html('<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", cells))
-
-    def _leaf(self, value: Json, at: Location) -> SafeString:
-        id = format_html(' id="{}"', anchor(self.origin, jsonpath.spell(at))) if self.origin else ""
-        if value in (None, "", [], {}):
-            return format_html('<span class="quiet"{}>{}</span>', id, "none" if value is None else "empty")
-        if isinstance(value, str) and not self.is_trusted(at):
-            return format_html('<div class="untrusted"{}>{}</div>', id, visible(value))
-        if at and str(at[-1]).endswith("_minor") and type(value) is int:
-            known = digits(self.currency) is not None
-            value = Money(amount_minor=value, currency=self.currency) if known else f"{value} minor units"
-        elif isinstance(value, bool):
-            value = pretty(value)
-        elif self.origin and isinstance(value, str) and _UTC_TIME.fullmatch(value):
-            value = value.replace("T", " at ").replace("+00:00", "Z").replace("Z", " UTC")
-        return format_html('<span class="text"{}>{}</span>', id, visible(value))
+__all__ = ["Sheet", "arguments", "currency_of", "messages", "receipts"]
 
 
 def currency_of(history: RunHistory) -> str:
@@ -99,6 +50,7 @@ def receipts(policy: Policy, history: RunHistory, record: Record | None = None) 
             "id": receipt.id,
             "title": wording.read(receipt.tool),
             "receipt": receipt,
+            "asked": ", ".join(_asked(receipt.arguments, currency)),
             "problem": "Only part of it was read" if receipt.partial else _UNANSWERED.get(receipt.outcome),
             "cited": receipt.id in cited,
             "open": len(history.receipts) <= MAX_UNFOLDED or receipt.id in relied_on,
@@ -107,13 +59,19 @@ def receipts(policy: Policy, history: RunHistory, record: Record | None = None) 
     for action in history.actions:
         if action.id in origins:
             fields = _output(policy, action.tool, action.id, action.result, currency)
-            yield {"id": action.id, "title": f"The result of {action.tool}", "open": True, "fields": fields}
+            yield {
+                "id": action.id,
+                "title": f"The result of “{wording.plain(action.tool)}”",
+                "open": True,
+                "fields": fields,
+            }
 
 
 def arguments(policy: Policy, history: RunHistory, record: Record) -> Iterator[dict[str, Any]]:
     """Each argument of the sealed input, and where the run saw its value."""
     titles = {receipt.id: wording.read(receipt.tool) for receipt in history.receipts}
-    titles |= {action.id: action.tool for action in history.actions}
+    titles |= {action.id: wording.plain(action.tool) for action in history.actions}
+    titles |= {"subject": "Subject"}
     titles |= {f"message:{index}": _turn(index) for index in range(len(history.messages))}
     doubted = {reason.about for reason in record.checks.reasons if reason.code in ("ungrounded", "not_equal")}
     sheet = Sheet(currency=record.checks.money.currency if record.checks.money else "")
@@ -156,11 +114,18 @@ def _derived(policy: Policy, history: RunHistory, record: Record, name: str, val
 def _output(policy: Policy, tool: str, origin: str, output: Json, currency: str) -> SafeString:
     fields = access.fields(policy.tools[tool], output) if tool in policy.tools else ()
     sheet = Sheet(origin, currency, {location for location, _, trusted in fields if trusted}.__contains__)
+    sheet = sheet.within(output)
     name = tool.removeprefix("get_")
     if isinstance(output, dict) and isinstance(output.get(name), dict | list):  # that key would only repeat the title
         rest = {key: value for key, value in output.items() if key != name}
         return format_html("{}{}", sheet.html(output[name], (name,)), sheet.html(rest) if rest else "")
     return sheet.html(output)
+
+
+def _asked(arguments: Json, currency: str) -> Iterator[str]:
+    for place, value in jsonpath.leaves(arguments):
+        name, shown = wording.field(jsonpath.spell(place)), wording.value(str(place[-1]), value, currency)
+        yield f"{name[:1].lower()}{name[1:]} “{shown}”"
 
 
 def _turn(index: int) -> str:
