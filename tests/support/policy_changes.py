@@ -1,12 +1,16 @@
 """Changes of policy, as operators make them on the desk."""
 
+from django.contrib.auth.models import User
+
 from sealing.workspaces import actors, policies, policy_changes
 from sealing.workspaces.policy_edits import put
 from tests.support.desk import login
 
 
 def operator(gate, name):
-    return actors.person(login(gate, "operator", name=name), gate.workspace)
+    # A new password would end the sessions of one who is logged in.
+    user = User.objects.filter(username=name).first() or login(gate, "operator", name=name)
+    return actors.person(user, gate.workspace)
 
 
 def document_with(gate, values):

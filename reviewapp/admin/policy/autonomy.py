@@ -24,10 +24,10 @@ def standing(policy: Policy, name: str) -> Sentence:
     leeway: dict[str, float] = {"allowed": allowed}
     if heading in (Heading.ALONE, Heading.READS):
         leeway |= ceilings(policy, name) if moves_money(policy, name) else {REST: inf}
-    leeway["offered"] = allowed and not rule.gate_only
+    leeway["offered"] = any(name in policy.tools_of(agent) for agent in policy.agents or ["any"]) and allowed
     if heading == Heading.ALONE:
         text = " ".join([text, *_provisos(policy, name)])
-    if allowed and not any(name in policy.tools_of(agent) for agent in policy.agents or ["any"]):
+    if allowed and not leeway["offered"]:
         heading, text = Heading.GATE if rule.gate_only else heading, f"{text} No agent is offered it."
     keys = (rule.runs_alone, rule.escalation, rule.gate_only)
     return Sentence(("tools", name, "alone"), heading, text, Kind.GRANT, (name,), value=keys, leeway=leeway)

@@ -72,15 +72,15 @@ def review(policy: Policy, also: Iterable[str] = ()) -> Iterator[Sentence]:
         if above and key == "passkey_above":
             text += " So is that of an action that cannot be undone, if the gate cannot tell how much it moves."
         yield Sentence(("review", key), Heading.WHO, text, leeway=above or {REST: inf}, shown=bool(above))
-    for name in [*sorted({*rules.limits, *also} - {"default"}), "default"]:
-        yield _reviewer(policy, name)
+    named = sorted({*rules.limits, *also} - {"default"})
+    yield from (_reviewer(policy, name, name) for name in named)
+    yield _reviewer(policy, "default", "Any other reviewer" if named else "Any reviewer")
 
 
-def _reviewer(policy: Policy, name: str) -> Sentence:
+def _reviewer(policy: Policy, name: str, who: str) -> Sentence:
     limits = policy.review.limits
     limit = limits.get(name) or limits.get("default")
     tools, up_to = (limit.tools, limit.up_to) if limit else (None, None)
-    who = name if name != "default" else "Any other reviewer" if limits.keys() - {name} else "Any reviewer"
     what = "any action" if tools is None else f"only {tools_named(tools)}" if tools else "nothing"
     how_much = f", up to {amounts(up_to)}, and no money in another currency" if up_to else ", but no money at all"
     text = f"{who} may approve {what}{'' if tools == [] else ', for any amount' if up_to is None else how_much}."

@@ -52,8 +52,9 @@ def sentences(policy: Policy, beside: Policy | None = None) -> Iterator[Sentence
     text = "What the agent is asked to do, and the messages that it is given, are "
     text += "trusted." if policy.trust_task else "untrusted text."
     yield Sentence(("trust_task",), Heading.READS, text, leeway={REST: policy.trust_task})
-    for name in [*sorted({*policy.agents, *(beside.agents if beside else ())} - {"default"}), "default"]:
-        yield _agent(policy, name)
+    named = sorted({*policy.agents, *(beside.agents if beside else ())} - {"default"})
+    yield from (_agent(policy, name, f"The agent “{name}”") for name in named)
+    yield _agent(policy, "default", "Any other agent" if named else "Every agent")
 
 
 def by_heading(policy: Policy) -> dict[Heading, list[Line]]:
@@ -108,10 +109,8 @@ def _effect(was: Sentence | None, now: Sentence | None) -> Effect:
     return Effect.NEITHER if now.kind == Kind.NEUTRAL else Effect.MAY_LOOSEN
 
 
-def _agent(policy: Policy, name: str) -> Sentence:
+def _agent(policy: Policy, name: str, who: str) -> Sentence:
     given = sorted(policy.tools_of(name))
-    others = "Any other agent" if policy.agents.keys() - {"default"} else "Every agent"
-    who = others if name == "default" else f"The agent “{name}”"
     what = f"only {tools_named(given)}" if given else "no tool"
     text = f"{who} may use {what if policy.agents else 'all the tools that the policy offers'}."
     return Sentence(("agents", name), Heading.AGENTS, text, leeway=dict.fromkeys(given, 1))

@@ -24,7 +24,14 @@ from sealing.policy import Policy
 
 Key = tuple[str, str]
 # The sections whose defaults are in force even if the policy leaves them out, with the builtins that they govern.
-_BY_DEFAULT = {"store": ("store.", "shop."), "escrow": ("escrow.",), "replies": (), "model": (), "children": ()}
+_BY_DEFAULT = {
+    "store": ("store.", "shop."),
+    "escrow": ("escrow.",),
+    "replies": (),
+    "model": (),
+    "children": (),
+    "groups": (),
+}
 
 
 class Number(NamedTuple):
@@ -137,6 +144,15 @@ def _verifiers(names: list[str]) -> Sentence:
     return Sentence((), Heading.EVIDENCE, text, leeway=dict.fromkeys(names, -1), shown=bool(names))
 
 
+def _groups(role: str) -> Callable[[list[str]], Sentence]:
+    def said(names: list[str]) -> Sentence:
+        groups = listed((f"“{name}”" for name in names), "or")
+        text = f"Whoever signs in as a member of {groups} is {role}." if names else f"No group makes anyone {role}."
+        return Sentence((), Heading.WHO, text, Kind.GRANT, leeway=dict.fromkeys(names, 1), shown=bool(names))
+
+    return said
+
+
 def _also_reads(names: list[str]) -> Sentence:
     text = f"Beyond its own reads, the built-in agent is offered {tools_named(names) or 'none'}."
     return Sentence((), Heading.READS, text, leeway=dict.fromkeys(names, 1), shown=bool(names))
@@ -148,6 +164,9 @@ SAID: dict[Key, Callable[[Any], Sentence]] = {
     ("retention", "erase_after"): _neutral(
         Heading.TIMES, lambda after: f"A finished case's personal data is erased {length(after)} after its last event."
     ),
+    ("groups", "reviewer"): _groups("a reviewer"),
+    ("groups", "auditor"): _groups("an auditor"),
+    ("groups", "operator"): _groups("an operator"),
     ("escrow", "top_above"): _top_above,
     ("children", "require"): _verifiers,
     ("model", "also_reads"): _also_reads,

@@ -58,7 +58,7 @@ def name_of(tool: str) -> str:
 def noun(name: str) -> str:
     """An argument's or a field's name, as it reads inside a sentence."""
     words = name_of(re.sub(r"_(minor|cents)$", "", name))
-    return words if words[:2].isupper() else words[:1].lower() + words[1:]
+    return words if words[1:2].isupper() else words[:1].lower() + words[1:]
 
 
 def field_at(path: str) -> str:

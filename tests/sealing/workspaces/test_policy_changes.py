@@ -10,10 +10,12 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from ledger import payloads
+from sealing.actions.records import record_of
 from sealing.refusals import Refused
 from sealing.workspaces import actors, policies, policy_changes, policy_edits, policy_files, roles
 from sealing.workspaces.policy_files import SHIPPED, read_policy
 from tests.support.desk import login
+from tests.support.factories import DuplicateCaseFactory
 from tests.support.gate import refused
 from tests.support.policy_changes import approve, document_with, operator, proposed
 
@@ -142,8 +144,10 @@ def test_editing_a_shipped_policy_keeps_every_line_and_exports_the_same_rules(na
     [
         "budgets.USD.per_action = 1 # why\nlimits.sends = 2\nbudgets.USD.per_day = 5\n",
         "budgets = { USD = { per_action = 1, per_day = 5 } } # why\n",
-        "[budgets.USD] # why\r\nper_action = 1\r\nper_day = 5\r\n[limits]\r\n[[budgets.USD.rolling]]\r\nwithin = 5\r\ncount = 1",
-        "[budgets.USD]\nper_action = 1\nper_day = 5\nrolling = [{ within = 5, count = 1 }] # why\n[replay]\nnow = 2024-05-15T15:00:00Z",
+        "[budgets.USD] # why\r\nper_action = 1\r\nper_day = 5\r\n[limits]\r\n"
+        "[[budgets.USD.rolling]]\r\nwithin = 5\r\ncount = 1",
+        "[budgets.USD]\nper_action = 1\nper_day = 5\nrolling = [{ within = 5, count = 1 }] # why\n"
+        "[replay]\nnow = 2024-05-15T15:00:00Z",
     ],
 )
 def test_any_layout_of_toml_can_be_edited(gate, tmp_path, text):
@@ -168,6 +172,15 @@ def test_nothing_else_changes_when_the_shipped_policy_has(gate, tmp_path, monkey
     again = read_policy(tmp_path / "out").document
     assert sorted(again.pop("cedar").values()) == sorted(expected.pop("cedar").values())
     assert again == expected
+
+
+def test_a_refund_is_sealed_and_paid_under_a_changed_policy(gate):
+    approve(gate, proposed(gate))
+    action = gate.approve(gate.feed(DuplicateCaseFactory()))
+    gate.work()
+    assert record_of(action).policy.version == 2
+    assert len(gate.paid()) == 1
+    assert gate.findings() == []
 
 
 def test_a_limit_that_was_inherited_can_be_removed(gate, tmp_path):

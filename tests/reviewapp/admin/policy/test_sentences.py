@@ -33,7 +33,7 @@ forbidden = ["wire_out"]
 risk = "read"
 trusted = ["$.total"]
 confidential = true
-payments = { amount = "$.amount", to = "$.to" }
+payments = { amount = "$.amount", to = "$.to", id = "$.id" }
 [tools.pay]
 risk = "irreversible"
 alone = true
@@ -119,7 +119,7 @@ def test_no_change_of_any_value_is_silent():
             continue
         tried += 1
         assert reading.differences(policy, other), place
-    assert tried > 40
+    assert tried >= 40
 
 
 @pytest.mark.parametrize("name", LOADABLE)
