@@ -14,7 +14,8 @@ from reviewapp.admin.actions import ActionAdmin
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import Item
 from reviewapp.admin.review import forms
-from reviewapp.admin.review.decisions import Deciding, decision, with_case
+from reviewapp.admin.review.deciding import Deciding, decision
+from reviewapp.admin.review.decisions import with_case
 from reviewapp.admin.review.fields import Note
 from reviewapp.admin.review.lowering import Input, lowering_of
 from reviewapp.admin.review.page import Review

@@ -15,7 +15,7 @@ from reviewapp import wording
 F = TypeVar("F", bound=forms.Form)
 # Approve's fields have their bare names. Every other form's are prefixed with its slug.
 BARE = "approve"
-_OF_THE_PAGE = {"csrfmiddlewaretoken", "workspace", "shown", "next"}
+_OF_THE_PAGE = {"csrfmiddlewaretoken", "workspace", "shown", "sent_from", "next"}
 
 
 class Entry(NamedTuple):
