@@ -19,10 +19,15 @@ def is_needed(*records: Record) -> bool:
     return any(reason.code == passkeys.NEEDS_PASSKEY for record in records for reason in record.checks.reasons)
 
 
+def waiting_in(subject: Action | Resolution) -> list[Action]:
+    """The actions that an approval of this would cover."""
+    ids = subject.step_ids if isinstance(subject, Resolution) else [subject.id]
+    return list(Action.objects.filter(id__in=ids, state=State.WAITING))
+
+
 def request(subject: Action | Resolution, actor: Actor) -> Json:
     """What this person's browser needs in order to sign their approval."""
-    ids = subject.step_ids if isinstance(subject, Resolution) else [subject.id]
-    if not (waiting := Action.objects.filter(id__in=ids, state=State.WAITING)):
+    if not (waiting := waiting_in(subject)):
         raise Conflict("wrong_state", "It does not wait for an approval.")
     if not assertions.live_keys(actor.user_id).exists():
         raise Forbidden("passkey_required", "You have no passkey yet. Add one on the desk, under your name.")

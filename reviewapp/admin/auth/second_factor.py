@@ -15,7 +15,8 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from reviewapp.admin import addresses
 from reviewapp.admin.auth.session import DeskRequest, is_open, is_verified
 from reviewapp.admin.site import READING, page, site
-from sealing.workspaces import actors
+from sealing.models import Workspace
+from sealing.workspaces import actors, passkeys
 
 
 class CodeForm(forms.Form):
@@ -28,12 +29,18 @@ class CodeForm(forms.Form):
 
 @page("second-factor/", name="second_factor", roles=(), methods=(*READING, "POST"))
 def second_factor(request: DeskRequest) -> HttpResponse:
-    show = partial(site.render, request, "desk/second_factor.html", title="Second factor")
+    show = partial(
+        site.render, request, "desk/second_factor.html", title="Second factor", next=addresses.onward(request)
+    )
     workspaces = list(actors.workspaces_of(request.user).order_by("slug"))
     if (slug := addresses.workspace_in(request.path)) in (workspace.slug for workspace in workspaces):
         addresses.carry(slug)
-    if is_verified(request):
+    has_app = django_otp.user_has_device(request.user)
+    if is_verified(request) and ("next" in request.GET or has_app):
         return redirect(addresses.onward(request)) if "next" in request.GET else show()
+    # Otherwise a stolen password would be enough to add an app, and so to do without the passkey.
+    if not (has_app or is_verified(request)) and passkeys.needs_endorsement(request.user):
+        return show(only_passkey=True, open_without=_open_without(request, workspaces))
     device = _device_of(request.user)
     form = CodeForm(request.POST or None)
     if form.is_valid():
@@ -45,9 +52,13 @@ def second_factor(request: DeskRequest) -> HttpResponse:
     if device.confirmed:
         return show(form=form)
     picture = segno.make(device.config_url).svg_data_uri(scale=4, light="white")
-    key, usable = b32encode(device.bin_key).decode(), [it for it in workspaces if is_open(request, it)]
-    others = [(addresses.home_of(it.slug), it) for it in usable] if len(usable) < len(workspaces) else []
+    key, others = b32encode(device.bin_key).decode(), _open_without(request, workspaces)
     return show(title="Add a second factor", form=form, picture=picture, key=key, open_without=others)
+
+
+def _open_without(request: DeskRequest, workspaces: list[Workspace]) -> list[tuple[str, Workspace]]:
+    usable = [it for it in workspaces if is_open(request, it)]
+    return [(addresses.home_of(it.slug), it) for it in usable] if len(usable) < len(workspaces) else []
 
 
 def _device_of(user: User) -> TOTPDevice:

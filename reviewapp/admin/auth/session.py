@@ -12,6 +12,9 @@ from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import Actor
 
 
+PASSKEY = "passkey"  # in the session: the id of the passkey that was given
+
+
 class DeskRequest(HttpRequest):
     user: User
     actor: Actor
@@ -77,4 +80,4 @@ def actor_in(request: DeskRequest, workspace: Workspace) -> Actor:
 
 
 def is_verified(request: DeskRequest) -> bool:
-    return request.user.is_verified()  # type: ignore[attr-defined]  # django-otp's middleware adds it
+    return PASSKEY in request.session or request.user.is_verified()  # type: ignore[attr-defined]  # django-otp's middleware adds it

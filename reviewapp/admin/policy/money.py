@@ -64,7 +64,7 @@ def review(policy: Policy, also: Iterable[str] = ()) -> Iterator[Sentence]:
     text += ", except their own lowering of an amount." if rules.self_lowering else "."
     yield Sentence(("review", "self_lowering"), Heading.WHO, text, leeway={REST: rules.self_lowering})
     if rules.second_factor:
-        text = "Approving needs a login with a second factor. A token cannot approve."
+        text = "Approving needs a login with a second factor, or a passkey's signature."
         yield Sentence(("review", "second_factor"), Heading.WHO, text)
     for key, (needed, otherwise) in THRESHOLDS.items():
         above = getattr(rules, key)

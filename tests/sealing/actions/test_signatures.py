@@ -190,6 +190,7 @@ def test_the_holder_of_the_database_and_the_key_cannot_change_any_part_of_a_sign
 def test_what_else_that_holder_can_write_fails_or_is_not_the_persons_passkey(gate, device, bundle_of, verify):
     action, known = paid_with(gate, device), ("--passkey", fingerprint_of(device.key.public_key))
     stranger = Device().enrol("mallory").key.public_key
+    verify(bundle_of(action), *known)
     for kind, change, complaint in (
         ("approval", lambda entry: entry["data"].pop("signed"), "approved without one"),
         ("approval", lambda entry: entry.update(actor="user:0"), "never enrolled"),
