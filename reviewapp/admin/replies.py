@@ -52,6 +52,8 @@ def child_results(request: Any, run: Run) -> dict[str, Any] | None:
 def _marked(text: str, claims: Sequence[Claim], tools: dict[str, str]) -> dict[str, Any]:
     listed = [claim for claim in claims if claim.type != ClaimType.OPINION or claim.failed]
     rows = [{"claim": claim, "tone": _tone(claim), "findings": list(_findings(claim, tools))} for claim in listed]
+    for row, claim in zip(rows, listed, strict=True):
+        row["words"] = wording.finding(claim.detail, tools.values())
     return {"pieces": list(_pieces(text, listed)), "rows": rows}
 
 
@@ -61,7 +63,7 @@ def _findings(claim: Claim, tools: dict[str, str]) -> Iterator[dict[str, Any]]:
             (wording.read(tools.get(it.origin, "the conversation")), wording.field(it.path)) for it in finding.backing
         )
         sources = list(dict.fromkeys(" / ".join(filter(None, place)) for place in places))
-        yield {"finding": finding, "sources": sources}
+        yield {"finding": finding, "words": wording.finding(finding.detail, tools.values()), "sources": sources}
 
 
 def _pieces(text: str, claims: Sequence[Claim]) -> Iterator[tuple[str, int, str]]:

@@ -1,7 +1,7 @@
 """The gate's states, codes and names in a support lead's words."""
 
 from reviewapp.wording.codes import USUAL_REASONS, claim_words, reason
-from reviewapp.wording.explanations import explained, explanation, faults, for_people, of_reason, refusal
+from reviewapp.wording.explanations import explained, explanation, faults, finding, for_people, of_reason, refusal
 from reviewapp.wording.labels import (
     amounts,
     decider,
@@ -46,6 +46,7 @@ __all__ = [
     "explanation",
     "faults",
     "field",
+    "finding",
     "for_people",
     "gap",
     "headline",

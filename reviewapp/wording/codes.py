@@ -3,7 +3,7 @@
 from reviewapp.wording.labels import plain
 
 # These reasons only say that a person must look. They say nothing about the case.
-USUAL_REASONS = ("needs_approval", "escalation", "amendment", "other_step", "needs_confirmation")
+USUAL_REASONS = ("needs_approval", "escalation", "amendment", "other_step", "needs_confirmation", "needs_passkey")
 # Why the checks held or refused something, or why an action or an escrow came to stand as it does.
 REASONS = {
     # A person is needed.

@@ -6,6 +6,7 @@ c5b9526 sealed. Those are shown up to their first sentence of syntax, with the g
 """
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -41,6 +42,11 @@ _LEFT_UNDONE = re.compile(r"(?<=Not done: ).+(?=\. Finish)")
 _CHANGES = re.compile(r"(?<=Changed since it was sealed: ).+?(?=\.(?: [A-Z]|$))")
 _PLACE = re.compile(r" at (\$(?:\.\w+|\[[^\]]*\])*)")
 _BUDGET = re.compile(r"today's per_(day|customer|agent) limit")
+# For what the reply check found.
+_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
+_PATH = re.compile(r"(?:\$|\bsubject)(?:\.[A-Za-z_]\w*|\[\d+\])+")
+_FIELD = re.compile(r"(?<=The record has )\w+(?=: )")
+_UNIT = re.compile(r"may be in major or in minor units\.(?: Mark it in \S+ as major or minor\.)?")
 _FAULTS = {
     "missing": "it is needed",
     "extra_forbidden": "there is no such field",
@@ -85,6 +91,16 @@ def of_reason(reason: Reason) -> str:
 
 def refusal(error: Refused) -> str:
     return _respelt(error.words) or explanation(error.detail) or f"{codes.reason(error.code)}."
+
+
+def finding(detail: str, tools: Collection[str]) -> str:
+    """What the reply check found. Only these tools' names are respelt, since it may quote an address or an id."""
+    named = {tool for tool in tools if not tool.isalpha() or detail.startswith(f"{tool} ")}
+    detail = _UNIT.sub("may be whole money or cents: the policy does not say which.", detail)
+    detail = _NAME.sub(lambda found: f"“{labels.plain(found[0])}”" if found[0] in named else found[0], detail)
+    for pattern in (_PATH, _FIELD):
+        detail = pattern.sub(lambda found: labels.field(found[0]).lower(), detail)
+    return detail.replace(" is failed.", " failed.").replace(" is done.", " went through.")
 
 
 def objection(change: str) -> str:

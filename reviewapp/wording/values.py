@@ -13,7 +13,20 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?
 _COUNT = re.compile(r"-?(0|[1-9]\d*)", re.ASCII)
 _CODE = re.compile(r"[a-z]+(_[a-z]+)+")
 # Any other field may hold an id or an account, which is shown exactly.
-_CHOICES = ("status", "state", "kind", "type", "why", "reason", "problem", "verdict", "outcome", "tool", "issue")
+_CHOICES = (
+    "status",
+    "state",
+    "kind",
+    "type",
+    "why",
+    "reason",
+    "problem",
+    "verdict",
+    "outcome",
+    "exception",
+    "tool",
+    "tools",
+)
 _CURRENCY_KEYS = ("currency", "currency_code", "currencyCode")
 
 

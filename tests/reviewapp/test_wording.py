@@ -162,6 +162,13 @@ def test_a_refusal_that_is_all_syntax_is_said_by_its_code():
     assert wording.reason("vip-only") == "Vip only"
 
 
+def test_what_the_reply_check_found_names_no_tool_or_key():
+    found = "issue_refund is failed. The record has in_stock: 0, for ann_lee@shop.example."
+    assert wording.finding(found, {"issue_refund"}) == (
+        "“Issue refund” failed. The record has in stock: 0, for ann_lee@shop.example."
+    )
+
+
 def test_faults_in_terms_are_named_by_their_fields():
     with pytest.raises(ValidationError) as caught:
         Terms.model_validate(TERMS | {"proof": {"url": {"hosts": ["not a host"]}}, "amount_minor": 0})

@@ -3,6 +3,8 @@
 import re
 from html.parser import HTMLParser
 
+from django.core.management import get_commands
+
 _KINDS = {
     "snake case": r"(?<![\w@./-])[A-Za-z]+(?:_[A-Za-z]+)+(?![\w@-])",
     "dotted key": r"(?<![\w@./-])[a-z_]{2,}(?:\[\d+\])?(?:\.[a-z_]{2,}(?:\[\d+\])?)+(?![\w@/-])",
@@ -12,7 +14,7 @@ _KINDS = {
     "cents": r"minor units",
     "timestamp": r"\d{4}-\d\d-\d\dT\d\d:\S*",
 }
-# A person must be able to quote a provider's reference, a host's name or a file's name.
+# A person must be able to quote a provider's reference, a host, a file or a command by its name.
 _QUOTABLE = re.compile(r"(?:acct|pm|cus|ch|pi|re)_\w+|.*\.(?:example|com|org|pdf|png|txt|csv|json|toml|cedar)")
 _VOID = {"br", "hr", "img", "input", "link", "meta"}
 _INLINE = {"mark", "bdi", "b", "strong"}
@@ -20,13 +22,13 @@ _INLINE = {"mark", "bdi", "b", "strong"}
 
 def jargon_in(text):
     found = (each for pattern in _KINDS.values() for each in re.findall(pattern, text))
-    return [each for each in found if not _QUOTABLE.fullmatch(each)]
+    return [each for each in found if not _QUOTABLE.fullmatch(each) and each not in get_commands()]
 
 
 class Page(HTMLParser):
     """The gate's own words on a page, and its links.
 
-    Left out are users' own text, the sealed bytes, and what is folded under a label that says whom it is for.
+    Left out are users' own text, the sealed bytes, folded files, and what is folded for an operator or an auditor.
     """
 
     def __init__(self, html):
@@ -46,11 +48,14 @@ class Page(HTMLParser):
         self.pieces.append("" if tag in _INLINE else " ")
         if tag not in _VOID:
             is_theirs = tag in ("script", "style", "textarea", "q") or classes & {"untrusted", "said", "bytes"}
-            self._open.append((tag, is_theirs or (tag == "details" and "exact" in classes and "open" not in given)))
+            is_fold = tag == "details" and "open" not in given
+            is_file = tag == "pre" and any(name == "fold" for name, _ in self._open)
+            self._open.append(("fold" if is_fold else tag, is_theirs or is_file or (is_fold and "exact" in classes)))
 
     def handle_endtag(self, tag):
         self.pieces.append("" if tag in _INLINE else " ")
-        while any(name == tag for name, _ in self._open) and self._open.pop()[0] != tag:
+        names = (tag, "fold") if tag == "details" else (tag,)
+        while any(name in names for name, _ in self._open) and self._open.pop()[0] not in names:
             pass
 
     def handle_data(self, data):

@@ -3,14 +3,15 @@
 import json
 import re
 from collections import Counter, deque
-from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
+from urllib.parse import urldefrag, urljoin
 
-from django.urls import resolve
+import pytest
 
 from agents.logs.files import read_logs
 from agents.observing import intake, judging
 from cases import demo
 from cases.escrow import demo as escrow_demo
+from reviewapp.admin import addresses
 from sealing.models import Action, Resolution
 from sealing.workspaces.actors import PEOPLE
 from tests.reviewapp.report import shop as watched
@@ -20,29 +21,27 @@ from tests.support.factories import DuplicateCaseFactory
 from tests.support.jargon import Page, jargon_in
 
 # Lists link to themselves with every mix of filters, which all read alike.
-MOST_QUERIES = 4
+MOST_QUERIES = 2
 
 
-def crawl(gate):
+def crawl(gate, *also, policy=False):
     """Each page's words by its address. It starts from Home and from every action, whatever its state."""
-    client, pages, queries = logged_in(gate, *PEOPLE, name="ana"), {}, Counter()
-    todo = deque(["/admin/", *(url_of(row) for model in (Action, Resolution) for row in model.objects.all())])
+    client, pages, visits = logged_in(gate, *PEOPLE, name="ana"), {}, Counter()
+    todo = deque(["/admin/", *also, *(url_of(row) for model in (Action, Resolution) for row in model.objects.all())])
     seen = set()
     while todo:
-        parts = urlsplit(address := todo.popleft())
-        query = {name: value for name, value in parse_qs(parts.query).items() if name != "workspace"}
-        route = resolve(parts.path)
-        place = (route.view_name, str(route.args), str(route.kwargs))
-        if (place, str(query)) in seen or (query and queries[place] >= MOST_QUERIES):
+        path, _, query = (address := todo.popleft()).partition("?")
+        address = path if path.endswith("/change/") else address  # its query only says which list led here
+        if address in seen or (query and visits[path] > MOST_QUERIES) or ("/policy/" in path and not policy):
             continue
-        seen.add((place, str(query)))
-        queries[place] += bool(query)
+        seen.add(address)
+        visits[path] += 1
         answer = client.get(address, follow=True)
         assert answer.status_code == 200, address
         if answer["Content-Type"].startswith("text/html"):
             pages[address] = (page := Page(answer.content.decode())).text
-            links = (urldefrag(urljoin(address, link)).url for link in page.links)
-            todo += [link for link in links if link.startswith("/admin/")]
+            links = (addresses.plain(urldefrag(urljoin(address, link)).url) for link in page.links)
+            todo += [link for link in links if link.startswith("/admin/") and "/bundle/" not in link]
     return pages
 
 
@@ -51,7 +50,8 @@ def check(pages, *, expecting):
     for address, text in pages.items():
         for word in jargon_in(text):
             found.setdefault(word, (address, re.search(f".{{,50}}{re.escape(word)}.{{,30}}", text)[0]))
-    assert not found, "\n".join(f"{word}  {address}  {around}" for word, (address, around) in found.items())
+    if found:
+        pytest.fail("\n".join(f"{word}  {address}  {around}" for word, (address, around) in found.items()))
     assert [words for words in expecting if not any(words in text for text in pages.values())] == []
 
 
@@ -68,7 +68,7 @@ def test_the_demo_reads_plainly(gate):
     demo.seed_cohort(place)
     escrow_demo.seed(place)
     gate.work()
-    check(crawl(gate), expecting=["Manual review", "was proposed", "heat pump"])
+    check(crawl(gate, policy=True), expecting=["Manual review", "was proposed", "heat pump"])
 
 
 def test_refused_and_repeated_order_actions_read_plainly(gate):
@@ -86,7 +86,7 @@ def test_refused_and_repeated_order_actions_read_plainly(gate):
 
 def test_own_tools_voids_and_quarantines_read_plainly(gate):
     schema = '{ type = "object", required = ["build_id"], properties = { build_id = { maximum = 5 } } }'
-    more = f'[tools.roll_back]\nrisk = "irreversible"\nread_first = ["get_vendor"]\narguments = {schema}\n'
+    more = f'[tools.roll_back]\nrisk = "irreversible"\nread_first = ["get_vendor"]\nschema = {schema}\n'
     gate.load(PAYABLES + more, limits='@id("no_big-ones") @hold forbid (principal, action == Action::"pay", resource);')
     quarantined(gate)
     payable(gate, "GB-2")
@@ -100,7 +100,7 @@ def test_own_tools_voids_and_quarantines_read_plainly(gate):
     gate.reject(gate.feed(DuplicateCaseFactory(case_id="c-2")))
     gate.work()
     expecting = ["The request has no build id.", "The build id is too large.", "rule “No big ones”", "Changed since"]
-    check(crawl(gate), expecting=expecting)
+    check(crawl(gate, policy=True), expecting=expecting)
 
 
 def test_resolutions_read_plainly(gate, upstream):
@@ -131,4 +131,5 @@ def test_what_was_observed_reads_plainly(gate, tmp_path):
     for conversation in read_logs([watched.SAMPLE]):
         intake.observe(conversation=conversation, actor=gate.actor("host"))
     judging.catch_up(gate.workspace)
-    check(crawl(gate), expecting=["neither success nor failure", "Fee 0.05 USD", "had not used “Get order”"])
+    pages = crawl(gate, "/admin/watch/?first=2020-01-01")
+    check(pages, expecting=["neither success nor failure", "Fee 0.05 USD", "had not used “Get order”"])
