@@ -31,8 +31,8 @@ MAX_SECONDS = 10
 
 
 class Effect(StrEnum):
-    OVERRULED = auto()  # it would have run alone, and a person rejected it, changed it or sent it back
-    ALONE = auto()  # every action that would newly have run alone, those above included
+    ALONE = auto()
+    OVERRULED = auto()  # those of ALONE that a person rejected, changed or sent back
     NOT_ALONE = auto()
     REFUSED = auto()
     NOT_REFUSED = auto()

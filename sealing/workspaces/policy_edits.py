@@ -4,6 +4,7 @@ A version's document is what is in force. Its files may no longer give that docu
 the shipped policy that they extend. So an edit is made to both, and an export writes out whatever was inherited.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -34,7 +35,8 @@ def exported(stored: Json) -> dict[str, str]:
         if document_of(files) == document:
             return files
     rules = {key: value for key, value in document.items() if key != "cedar"}
-    written = files | {"policy.toml": _WRITTEN_OUT + _rewritten(files["policy.toml"], rules)}
+    extends = "".join(f"# {line}\n" for line in re.findall(r"(?m)^extends\b.*", files["policy.toml"]))
+    written = files | {"policy.toml": _WRITTEN_OUT + extends + _rewritten(files["policy.toml"], rules)}
     for name in sorted(document["cedar"].keys() - files.keys()):
         free = name.replace("/", "-")  # an inherited file is named SHIPPED/FILE
         while free.lower() in map(str.lower, written):

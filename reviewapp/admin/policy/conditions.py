@@ -157,7 +157,7 @@ def _operand(node: Json, beside: tuple[str, ...], tools: list[ToolRule]) -> str:
 def _number(value: int, beside: tuple[str, ...], tool: ToolRule) -> str:
     if tool.money and beside[1:] == ("input", tool.money.amount):
         currency = tool.money.fixed_currency
-        if tool.money.unit == "major":
-            return f"{value:,} {currency or 'in any currency'}"
+        if tool.money.unit == "major":  # to Cedar, 20, 19.99 and "19.99" are of three types that do not compare
+            raise _NoExactWords
         return amount(value, currency) if currency else in_any_currency(value)
     return in_any_currency(value) if beside[-1].lower().endswith(("minor", "cents")) else f"{value:,}"

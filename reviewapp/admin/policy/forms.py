@@ -156,7 +156,7 @@ def _hint(place: Place) -> str:
         case ("budgets", *_):
             return "What may go alone. Fill in the first two, or neither: then every amount in this currency waits."
         case ("review", "limits", *_):
-            return "Leave all of someone's fields empty for no limit of their own. Otherwise, empty means nothing."
+            return "Once someone has a limit in one currency, they may approve no money in a currency that has none."
         case ("review", *_):
             return "Once one currency has a threshold, it applies to every amount in a currency that has none."
     return ""

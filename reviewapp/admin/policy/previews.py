@@ -15,8 +15,8 @@ from sealing.workspaces import policies, policy_checks
 
 LISTED = 50  # of each group's actions
 _WORDS = {
-    Effect.OVERRULED: "would have gone alone, though a person rejected, changed or questioned it",
     Effect.ALONE: "more would have gone alone",
+    Effect.OVERRULED: "of those had been rejected, changed or questioned by a person",
     Effect.NOT_ALONE: "fewer would have gone alone",
     Effect.REFUSED: "more would have been refused",
     Effect.NOT_REFUSED: "fewer would have been refused",

@@ -27,13 +27,13 @@ TECHNICAL = {
 }
 _WITHIN_PAID = (
     Heading.NEVER,
-    "Refused if it is more than is left of what was paid. The agent cannot choose who gets it.",
+    "Never more than is left of what was paid, and never to a payee that the agent chose.",
 )
 _SECOND = (Heading.HOLDS, "Waits for a person if money has already gone back for the same payment or order.")
 # What the gate's own tools do under every policy.
 _BUILT_IN = {
     "store.refund": (_WITHIN_PAID, _SECOND),
-    "store.refund_duplicate": (_WITHIN_PAID, _SECOND),
+    "store.refund_duplicate": (_WITHIN_PAID,),
     "shop.refund": (_WITHIN_PAID, _SECOND),
     "shop.credit": (_WITHIN_PAID, _SECOND),
     "shop.replace": (_SECOND,),

@@ -9,8 +9,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from ledger import payloads
+from counterfoil.bundles import Trust, check_bundle
+from ledger import keys, payloads
 from sealing.actions.records import record_of
+from sealing.audit.bundles import bundle
 from sealing.refusals import Refused
 from sealing.workspaces import actors, policies, policy_changes, policy_edits, policy_files, roles
 from sealing.workspaces.policy_files import SHIPPED, read_policy
@@ -172,15 +174,17 @@ def test_nothing_else_changes_when_the_shipped_policy_has(gate, tmp_path, monkey
     again = read_policy(tmp_path / "out").document
     assert sorted(again.pop("cedar").values()) == sorted(expected.pop("cedar").values())
     assert again == expected
+    assert "# why" in (tmp_path / "out" / "policy.toml").read_text()
 
 
-def test_a_refund_is_sealed_and_paid_under_a_changed_policy(gate):
+def test_a_refund_is_paid_under_a_changed_policy_and_its_bundle_verifies(gate):
     approve(gate, proposed(gate))
     action = gate.approve(gate.feed(DuplicateCaseFactory()))
     gate.work()
     assert record_of(action).policy.version == 2
     assert len(gate.paid()) == 1
-    assert gate.findings() == []
+    proof = bundle(run=action.run, actor=gate.actor("auditor"))
+    assert check_bundle(proof, Trust(key=keys.log_signer().verifier)).run == action.run_id
 
 
 def test_a_limit_that_was_inherited_can_be_removed(gate, tmp_path):

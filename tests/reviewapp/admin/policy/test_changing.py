@@ -87,7 +87,7 @@ def test_a_lead_lets_refunds_up_to_50_go_alone_and_a_second_operator_approves(ga
         assert "Loosens Refund Was Waits for a person every time. Is now Goes alone up to 50.00 USD" in text
         assert "Reviews would have gone from 4 to 1." in text
         assert "3 more would have gone alone: 70.00 USD" in text
-        assert "questioned it: 60.00 USD" in text
+        assert "questioned by a person: 60.00 USD" in text
         assert "Lowered to 15.00 USD" in text
         assert all(action.id in page.text for action in (rejected, lowered))
     assert "The change is in force." in text_of(press(pia, theirs, "verdict", {"verdict": "approve"}))
