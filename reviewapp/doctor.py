@@ -22,15 +22,18 @@ from cases.store.settings import Store, rail_of, store_of
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from ledger import attestations, keys, origins, payloads, tree, triggers
+from reviewapp import oidc
 from reviewapp.upgrades import require_migrated
 from sealing.actions import restore_holds
+from sealing.addresses import desk_url
 from sealing.jobs import nudges
-from sealing.models import Workspace
+from sealing.models import Identity, Workspace
 from sealing.policy import Policy
 from sealing.refusals import Unavailable
 from sealing.tools import tool_for
 from sealing.worker import lag, sweeper
-from sealing.workspaces import policies, policy_checks, setup
+from sealing.workspaces import groups, offboarding, policies, policy_checks, roles, setup
+from sealing.workspaces.actors import PEOPLE
 
 BROKER_SECONDS = 3
 
@@ -53,6 +56,8 @@ def examine() -> Iterator[Finding]:
     checks = {"triggers": _triggers, "keys": _keys, "custody": _custody, "broker": _broker, "work": _work}
     yield from (_run(name, check) for name, check in checks.items())
     yield _run("reader", _reader)
+    if settings.COUNTERFOIL_OIDC_ISSUER or not settings.COUNTERFOIL_PASSWORDS or Identity.objects.exists():
+        yield _run("sign-in", _sign_in)
     caps = {client.configured(): client.TOKENS_PER_ANSWER}  # each model's lowest token limit in any policy
     for workspace in Workspace.objects.order_by("slug"):
         yield (loaded := _run(f"policy {workspace}", partial(_policy, workspace)))
@@ -60,6 +65,8 @@ def examine() -> Iterator[Finding]:
             continue
         policy = policies.current(workspace)
         yield _run(f"secrets {workspace}", partial(_secrets, workspace))
+        if settings.COUNTERFOIL_OIDC_ISSUER or policy.section(groups.Groups):
+            yield _run(f"groups {workspace}", partial(_groups, workspace))
         if policy.section(Store):
             yield _run(f"rail {workspace}", partial(_rail, workspace, policy))
         if helpdesk := policy.section(Helpdesk):
@@ -151,6 +158,32 @@ def _policy(workspace: Workspace) -> str:
     if advice := [*advice, *policy_checks.warnings(policy)]:
         raise _Advice(f"version {workspace.policy_version}, but {'; '.join(advice)}")
     return f"version {workspace.policy_version}, with {len(policy.tools)} tools"
+
+
+def _sign_in() -> str:
+    if not (issuer := settings.COUNTERFOIL_OIDC_ISSUER):
+        shut_out = "linked logins" if settings.COUNTERFOIL_PASSWORDS else "people with no passkey"
+        raise _Advice(f"COUNTERFOIL_OIDC_ISSUER is not set, so {shut_out} can get in only by `login_link`")
+    try:
+        oidc.probe()
+    except Unavailable as error:
+        raise Unavailable(f"{issuer} cannot be used: {error}") from None
+    if strays := Identity.objects.exclude(issuer=issuer).count():
+        raise _Advice(f"logins linked to another issuer: {strays}. Move each with `link_user --replace`")
+    passwords = "on" if settings.COUNTERFOIL_PASSWORDS else "off"
+    return f"{issuer} answers, and must allow a redirect to {desk_url()}{oidc.CALLBACK_PATH}; passwords are {passwords}"
+
+
+def _groups(workspace: Workspace) -> str:
+    if stopped := sorted({str(token.user) for token in offboarding.suspended_tokens(workspace)}):
+        raise Unavailable(f"a token of {', '.join(stopped)} is suspended: keep it or revoke it on the Tokens page")
+    if not settings.COUNTERFOIL_OIDC_ISSUER:
+        raise _Advice("the policy has [groups], but COUNTERFOIL_OIDC_ISSUER is not set")
+    if not (given := [role for role in PEOPLE if groups.groups_of(workspace).giving(role)]):
+        raise _Advice("the policy has no [groups], so nobody from the provider has a role here")
+    if not roles.operators(workspace):
+        raise _Advice("nobody is an operator: have one sign in, or make one with `create_user`")
+    return f"groups give the roles {', '.join(given)}"
 
 
 def _secrets(workspace: Workspace) -> str:

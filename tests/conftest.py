@@ -11,7 +11,8 @@ from tests.support.shared import SHARED
 from tests.support.shopify.schema import SCHEMA
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("shopify.fixtures", "proofs", "served", "stripe.fixtures", "upstream")
+    f"tests.support.{name}"
+    for name in ("oidc.fixtures", "shopify.fixtures", "proofs", "served", "stripe.fixtures", "upstream")
 ]
 
 # Left to CI so that `make test` stays short. Each takes ten seconds or more.

@@ -60,6 +60,8 @@ class DeskSite(admin.AdminSite):
         super().__init__()
         self.links: list[Link] = []
         self.pages: list[Page] = []
+        # The ways in and out, which check the login themselves. Each takes the place of Django's view of that name.
+        self.doors: list[URLPattern] = []
         # By URL name, the links that stand in the bar only once a workspace has something behind them.
         self.in_use: dict[str, Callable[[Workspace], bool]] = {}
 
@@ -73,7 +75,9 @@ class DeskSite(admin.AdminSite):
     def get_urls(self) -> list[URLPattern | URLResolver]:
         # Django's other views are left out: they read any model by its id, or list the apps.
         kept = {"login", "logout", "password_change", "password_change_done", None}
+        kept -= {door.name for door in self.doors}
         return [
+            *self.doors,
             *map(self._route, self.pages),
             *(url for url in super().get_urls() if getattr(url, "name", None) in kept),
         ]

@@ -10,6 +10,13 @@ from django.utils.safestring import SafeString
 from ledger.models import Event
 from reviewapp import wording
 
+_OF_LOGINS = {
+    "login.linked": "The login {} was tied to the provider",
+    "login.unlinked": "The login {} was untied from the provider",
+    "login.link_made": "A login link for {} was made on the command line",
+    "login.link_used": "The login link for {} was used",
+}
+
 
 class Link(NamedTuple):
     words: str
@@ -46,5 +53,8 @@ def timeline(events: Sequence[Event]) -> list[Moment]:
 
 
 def _sentence(event: Event, names: dict[str, str]) -> str:
+    if event.kind in _OF_LOGINS:
+        return _OF_LOGINS[event.kind].format(names.get(event.subject))
     change = "given to" if event.kind == "role.granted" else "taken from"
-    return f"Role {event.data['role']} {change} {names.get(event.subject)}"
+    why = ", following their groups" if event.data.get("source") == "groups" else ""
+    return f"Role {event.data['role']} {change} {names.get(event.subject)}{why}"

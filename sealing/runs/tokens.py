@@ -12,25 +12,35 @@ from ledger import streams
 from ledger.queries import Query
 from sealing.ids import new_id
 from sealing.models import Run, Token, WorkspaceGrant
-from sealing.refusals import Conflict, Forbidden, NotFound
+from sealing.refusals import Conflict, Forbidden, NotFound, Refused
 from sealing.rows import change, create
 from sealing.runs import lifecycle
-from sealing.workspaces import offboarding, roles
+from sealing.workspaces import identities, offboarding, roles
 from sealing.workspaces.actors import PEOPLE, Actor, Role, roles_of
 
 _GRANT = WorkspaceGrant.objects.filter(
     user=OuterRef("user"), content_object=OuterRef("workspace"), permission__codename=OuterRef("role")
 )
 # A person's token works only while they hold its role.
-WORKS = Q(~Q(role__in=PEOPLE) | Q(user__is_superuser=True) | Exists(_GRANT), revoked_at=None, user__is_active=True)
-_LIVE = Query(lambda digest: Token.objects.filter(WORKS, digest=digest), joined=["workspace", "user"])
+_ALIVE = Q(~Q(role__in=PEOPLE) | Q(user__is_superuser=True) | Exists(_GRANT), revoked_at=None, user__is_active=True)
+WORKS = _ALIVE & Q(suspended_at=None)
+_LIVE = Query(lambda digest: Token.objects.filter(_ALIVE, digest=digest), joined=["workspace", "user"])
 UNRECORDED = frozenset({"digest"})
+
+
+class Paused(Refused):
+    """A real token that is refused for now. Whoever has its secret may be told why."""
+
+    status = 401
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("unauthenticated", detail)
 
 
 def issue(*, name: str, role: Role, actor: Actor) -> str:
     """Make a token for a program or a person, and return its secret, which is never shown again."""
     with transaction.atomic():
-        user = roles.principal(name)
+        user = User.objects.filter(pk=actor.user_id or 0, username=name).first() or roles.principal(name)
         _require_may_issue(user, role, actor)
         if role in PEOPLE and role not in roles_of(user, actor.workspace):
             roles.set_role(user=user, role=role, granted=True, actor=actor)
@@ -48,8 +58,21 @@ def revoke(*, token: Token, actor: Actor) -> None:
         _require_operator_of(token, actor)
     with streams.writing(actor.workspace.id) as stream:
         token.refresh_from_db()
-        if token.revoked_at is None:
+        if token.revoked_at is None and token.suspended_at:
+            offboarding.decide(stream, token, revoke=True, actor=actor)
+        elif token.revoked_at is None:
             offboarding.end_tokens(stream, [token], actor)
+
+
+def keep(*, token: Token, actor: Actor) -> None:
+    """Let a program's token work again, after it was suspended because its maker left."""
+    _require_operator_of(token, actor)
+    with streams.writing(actor.workspace.id) as stream:
+        token.refresh_from_db()
+        if token.revoked_at or token.role == Role.RUN:
+            raise Conflict("wrong_state", "That token has ended for good. Make the program a new one.")
+        if token.suspended_at:
+            offboarding.decide(stream, token, revoke=False, actor=actor)
 
 
 def renew(*, token: Token, actor: Actor) -> None:
@@ -66,6 +89,10 @@ def renew(*, token: Token, actor: Actor) -> None:
 def authenticate(secret: str) -> Actor | None:
     if (token := _LIVE.first(_digest(secret))) is None:
         return None
+    if token.suspended_at:
+        raise Paused("This token is suspended, because the person who made it has left. An operator can keep it.")
+    if token.user.is_staff and identities.has_lapsed(token.user):  # a program's token is spared the query
+        raise Paused("This token works again once its owner has signed in on the desk through the provider.")
     return Actor(token.workspace, frozenset({token.role}), token.user_id, token.user.username, token.run_id)
 
 

@@ -26,6 +26,11 @@ def good_until(identity: Identity) -> datetime | None:
     return until if timezone.now() < until else None
 
 
+def is_vouched_for(user: User) -> bool:
+    identity = Identity.objects.filter(user=user.pk).first()
+    return identity is not None and good_until(identity) is not None
+
+
 def has_lapsed(user: User) -> bool:
     """Whether this is a provider's person who must sign in again. They keep their roles, but cannot use them."""
     identity = Identity.objects.filter(user=user.pk).first()

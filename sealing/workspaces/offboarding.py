@@ -1,6 +1,6 @@
 """What ends for good when a person loses a role or leaves a workspace."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
@@ -13,7 +13,10 @@ from ledger.streams import Stream
 from sealing.models import RunGrant, Token, Workspace
 from sealing.refusals import Conflict
 from sealing.rows import change
-from sealing.workspaces.actors import Actor, Role
+from sealing.workspaces.actors import GATE, Actor, Role
+
+# Each is called in the transaction that suspends a program's token.
+on_suspend: list[Callable[[Token], None]] = []
 
 
 class TokensUndecided(Conflict):
@@ -50,17 +53,51 @@ def end_tokens(stream: Stream, tokens: Iterable[Token], actor: Actor) -> None:
 
 def end_access(stream: Stream, user: User, revoke_made: Mapping[str, bool], actor: Actor) -> None:
     """For someone who has no role left. `revoke_made` must say, by id, whether to revoke each token that they made."""
-    workspace = actor.workspace
-    made = tokens_made_by(user, workspace)
+    made = tokens_made_by(user, actor.workspace)
     if any(token.id not in revoke_made for token in made):
         raise TokensUndecided(user, made)
     for token in made:
-        if revoke_made[token.id]:
-            # Whoever had its secret could open runs, and each run has a token of its own.
-            of_runs = live_tokens(token.user, workspace).filter(role=Role.RUN, created_at__gte=token.created_at)
-            end_tokens(stream, [token, *of_runs], actor)
-        else:
-            stream.append("token.kept", actor=str(actor), subject=token.id, data={"made_by": f"user:{user.pk}"})
+        decide(stream, token, revoke=revoke_made[token.id], actor=actor)
+    end_own_access(stream, user, actor)
+
+
+def suspend_tokens_made_by(stream: Stream, user: User, workspace: Workspace) -> None:
+    """For someone who leaves when no operator is there to choose. It shuts them out, and `decide` can undo it."""
+    for token in tokens_made_by(user, workspace):
+        if token.suspended_at is None:
+            for each in [token, *_of_runs(token).filter(suspended_at=None)]:
+                change(stream, each, "token.suspended", actor=GATE, columns={"suspended_at": timezone.now()})
+            for follow in on_suspend:
+                follow(token)
+
+
+def suspended_tokens(workspace: Workspace) -> QuerySet[Token]:
+    """Those that wait for an operator's choice. The tokens of their runs follow that choice."""
+    live = Token.objects.filter(workspace=workspace, role__in=(Role.HOST, Role.AGENT), revoked_at=None)
+    return live.exclude(suspended_at=None).select_related("user").order_by("created_at")
+
+
+def decide(stream: Stream, token: Token, *, revoke: bool, actor: Actor) -> None:
+    """Revoke or keep a program's token whose maker has left."""
+    if revoke:
+        end_tokens(stream, [token, *_of_runs(token)], actor)
+        return
+    data = {"made_by": makers([token])[token.id]}
+    change(stream, token, "token.kept", actor=str(actor), columns={"suspended_at": None}, data=data)
+    of_runs = _of_runs(token).exclude(suspended_at=None)
+    if undecided := suspended_tokens(actor.workspace).filter(user=token.user).first():
+        of_runs = of_runs.filter(created_at__lt=undecided.created_at)
+    for each in of_runs:
+        change(stream, each, "token.kept", actor=str(actor), columns={"suspended_at": None}, data=data)
+
+
+def _of_runs(token: Token) -> QuerySet[Token]:
+    """Whoever had a program's secret could open runs, and each run has a token of its own."""
+    return live_tokens(token.user, token.workspace).filter(role=Role.RUN, created_at__gte=token.created_at)
+
+
+def end_own_access(stream: Stream, user: User, actor: Actor) -> None:
+    workspace = actor.workspace
     end_tokens(stream, live_tokens(user, workspace), actor)
     RunGrant.objects.filter(user=user, content_object__workspace=workspace).delete()
     end_sessions(user)

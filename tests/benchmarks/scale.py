@@ -54,7 +54,7 @@ def main():
     reviewer, browser = User.objects.get(username="default-reviewer"), Client(SERVER_NAME="127.0.0.1")
     reviewer.is_staff = True
     reviewer.save()
-    browser.force_login(reviewer, backend="django.contrib.auth.backends.ModelBackend")
+    browser.force_login(reviewer)
 
     grow(templates, actions=1000)
     few, before = page_times(browser)

@@ -1,14 +1,16 @@
-"""Roles and tokens. Only the command line makes logins, so nobody can make a second one to approve their own work."""
+"""Roles and tokens. The desk makes no logins, so nobody can make a second one to approve their own work."""
 
 from collections.abc import Iterator
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -18,16 +20,17 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from ledger.models import Event
 from reviewapp import wording
-from reviewapp.admin import display, presses
+from reviewapp.admin import display, panels, presses
 from reviewapp.admin.auth.session import DeskRequest
+from reviewapp.admin.panels import panel
 from reviewapp.admin.policy import who_may
 from reviewapp.admin.scoped import Cells, ScopedAdmin, row_view
 from reviewapp.admin.site import page, site
 from reviewapp.admin.timeline import timeline
-from sealing.models import Token, WorkspaceGrant
-from sealing.refusals import Conflict, Malformed
+from sealing.models import Identity, Token, Workspace, WorkspaceGrant
+from sealing.refusals import Refused
 from sealing.runs import tokens
-from sealing.workspaces import actors, offboarding, policies, roles
+from sealing.workspaces import actors, groups, identities, offboarding, policies, roles
 from sealing.workspaces.actors import PEOPLE, Actor, Role
 
 MAX_CHANGES = 30
@@ -44,6 +47,15 @@ class RoleForm(forms.Form):
     name = forms.CharField(label="Login", max_length=150)
     role = forms.ChoiceField(choices=[(role.value, role.capitalize()) for role in PEOPLE])
 
+    def clean_name(self) -> User:
+        name = self.cleaned_data["name"]
+        if user := User.objects.filter(username=name).first():
+            return user
+        raise forms.ValidationError(
+            "There is no login of that name. Check its spelling and capitals, or have one made with "
+            "counterfoil create_user."
+        )
+
 
 class TokenForm(forms.Form):
     role = forms.ChoiceField(label="For")
@@ -57,6 +69,10 @@ class TokenForm(forms.Form):
         if not programs:
             del self.fields["name"]
 
+    def clean(self) -> None:
+        if self.cleaned_data.get("role") in _PROGRAMS and self.cleaned_data.get("name") == "":
+            self.add_error("name", "Give the program a name, such as shop. It is shown beside all that it does.")
+
 
 class LeavingForm(forms.Form):
     def __init__(self, made: list[Token], data: Any = None) -> None:
@@ -69,6 +85,17 @@ class LeavingForm(forms.Form):
             )
 
 
+class Member(NamedTuple):
+    user: User
+    roles: list[str]
+    has_second_factor: bool
+    identity: Identity | None
+
+    @property
+    def good_until(self) -> datetime | None:
+        return identities.good_until(self.identity) if self.identity else None
+
+
 @page("people/", name="people", nav="People")
 def people(request: DeskRequest, *, status: int = 200, form: RoleForm | None = None) -> HttpResponse:
     workspace = request.actor.workspace
@@ -76,42 +103,73 @@ def people(request: DeskRequest, *, status: int = 200, form: RoleForm | None = N
     for grant in WorkspaceGrant.objects.filter(content_object=workspace).select_related("user", "permission"):
         held.setdefault(grant.user, set()).add(grant.permission.codename)
     enrolled = set(TOTPDevice.objects.filter(user__in=held, confirmed=True).values_list("user", flat=True))
-    changes = Event.objects.filter(stream=workspace.id, kind__startswith="role.").order_by("-seq")[:MAX_CHANGES]
+    linked = {identity.user_id: identity for identity in Identity.objects.filter(user__in=held)}
+    superusers = list(User.objects.filter(is_superuser=True, is_active=True))
+    of_logins = Q(stream__in=[f"user:{user.pk}" for user in (*held, *superusers)], kind__startswith="login.")
+    changes = Event.objects.filter(Q(stream=workspace.id, kind__startswith="role.") | of_logins).order_by("-id")
+    mapping = groups.groups_of(workspace)
     return site.render(
         request,
         "desk/people.html",
         status=status,
         title="People",
-        people=[(user, sorted(held[user]), user.pk in enrolled) for user in sorted(held, key=str)],
-        superusers=User.objects.filter(is_superuser=True, is_active=True),
+        people=[Member(it, sorted(held[it]), it.pk in enrolled, linked.get(it.pk)) for it in sorted(held, key=str)],
+        superusers=superusers,
         who_may=list(who_may(policies.current(workspace))),
+        mapping=[(role, mapping.giving(role)) for role in PEOPLE if mapping.giving(role)],
+        minutes=settings.COUNTERFOIL_OIDC_MINUTES,
+        panels=panels.render([left_to_operators], request, workspace),
         form=form or RoleForm(),
-        changes=timeline(list(changes)),
+        changes=timeline(list(changes[:MAX_CHANGES])),
     )
 
 
 @page("people/role/", name="role", roles=[Role.OPERATOR], methods=["POST"])
 def set_role(request: DeskRequest) -> HttpResponse:
     form, granted = RoleForm(request.POST), "remove" not in request.POST
-    if not form.is_valid() or not (user := User.objects.filter(username=form.cleaned_data["name"]).first()):
-        raise Malformed("There is no such login or role. Logins are made with `counterfoil create_user`.")
-    role = Role(form.cleaned_data["role"])
-    answers = LeavingForm(offboarding.tokens_made_by(user, request.actor.workspace), request.POST)
-    revoke_made = answers.cleaned_data if answers.is_valid() else {}
+    if not form.is_valid():
+        return people.view(request, status=400, form=form)
+    user, role = form.cleaned_data["name"], Role(form.cleaned_data["role"])
     try:
+        roles.require_may_set(user=user, role=role, granted=granted, actor=request.actor)
+        if not granted:
+            return _take_role(request, user, role)
         presses.require_seen(request)
-        roles.set_role(user=user, role=role, granted=granted, revoke_made=revoke_made, actor=request.actor)
-    except Conflict as refusal:
-        answered = any(name in request.POST for name in answers.fields)
-        if not isinstance(refusal, offboarding.TokensUndecided):
+        roles.set_role(user=user, role=role, granted=True, actor=request.actor)
+    except Refused as refusal:
+        messages.warning(request, refusal.detail)
+        return people.view(request, status=refusal.status, form=form if granted else None)
+    messages.success(request, f"{user} now has the role {role}.")
+    return redirect("admin:people")
+
+
+def _take_role(request: DeskRequest, user: User, role: Role) -> HttpResponse:
+    """Ask first. A yes counts only for the consequence that the page showed."""
+    workspace, asked = request.actor.workspace, "confirmed" in request.POST
+    if role not in (held := actors.roles_of(user, workspace)):
+        messages.info(request, f"{user} no longer has the role {role}.")
+        return redirect("admin:people")
+    consequence = "leaving" if held == {role} else "one"
+    made = offboarding.tokens_made_by(user, workspace) if held == {role} else []
+    answers, status = LeavingForm(made, request.POST if asked else None), 409 if asked else 200
+    if asked and request.POST["confirmed"] != consequence:
+        messages.warning(request, f"The roles of {user} have changed since you were asked. Read this again.")
+    elif answers.is_valid():
+        try:
+            presses.require_seen(request)
+        except presses.NotCounted as refusal:
             messages.warning(request, refusal.detail)
-            if not answered:
-                return people.view(request, status=refusal.status, form=form if granted else None)
-        elif not answered:
-            answers = LeavingForm(refusal.tokens)
-        context = {"title": f"{user} is leaving", "person": user, "role": role, "form": answers}
-        return site.render(request, "desk/leaving.html", status=refusal.status, **context)
-    words = f"{user} {'now has' if granted else 'no longer has'} the role {role}."
+        else:
+            roles.set_role(user=user, role=role, granted=False, revoke_made=answers.cleaned_data, actor=request.actor)
+            return _role_taken(request, user, role)
+    context = {"person": user, "role": role, "form": answers, "consequence": consequence}
+    return site.render(
+        request, "desk/leaving.html", status=status, title=f"Take the role {role} from {user}?", **context
+    )
+
+
+def _role_taken(request: DeskRequest, user: User, role: Role) -> HttpResponse:
+    words = f"{user} no longer has the role {role}."
     if not actors.roles_of(user, request.actor.workspace):
         words += " It was their last, so their sessions and their own tokens have ended."
         if user == request.user:
@@ -120,19 +178,30 @@ def set_role(request: DeskRequest) -> HttpResponse:
     return redirect("admin:people")
 
 
+@panel("desk/panels/access.html")
+def left_to_operators(request: DeskRequest, workspace: Workspace) -> dict[str, Any] | None:
+    """What the loss of someone's groups has left for a person to settle."""
+    suspended = list(offboarding.suspended_tokens(workspace))
+    removals = Event.objects.filter(stream=workspace.id, kind="role.removed")
+    no_operator = not roles.operators(workspace) and any(event.data["role"] == Role.OPERATOR for event in removals)
+    context = {"suspended": suspended, "no_operator": no_operator, "actor": request.actor}
+    return context if suspended or no_operator else None
+
+
 @page("sealing/token/new/", name="new_token", methods=["POST"])
 def new_token(request: DeskRequest) -> HttpResponse:
     form = TokenForm(request.actor, request.POST)
+    again = partial(site.render, request, "desk/new_token.html", title="Make a token", form=form)
     if not form.is_valid():
-        raise Malformed("Choose one of the kinds of token that are offered to you, and a name of plain text.")
+        return again(status=400)
     role, now = Role(form.cleaned_data["role"]), timezone.now().timestamp()
     name = request.actor.name if role in PEOPLE else form.cleaned_data["name"]
     try:
         # No redirect follows, because it would have to keep the secret in a cookie or the session.
         secret, made_at = presses.once(request, lambda: [tokens.issue(name=name, role=role, actor=request.actor), now])
-    except presses.NotCounted as refusal:
+    except Refused as refusal:
         form.add_error(None, refusal.detail)
-        return site.render(request, "desk/new_token.html", status=refusal.status, title="Make a token", form=form)
+        return again(status=refusal.status)
     secret = secret if now - made_at < SECRET_SHOWN_FOR.total_seconds() else None
     return site.render(request, "desk/new_token.html", title=f"A new {role} token for {name}", secret=secret)
 
@@ -157,10 +226,9 @@ class TokenAdmin(ScopedAdmin):
         names = wording.names(makers.values())
         for row in rows:
             made = format_html("{} by {}", display.ago(row.created_at), names.get(makers[row.id], "the command line"))
-            ended = "Revoked" if row.revoked_at else "Ended with its role"
             allowed = row.revoked_at is None and (Role.OPERATOR in request.actor.roles or row.user == request.user)
             buttons = render_to_string("desk/token_buttons.html", {"token": row}, request) if allowed else ""
-            yield row.user.username, row.role, made, "In use" if row.id in working else ended, buttons
+            yield row.user.username, row.role, made, _status(row, works=row.id in working), buttons
 
     @row_view("revoke", methods=["POST"])
     def revoke(self, request: DeskRequest, token: Token) -> HttpResponse:
@@ -169,8 +237,25 @@ class TokenAdmin(ScopedAdmin):
         messages.success(request, f"The token of {token.user} is revoked.")
         return redirect("admin:sealing_token_changelist")
 
+    @row_view("keep", methods=["POST"])
+    def keep(self, request: DeskRequest, token: Token) -> HttpResponse:
+        presses.require_seen(request)
+        tokens.keep(token=token, actor=request.actor)
+        messages.success(request, f"The token of {token.user} works again.")
+        return redirect("admin:sealing_token_changelist")
+
     @row_view("renew", methods=["POST"])
     def renew(self, request: DeskRequest, token: Token) -> HttpResponse:
         presses.once(request, lambda: tokens.renew(token=token, actor=request.actor))
         messages.success(request, f"{token.user} has a new standing run, with no history. Its token is the same.")
         return redirect("admin:sealing_token_changelist")
+
+
+def _status(token: Token, *, works: bool) -> str:
+    if token.revoked_at:
+        return "Revoked"
+    if token.suspended_at:
+        return "Suspended: its maker has left"
+    if not works:
+        return "Ended with its role"
+    return "Paused until they sign in" if token.user.is_staff and identities.has_lapsed(token.user) else "In use"

@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 
 from reviewapp.management import base
 from sealing.refusals import Malformed, NotFound
-from sealing.workspaces import roles
+from sealing.workspaces import identities, roles
 
 
 class Command(base.Command):
@@ -25,3 +25,5 @@ class Command(base.Command):
         actor = self.operator()
         roles.remove(user=user, revoke_made=dict.fromkeys(revoke, True) | dict.fromkeys(keep, False), actor=actor)
         self.say(f"{name} has left workspace {actor.workspace}.")
+        if identities.is_federated(user):
+            self.say("If the provider still has them in the groups, their next sign-in gives the roles back.")

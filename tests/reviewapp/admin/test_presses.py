@@ -119,7 +119,7 @@ BUTTONS = {
     "resolve": on_action(quarantined, "resolve", outcome="done", evidence=WORDS),
     "acknowledge": on_action(reversed_deploy, "acknowledge"),
     "freeze": on_page("/admin/", "/admin/freeze/", frozen="yes", note=WORDS),
-    "role": on_page("/admin/people/", "/admin/people/role/", name="aud", role="auditor", remove=""),
+    "role": on_page("/admin/people/", "/admin/people/role/", name="aud", role="reviewer"),
     "token/new": on_page(TOKENS, f"{TOKENS}new/", role="host", name="shop"),
     "revoke": on_token("revoke"),
     "renew": on_token("renew"),

@@ -1,3 +1,4 @@
+import re
 from io import StringIO
 
 import pytest
@@ -29,7 +30,10 @@ def issue(gate, maker, role, name=None):
 
 
 def take(desk, name, role, **answers):
-    return desk.post(ROLE, {"name": name, "role": role, "remove": ""} | answers)
+    """Press the role's button, and then confirm."""
+    asked = desk.post(ROLE, fields := {"name": name, "role": role, "remove": ""})
+    question = re.search(r'name="confirmed" value="(\w+)"', asked.content.decode())
+    return desk.post(ROLE, fields | {"confirmed": question[1]} | answers) if question else asked
 
 
 def works(*secrets):

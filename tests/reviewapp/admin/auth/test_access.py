@@ -61,7 +61,7 @@ def test_an_operator_gives_roles_to_others_only_and_each_change_is_an_event(gate
 def test_a_reviewer_who_loses_the_role_loses_their_assignments(gate, operator):
     ana, refund = logged_in(gate, "reviewer", "auditor", name="ana"), gate.feed(DuplicateCaseFactory())
     decide(operator, refund, "assign", to="ana")
-    operator.post("/admin/people/role/", {"name": "ana", "role": "reviewer", "remove": ""})
+    operator.post("/admin/people/role/", {"name": "ana", "role": "reviewer", "remove": "", "confirmed": "one"})
     assert (decide(ana, refund, "approve").status_code, fresh(refund).state) == (403, "waiting")
     assert not refund.run.grants.exists()
 
@@ -82,3 +82,29 @@ def test_create_user_prints_a_login_that_works_and_can_forget_a_lost_phone(gate,
     )
     client.post("/admin/login/", {"username": "ana", "password": out.getvalue().split()[-1]})
     assert client.get("/admin/").status_code == 200
+
+
+def test_taking_a_role_asks_first_and_asks_again_if_it_has_become_the_last(gate, operator):
+    ana, take = login(gate, "reviewer", "auditor", name="ana"), {"name": "ana", "role": "reviewer", "remove": ""}
+    assert "ana keeps their other roles" in text_of(operator.post("/admin/people/role/", take))
+    operator.post("/admin/people/role/", take | {"role": "auditor", "confirmed": "one"})
+    assert "This is the last role" in text_of(operator.post("/admin/people/role/", take | {"confirmed": "one"}))
+    assert actors.roles_of(ana, gate.workspace) == {"reviewer"}
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "role", "words"),
+    [
+        ("/admin/people/role/", "Anna", "auditor", "There is no login of that name"),
+        ("/admin/people/role/", "olu", "auditor", "Nobody grants themselves"),
+        (f"{TOKENS}new/", "my shop", "agent", "letters, digits"),
+        (f"{TOKENS}new/", "ana", "agent", "That is a person's login"),
+        (f"{TOKENS}new/", " ", "agent", "Give the program a name"),
+    ],
+)
+def test_a_slip_gets_a_sentence_and_the_form_as_it_was_typed(gate, operator, path, name, role, words):
+    login(gate, "reviewer", name="ana")
+    page = operator.post(path, {"name": name, "role": role})
+    assert words in text_of(page)
+    assert f'name="name" value="{name}"' in page.content.decode()
+    assert f'value="{role}" selected' in page.content.decode()

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import time_machine
 from django.test import Client
@@ -29,8 +31,12 @@ def test_a_name_and_a_password_are_enough_where_no_second_factor_is_demanded(gat
 def test_five_wrong_passwords_lock_the_login_for_a_while(gate, client):
     user = login(gate, "reviewer")
     assert [log_in(client, user, "wrong").status_code for _ in range(5)] == [200, 200, 200, 200, 429]
-    assert b"Wait 15 min" in log_in(client, user).content
-    with time_machine.travel(timezone.now().timestamp() + 16 * 60):
+    start, told = timezone.now().timestamp(), text_of(log_in(client, user))
+    until = re.search(r"Wait 15 minutes, (until .* UTC)", told)[1]
+    for password in ("wrong", PASSWORD):  # neither makes the wait longer
+        with time_machine.travel(start + 14.5 * 60):
+            assert f"Wait 1 minute, {until}" in text_of(log_in(client, user, password))
+    with time_machine.travel(start + 15 * 60 + 1):
         assert log_in(client, user).status_code == 302
 
 
