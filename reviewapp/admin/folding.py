@@ -28,7 +28,9 @@ def message(text: str, untrusted: bool = True) -> dict[str, Any]:
 
 def conversation(messages: Sequence[str | dict[str, Any]]) -> dict[str, Any]:
     """The latest are shown, since they may take back what came before."""
-    told = [{"text": each, "trusted": False} if isinstance(each, str) else each for each in messages]
+    told: list[dict[str, Any]] = [
+        {"text": each, "trusted": False} if isinstance(each, str) else each for each in messages
+    ]
     earlier = told[: -MAX_UNFOLDED_MESSAGES + 1] if len(told) > MAX_UNFOLDED_MESSAGES else []
     return {
         "earlier": earlier,

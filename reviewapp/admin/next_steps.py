@@ -25,7 +25,7 @@ _OPEN = {
 _AGAIN = "If it is still owed, the agent must propose it again."
 _BACK = "Its case comes back to a person as a manual review."
 # What has ended, by its reason or else its state: without a case, and with one if that differs.
-_ENDED: dict[str, tuple[str, str]] = {
+_VOIDED: dict[str, tuple[str, str]] = {
     Why.EVIDENCE_REQUESTED: (
         "The agent has the question, and may propose again once it has the answer.",
         "The case waits for the evidence, and is decided again when that comes.",
@@ -33,6 +33,8 @@ _ENDED: dict[str, tuple[str, str]] = {
     Why.ERASED: ("Its data was erased, so nothing more can be done with it.", ""),
     Why.ALREADY_DONE: ("Another action has already done this. Check that one before anything is paid again.", ""),
     Why.WITHDRAWN: (f"Whoever proposed it took it back. {_AGAIN}", ""),
+}
+_ENDED: dict[str, tuple[str, str]] = {
     State.DONE: ("Nothing more needs deciding. Check that whoever asked has been told.", ""),
     State.REFUSED: ("The agent was told why, and may propose something else.", ""),
     State.REJECTED: (
@@ -43,6 +45,7 @@ _ENDED: dict[str, tuple[str, str]] = {
     State.EXPIRED: (_AGAIN, _BACK),
     State.VOID: (_AGAIN, "Its case is decided again on the present facts, or goes to a person."),
     State.SUPERSEDED: ("Go on with the one that took its place.", ""),
+    ResolutionState.RUNNING: ("Its last step has just ended. Look again in a moment.", ""),
     ResolutionState.STOPPED: ("What was done stays done. Anything more needs a new proposal.", ""),
 }
 
@@ -72,7 +75,8 @@ def needs_a_form(item: Item) -> bool:
 def after(row: Action | Resolution, *, has_case: bool) -> str:
     """For what has ended. A row that still says `waiting` is overdue, and has not yet been marked so."""
     state = State.EXPIRED if row.state == State.WAITING else row.state
-    without, with_case = _ENDED.get(row.why) or _ENDED[state]
+    by_reason = _VOIDED.get(row.why) if state in (State.VOID, ResolutionState.STOPPED) else None
+    without, with_case = by_reason or _ENDED[state]
     return (has_case and with_case) or without
 
 

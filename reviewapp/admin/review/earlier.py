@@ -8,6 +8,7 @@ from cases.store.facts import Facts
 from ledger import payloads
 from ledger.models import Payload
 from ledger.queries import BATCH
+from reviewapp import wording
 from reviewapp.admin.review import evidence
 from reviewapp.admin.review.orders import OrderAction
 from sealing.actions import approvals, fences
@@ -68,7 +69,7 @@ def decisions(record: Record, actor: Actor) -> list[dict[str, Any]]:
     names = approvals.reviewer_names(actions)
     return [
         {
-            "detail": hold.detail,
+            "detail": wording.of_reason(hold),
             "note": rejected[hold.about] if hold.about in rejected else hold.data["note"],
             "action": actions.get(hold.about),
             "by": names.get(hold.about),

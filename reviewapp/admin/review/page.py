@@ -176,7 +176,7 @@ class Review(Reviewed):
             rules = policies.current(self.actor.workspace).review
             approvals.require_may_approve(self.action, record, rules, self.actor)
         except Refused as refusal:
-            return refusal.detail
+            return wording.refusal(refusal)
         return ""
 
     def _later_messages(self, record: Record) -> list[str]:

@@ -182,7 +182,7 @@ class ResolutionReview(Reviewed):
         try:
             resolutions.require_may_approve(self.resolution, self.actor)
         except Refused as refusal:
-            return refusal.detail
+            return wording.refusal(refusal)
         return ""
 
 

@@ -86,7 +86,7 @@ class Reviewed(ABC):
             _, words, link = pressing
             if link.url != here:
                 return words, link
-            return words, Link(link.words, "#decision") if next_steps.needs_a_form(self.item) else Link(
+            return words, Link(link.words, "#deciding") if next_steps.needs_a_form(self.item) else Link(
                 "Look again", here
             )
         if isinstance(row, Action) and row.resolution:

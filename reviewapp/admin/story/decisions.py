@@ -5,7 +5,6 @@ from dataclasses import replace
 from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.display import url_of
-from reviewapp.admin.items import Item
 from reviewapp.admin.review import balances, orders
 from reviewapp.admin.story.sources import Sources
 from reviewapp.admin.timeline import Link, Moment, moment_of
@@ -36,6 +35,9 @@ _NEWS = {
     "restored": ("It may already have been done before the database was restored", "warn"),
     "acknowledged": ("{who} has seen that the provider changed its word on", ""),
 }
+# These reasons for a hold repeat what has its own place in the story.
+_TOLD_APART = ("gap", "later_message", "supplied_fact", "reopened", Why.EVIDENCE_REQUESTED)
+_SELF_EXPLAINING = (Why.OVERTAKEN, Why.EXPIRED, Why.ERASED)
 _VERDICTS = {Verdict.CLEAR: "good", Verdict.HOLD: "warn", Verdict.REFUSE: "bad"}
 # A step that ends for one of these reasons only shares the fate of its resolution.
 WITH_THE_WHOLE = (Why.RESOLUTION_STOPPED, Why.EVIDENCE_REQUESTED, Why.WITHDRAWN, Why.ERASED)
@@ -44,8 +46,7 @@ WITH_THE_WHOLE = (Why.RESOLUTION_STOPPED, Why.EVIDENCE_REQUESTED, Why.WITHDRAWN,
 class Decisions:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        rows: list[Row] = [*sources.actions.values(), *sources.resolutions.values()]
-        self.replaced = {row.superseded_by: row for row in rows if row.superseded_by}
+        self.replaced = {row.superseded_by: row for row in sources.rows.values() if row.superseded_by}
         self.proposed: set[str] = set()
 
     def tell(self, event: Event, row: Row) -> Moment | None:
@@ -59,7 +60,7 @@ class Decisions:
             return None
         what, tone = told
         detail = (self.sources.payload(event, "detail") or {}).get("detail", "")
-        details = [wording.explanation(detail)] if detail else []
+        details = [wording.explanation(detail)] if detail and _why(event) not in _SELF_EXPLAINING else []
         if _why(event) == Why.ATTESTED:
             evidence = jsonpath.leaves(self.sources.payload(event, "result"))
             details += [f"Their evidence: {leaf}" for _, leaf in evidence if isinstance(leaf, str) and leaf]
@@ -106,19 +107,19 @@ class Decisions:
 
     def _link(self, row: Row) -> Link:
         item = self.sources.item(row)
-        words = _with_amount(item.headline, item) if isinstance(row, Resolution) else self._named(row)
-        while row.why in wording.RESEALED and (copy := self.sources.row(row.superseded_by)):
+        words = _with_amount(item.headline, item.amount) if isinstance(row, Resolution) else self._named(row)
+        while row.why in wording.RESEALED and (copy := self.sources.rows.get(row.superseded_by)):
             row = copy
         return Link(words, url_of(row))
 
     def _named(self, action: Action) -> str:
         record = self.sources.record(action)
         title = record and orders.title_of(policies.by_digest(record.policy.digest), record)
-        return _with_amount(title or wording.headline(action), self.sources.item(action))
+        return _with_amount(title or wording.headline(action), str(action.money or ""))
 
 
-def _with_amount(title: str, item: Item) -> str:
-    return f"{title}, {item.amount}" if item.amount else title
+def _with_amount(title: str, amount: str) -> str:
+    return f"{title}, {amount}" if amount else title
 
 
 def _why(event: Event) -> str:
@@ -137,12 +138,16 @@ def _sentence(event: Event, row: Row, *, is_step: bool) -> tuple[str, str] | Non
         return "{who} asked for evidence on", "warn"
     if why == Why.APPROVER_LEFT and verb == "superseded":
         return "An approver is no longer a reviewer, so it needs approval again", "warn"
+    if why == Why.UNSIGNED and verb == "superseded":
+        return "The passkey's signature no longer counts, so it needs approval again", "warn"
     if verb == CONFIRMATION and event.entry["actor"] == GATE:  # an earlier yes, carried over to a copy
         return None
     if isinstance(row, Resolution):
         return _OF_THE_WHOLE.get(verb)
-    if row.escalation and (verb == "done" or why == Why.OVERTAKEN):  # its closing or its successor has been told
+    if row.escalation and verb == "done":  # its closing has been told
         return None
+    if row.escalation and why == Why.OVERTAKEN:
+        return "Overtaken by later news", ""
     if row.escalation and verb == "approval":
         return "{who} closed, with no effect", ""
     if verb not in _ENDINGS:
@@ -164,5 +169,5 @@ def _findings(record: Record) -> list[str]:
     reasons = [it for it in record.checks.reasons if it.verdict == record.verdict and it not in OTHER_STEP.values()]
     if record.verdict == Verdict.REFUSE:
         return [f"Refused: {balances.for_people(reason, record).detail}" for reason in reasons]
-    notable = (it for it in reasons if it.code not in (*wording.USUAL_REASONS, "gap", "later_message"))
+    notable = (it for it in reasons if it.code not in (*wording.USUAL_REASONS, *_TOLD_APART))
     return [*(f"{wording.gap(gap)}." for gap in record.checks.gaps), *(wording.for_people(it).detail for it in notable)]

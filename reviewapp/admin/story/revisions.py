@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cases.store.facts import FactGroup, as_currency
 from counterfoil.canonical import Json
 from reviewapp import wording
-from reviewapp.admin.review.evidence import Sheet
+from reviewapp.admin.review.sheets import Sheet
 from reviewapp.admin.timeline import Change
 from sealing import jsonpath
 from sealing.jsonpath import Location
@@ -23,13 +23,19 @@ def new_messages(was: dict[str, Json], now: dict[str, Json]) -> list[str]:
     return [text for text in messages_in(now) if text not in known]
 
 
-def other_evidence(facts: dict[str, Json]) -> dict[str, Json]:
-    return {name: value for name, value in _without_messages(facts).items() if name == "evidence"}
+def first_evidence(facts: dict[str, Json]) -> list[Change]:
+    return changes(facts | {"evidence": None}, facts)
 
 
-def changes(was: dict[str, Json], now: dict[str, Json], *, facts: dict[str, Json]) -> list[Change]:
-    """All but the messages. `facts` give the currency."""
-    sheet = sheet_for(facts)
+def supplied(fact: dict[str, Json], currency: str) -> Change:
+    sheet = Sheet(currency=currency)
+    was, now = (None if it is None else sheet.html(it, (fact["name"],)) for it in (fact.get("was"), fact["value"]))
+    return Change(wording.field(fact["name"]), was, now)
+
+
+def changes(was: dict[str, Json], now: dict[str, Json]) -> list[Change]:
+    """All but the messages."""
+    sheet = sheet_for(now)
     return [
         Change(", ".join(label), *(None if value is None else sheet.html(value, at) for value in values))
         for label, at, *values in _differences(_without_messages(was), _without_messages(now), (), ())

@@ -32,7 +32,8 @@ class Sources:
         self.posts = {post.run.id: post for post in self._posts()}
         self.actions = {row.id: row for row in Action.objects.filter(run__in=runs).order_by("id")}
         self.resolutions = {row.id: row for row in Resolution.objects.filter(run__in=runs).order_by("id")}
-        for row in (*self.actions.values(), *self.resolutions.values()):
+        self.rows: dict[str, Action | Resolution] = {**self.actions, **self.resolutions}
+        for row in self.rows.values():
             row.run, row.workspace = self.runs[row.run_id], actor.workspace
         # Ids order the events of different streams, whatever the clocks of their writers said.
         streams = Q(stream__in=runs.values("id")) | Q(stream=case.id if case else "")
@@ -67,16 +68,13 @@ class Sources:
     def record(self, action: Action) -> Record | None:
         return records.load(stored) if (stored := self.values.get(action.seal)) else None
 
-    def row(self, id: str) -> Action | Resolution | None:
-        return self.actions.get(id) or self.resolutions.get(id)
-
     def item(self, row: Action | Resolution) -> Item:
         return Item(row, [self.actions[id] for id in row.step_ids] if isinstance(row, Resolution) else [row])
 
     @cached_property
     def items(self) -> list[Item]:
         """What stands, oldest first: nothing that another has replaced, and no step apart from its resolution."""
-        rows: list[Action | Resolution] = [*self.actions.values(), *self.resolutions.values(), *self._unposted()]
+        rows: list[Action | Resolution] = [*self.rows.values(), *self._unposted()]
         standing = (row for row in rows if not row.superseded_by and not getattr(row, "resolution_id", None))
         return [self.item(row) for row in sorted(standing, key=lambda row: row.created_at)]
 

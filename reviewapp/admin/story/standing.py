@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.urls import reverse
 
+from cases.models import Execution
 from reviewapp import finance, wording
 from reviewapp.admin import next_steps
 from reviewapp.admin.display import ticket_url, url_of
@@ -41,6 +42,12 @@ def sums(sources: Sources) -> list[tuple[str, str]]:
     return found
 
 
+def _is_a_decision(item: Item) -> bool:
+    """A refused repeat, or a manual review that was no longer needed, does not change what was decided before it."""
+    was_not_needed = item.steps[0].escalation and item.row.state == State.VOID
+    return item.row.state != State.REFUSED and not was_not_needed
+
+
 def standing(sources: Sources) -> Standing:
     if pressing := next_steps.most_pressing(sources.items):
         item, words, link = pressing
@@ -60,6 +67,9 @@ def standing(sources: Sources) -> Standing:
         return Standing(
             wording.Status("Being decided", "info"), None, "The gate is working on its latest facts.", again
         )
+    if not case and sources.actor.roles and (escrow := Execution.objects.filter(run__in=sources.runs).first()):
+        link = Link("Open the escrow", url_of(escrow))
+        return Standing(wording.Status("Part of an escrow"), None, "The escrow's page says what it waits for.", link)
     if case and not sources.is_whole_case and sources.actor.roles:
         onward = Link("See where the case stands", url_of(case))
     if not sources.items:
@@ -67,6 +77,5 @@ def standing(sources: Sources) -> Standing:
         if is_open or not sources.runs:
             return Standing(wording.Status("With the agent", "info"), None, "Nothing has been proposed yet.", onward)
         return Standing(wording.Status("Closed"), None, "It ended with nothing proposed.", onward)
-    # A refused amendment or repeat does not undo what was decided before it.
-    item = max(sources.items, key=lambda item: (item.row.state != State.REFUSED, item.row.updated_at))
+    item = max(sources.items, key=lambda item: (_is_a_decision(item), item.row.updated_at))
     return Standing(item.status, item, next_steps.after(item.row, has_case=case is not None), onward)

@@ -8,6 +8,7 @@ from agents.replies.values import NextStep
 from cases.helpdesk import posts
 from cases.helpdesk.posts import Status
 from cases.workflow.agent.consulting import REPLIED
+from cases.workflow.reopening import REOPENED
 from counterfoil.canonical import Json
 from ledger.models import Event
 from ledger.streams import ERASED
@@ -17,6 +18,8 @@ from reviewapp.admin.story import revisions
 from reviewapp.admin.story.decisions import Decisions
 from reviewapp.admin.story.sources import Sources
 from reviewapp.admin.timeline import Link, Moment, moment_of
+from sealing.actions import questions
+from sealing.actions.supplied import SUPPLIED
 
 _POSTS = {
     Status.POSTED: ("A reply was sent to the customer", "good"),
@@ -46,6 +49,9 @@ class _Teller:
             "run.opened": self._opening,
             "run.message": self._message,
             "run.assigned": self._assignment,
+            REOPENED: self._reopening,
+            SUPPLIED: self._supplied_fact,
+            questions.ASKED: self._question,
             "receipt": self._read,
             "agent.undrafted": self._no_draft,
             drafts.KIND: self._draft,
@@ -58,7 +64,7 @@ class _Teller:
     def tell(self, event: Event) -> Iterator[Moment]:
         if event.kind in self.by_kind:
             yield from self.by_kind[event.kind](event)
-        elif (row := self.sources.row(event.subject)) and (moment := self.decisions.tell(event, row)):
+        elif (row := self.sources.rows.get(event.subject)) and (moment := self.decisions.tell(event, row)):
             yield moment
 
     def _who(self, event: Event) -> str:
@@ -74,10 +80,10 @@ class _Teller:
         if event.kind == "case.opened":
             problem = now.get("exception")
             what = "The case came in" + (f": {wording.plain(problem)}" if isinstance(problem, str) and problem else "")
-            changes = revisions.changes({}, revisions.other_evidence(now), facts=now)
+            changes = revisions.first_evidence(now)
         else:
             what = f"The case was updated (revision {event.data['columns']['revision']})"
-            changes = revisions.changes(was, now, facts=now) if now else []
+            changes = revisions.changes(was, now) if now else []
         yield moment_of(event, what, who=self._who(event), changes=changes)
         for text in revisions.new_messages(was, now):
             yield self._said(event, text)
@@ -107,6 +113,24 @@ class _Teller:
         yield moment_of(
             event, f"Assigned to {self.sources.names.get(event.data['to'], 'nobody')}", who=self._who(event)
         )
+
+    def _reopening(self, event: Event) -> Iterator[Moment]:
+        note = self.sources.payload(event, "note") or ""
+        yield moment_of(event, f"{self._who(event) or 'Someone'} reopened the case", tone="warn", words=note)
+
+    def _question(self, event: Event) -> Iterator[Moment]:
+        question = self.sources.payload(event, "question") or {"note": "", "facts": []}
+        details = [f"Asked for: {', '.join(map(wording.field, question['facts']))}."] if question["facts"] else []
+        what = f"{self._who(event) or 'A reviewer'} asked a question"
+        yield moment_of(event, what, tone="warn", words=question["note"], details=details)
+
+    def _supplied_fact(self, event: Event) -> Iterator[Moment]:
+        what = f"{self._who(event) or 'A reviewer'} supplied a missing fact"
+        if (fact := self.sources.payload(event, "fact")) is None:
+            yield moment_of(event, f"{what}, which has been erased")
+            return
+        currency = self.sources.actions[event.subject].currency
+        yield moment_of(event, what, tone="warn", changes=[revisions.supplied(fact, currency)], words=fact["evidence"])
 
     def _read(self, event: Event) -> Iterator[Moment]:
         if event.data["outcome"] in ("errored", "malformed"):
