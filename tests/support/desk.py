@@ -21,6 +21,7 @@ from unittest import mock
 
 import time_machine
 from django.test import Client
+from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 from django.utils.html import strip_tags
 
@@ -130,6 +131,12 @@ class Tab:
         found = Axe().run(self.page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
         serious = [it for it in found if it["impact"] in ("serious", "critical")]
         assert [(it["id"], [node["html"] for node in it["nodes"]]) for it in serious] == [], self.page.url
+
+
+def routes(patterns=None, prefix=""):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(pattern.pattern)
+        yield from routes(pattern.url_patterns, route) if isinstance(pattern, URLResolver) else [route]
 
 
 def url_of(row, view="change"):

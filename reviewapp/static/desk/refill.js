@@ -14,7 +14,7 @@
   const fields = [...(forms.sort((a, b) => likeness(b) - likeness(a))[0]?.elements ?? [])];
 
   const putBack = (field, value) => {
-    if (field.matches("[type=hidden], button")) return true; // these are the page's own, as it stands now
+    if (field.matches("[type=hidden], button")) return field.value === value; // the page's own, and never changed
     if (field.matches("[type=checkbox], [type=radio]")) return field.value === value && (field.checked = true);
     if (field.matches("select")) return [...field.options].some((it) => it.value === value && (it.selected = true));
     field.value = value;

@@ -2,19 +2,24 @@ import re
 import time
 
 import pytest
+from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
+from agents.logs.conversation import Conversation, Text
+from agents.observing.intake import observe
 from cases import demo
-from cases.models import Execution
+from cases.escrow import demo as escrow_demo
+from cases.models import Cohort, Execution
 from ledger import payloads
 from sealing.actions.resolutions import steps_of
 from sealing.effects.dispatch import dispatch
-from sealing.models import Action, Resolution
-from tests.support.desk import PAYABLES, Tab, chromium, login, payable, quarantined, url_of
+from sealing.models import Action, Resolution, Token
+from tests.support.desk import PASSWORD, PAYABLES, Tab, chromium, login, payable, quarantined, routes, url_of
 from tests.support.escrow import Escrow
 from tests.support.factories import CaseFactory, DuplicateCaseFactory
-from tests.support.gate import fresh
+from tests.support.gate import Gate, fresh
 from tests.support.orders import post
+from tests.support.policy_changes import proposed
 
 pytestmark = pytest.mark.outside
 PATIENCE_MS = 60_000
@@ -67,18 +72,83 @@ def test_each_decision_can_be_made(live_gate, open_tab, width, scheme):
     assert gate.paid() == [("second-c-0", 10_000)]
 
 
-@on_each_screen
-def test_every_page_fits_and_can_be_read(live_gate, open_tab, width, scheme):
+def demo_addresses(gate):
+    """Every route of the desk, with each of the demo's rows that fits it. For a new noun, add a row."""
     place = demo.workspace_for("default")
     cases = [*demo.seed_tickets(place), *demo.seed(place)]
-    live_gate.load(PAYABLES)
-    wide = payable(live_gate, "W" * 300, note="W" * 300 + "\u202e<b>", memo={"a": {"b": {"c": {"d": ["W" * 300]}}}})
-    tab = open_tab(width=width, scheme=scheme)
-    paths = tab.page.locator("nav a").evaluate_all("links => links.map(link => link.href)")
-    paths += [url_of(wide), f"/admin/sealing/run/{wide.run_id}/change/", f"/admin/cases/case/{cases[0].id}/change/"]
-    for path in [*paths, "/admin/second-factor/", "/admin/password_change/"]:
-        assert tab.open(path).status == 200
-        tab.check()
+    demo.seed_cohort(place)
+    execution = escrow_demo.seed(place)
+    gate.load(PAYABLES)
+    wide = payable(gate, "W" * 300, note="W" * 300 + "\u202e<b>", memo={"a": {"b": {"c": {"d": ["W" * 300]}}}})
+    gate.token("agent", "an-agent")
+    untrue = Conversation(id="c-1", steps=[Text(index=0, kind="reply", text="I have refunded your order.")])
+    manual = Action.objects.filter(escalation=True, state="waiting").earliest("id")
+    rows = {
+        "action": [wide, manual, quarantined(gate), execution.run.actions.earliest("id")],
+        "change": [proposed(gate, "ben", why="Fewer reviews.")],
+        "resolution": [Resolution.objects.earliest("id")],
+        "run": [wide.run],
+        "case": [cases[0], cases[-1]],
+        "execution": [execution],
+        "cohort": [Cohort.objects.earliest("id")],
+        "token": [Token.objects.earliest("id")],
+        "watch": [observe(conversation=untrue, actor=gate.actor("host"))[0]],
+    }
+    queries = {"admin/watch/findings/": "?cause=reply:action"}
+    for route in routes():
+        if route.startswith("admin/") and "(?P<url>" not in route:
+            noun = re.search(r"(\w+?)s?/<", route)
+            ids = [getattr(row, "pk", row) for row in rows[noun[1]]] if noun else [""]
+            yield from (f"/{re.sub('<[^>]+>', str(id), route)}{queries.get(route, '')}" for id in ids)
+
+
+@on_each_screen
+def test_every_page_fits_and_can_be_read(live_gate, open_tab, width, scheme):
+    addresses, tab, faults, seen = list(demo_addresses(live_gate)), open_tab(width=width, scheme=scheme), {}, []
+
+    def check(address):
+        seen.append(address)
+        tab.open(address)
+        tab.page.locator("main details:not(.menu)").evaluate_all("folds => folds.forEach(it => it.open = true)")
+        try:
+            tab.check()
+        except AssertionError as fault:
+            faults[address], tab.errors[:] = str(fault), []
+
+    for address in [*addresses, "/admin/nowhere/", "/nowhere"]:
+        answer = tab.page.request.get(address, max_redirects=0)
+        assert answer.status < 500, address
+        # A form's address redirects to its page, and a download is no page.
+        if "location" not in answer.headers and "content-disposition" not in answer.headers:
+            assert answer.status == 200 or re.search("nowhere|/(file|example|bundle)/|/login/", address), address
+            if "text/html" in answer.headers.get("content-type", ""):
+                check(address)
+    tab.open("/admin/")
+    assert set(tab.page.locator(".top nav a").evaluate_all("links => links.map(it => it.pathname)")) < set(seen)
+    tab.page.context.clear_cookies()
+    check("/admin/login/")
+    assert faults == {}
+
+
+def test_a_rejection_typed_before_the_login_ended_is_back_in_its_form(live_gate, open_tab):
+    login(Gate("other"), "reviewer", name="ana")
+    action, tab = live_gate.feed(DuplicateCaseFactory()), open_tab(width=390, scheme="dark")
+    tab.open(url_of(action))
+    tab.page.locator("summary", has_text="Reject").click()
+    tab.page.get_by_label("Reason").filter(visible=True).fill("Two parcels.")
+    tab.page.context.new_page().goto("/admin/in/other/")
+    Session.objects.all().delete()
+    tab.page.bring_to_front()
+    tab.press("Reject")
+    tab.page.get_by_label("Username").fill("ana")
+    tab.page.get_by_label("Password").fill(PASSWORD)
+    tab.press("Log in")
+    expect(tab.page.get_by_role("alert").first).to_contain_text("Nothing was recorded")
+    expect(tab.page.get_by_label("Reason").filter(visible=True)).to_have_value("Two parcels.")
+    assert ("/admin/in/default/" in tab.page.url, fresh(action).state) == (True, "waiting")
+    tab.check()
+    tab.press("Reject")
+    assert fresh(action).state == "rejected"
 
 
 @on_each_screen
