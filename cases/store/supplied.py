@@ -72,7 +72,7 @@ def filled_in(history: RunHistory, supplied: Sequence[SuppliedFact], policy: Pol
         return history
     latest = {read.tool: read for read in history.receipts if not read.reported}
     reads = [latest.get(tool) for tool in ("get_order", "get_payments")]
-    outputs = [deepcopy(read.output) if read and read.answered else {} for read in reads]
+    outputs: list[Json] = [deepcopy(read.output) if read and read.answered else {} for read in reads]
     slots = {slot.name: slot for slot in _slots(outputs[0], outputs[1], policy)}
     for fact in supplied:
         slot = slots.get(fact.name)

@@ -28,9 +28,12 @@ def drop_answered(actions: list[Action]) -> bool:
 
 
 def showing(questions: set[str], actions: list[Action]) -> Action | None:
-    """A proposal that shows its approver each of these actions that were sent back, and so what was asked."""
+    """A new decision that shows its approver each of these actions that were sent back, and so what was asked."""
+    tools = {action.tool for action in actions if action.id in questions}
     for action in _proposals(actions):
-        if questions <= {reason.about for reason in _reasons(action)}:
+        # Not, say, the e-mail in which the agent asks the customer for that evidence.
+        decides = action.money or action.fenced or action.tool in tools
+        if decides and questions <= {reason.about for reason in _reasons(action)}:
             return action
     return None
 
@@ -73,7 +76,9 @@ def _answer_to(hold: Action, actions: list[Action]) -> Action | None:
 
 
 def _proposals(actions: list[Action]) -> list[Action]:
-    return [it for it in actions if not it.escalation and it.state in (*OPEN, State.DONE, State.REJECTED)]
+    """Without copies and amendments, which may stand for something that was proposed before any question."""
+    successors, standing = {it.superseded_by for it in actions}, (*OPEN, State.DONE, State.REJECTED, State.SUPERSEDED)
+    return [it for it in actions if not it.escalation and it.id not in successors and it.state in standing]
 
 
 def _reasons(action: Action) -> tuple[Reason, ...]:

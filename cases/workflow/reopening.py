@@ -34,7 +34,8 @@ def obstacle_to(case: Case) -> str:
     actions = [action for action in case.actions() if action.state != State.REFUSED]
     if any(action.state in OPEN for action in actions) or any(unanswered(case)):
         return "This case is open already."
-    decided = [action for action in actions if action.reviewed_at or action.money]
+    # Pass over minor actions, such as the note that tells the ticket of a rejection.
+    decided = [action for action in actions if action.money or action.fenced or _ended_with_no_effect(action)]
     if not decided or not _ended_with_no_effect(decided[-1]):
         return "Only a case that was rejected, or closed with no effect, can be reopened."
     return ""

@@ -40,7 +40,7 @@ def find(actions: list[Action]) -> list[Action]:
         later = [other for other in proposed if spans[other.id]["first"] > spans[action.id]["last"]]
         if action.run.host_id is None:
             return any(other.run.host_id is None for other in later)
-        answered = action.why == Why.EVIDENCE_REQUESTED and holds.showing({action.id}, later)
+        answered = action.why == Why.EVIDENCE_REQUESTED and holds.showing({action.id}, actions)
         return bool(answered) or any(other.fingerprint == action.fingerprint for other in later)
 
     return [action for action in ended if action.id not in told and not is_made_again(action)]

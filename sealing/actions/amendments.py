@@ -15,7 +15,7 @@ from sealing.checks.values import Decider, Proposal, Read, Receipt, RunHistory, 
 from sealing.ids import new_id
 from sealing.jobs.queue import job
 from sealing.models import Action, Resolution
-from sealing.refusals import Unavailable
+from sealing.refusals import Conflict, Unavailable
 from sealing.runs import receipts
 from sealing.runs.history import history_of
 from sealing.states import OPEN, State, Why
@@ -44,6 +44,8 @@ def amend(
     """
     with approvals.reviewing(action, seal, actor):
         tool, record = tool or action.tool, record_of(action)
+    if then and action.step is not None:
+        raise Conflict("wrong_state", "A step of a plan can become only one action.")
     news = []
     with suppress(Unavailable):  # the inquiries are made again before it is sent
         # This comes before the fresh reads, whose receipts would make any news look as if it had been seen.

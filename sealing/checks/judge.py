@@ -86,7 +86,9 @@ def judge(*, policy: Policy, history: RunHistory, proposal: Proposal, now: datet
 
     # 3. Hold for each gap in the evidence.
     declared = [Gap(name=name, why="declared") for name in proposal.missing]
-    gaps = tuple(dict.fromkeys([*binding.gaps, *evidence.gaps, *bounded.gaps, *declared]))
+    # A reviewer's word lets the action be bound, but the records still lack the fact.
+    supplied = [Gap(name=it.name, why="absent" if it.was in (None, "") else "malformed") for it in proposal.supplied]
+    gaps = tuple(dict.fromkeys([*binding.gaps, *evidence.gaps, *bounded.gaps, *declared, *supplied]))
     reasons += [hold("gap", f"{gap.name} {GAP_WORDS[gap.why]}.", gap.name, gap.why) for gap in gaps]
 
     # 4. Run the checks. One that raises holds the action: it never counts as a pass.

@@ -29,7 +29,7 @@ def test_a_lifecycle_costs_the_same_however_long_its_run_is(gate, earlier):
         "propose": count(lambda: proposals.propose(run=run, proposal=Proposal(tool="act"), actor=host)),
         "approve": count(lambda: approvals.approve(action=action, seal=action.seal, actor=reviewer)),
         "dispatch": count(lambda: sweeper.advance(action.id)),
-    } == {"propose": 13, "approve": 7, "dispatch": 22}
+    } == {"propose": 14, "approve": 7, "dispatch": 22}
 
 
 def test_a_read_a_list_a_case_and_a_proof_cost_a_fixed_number(gate):
@@ -43,4 +43,4 @@ def test_a_read_a_list_a_case_and_a_proof_cost_a_fixed_number(gate):
         "list": count(lambda: api.get("/actions")),
         "case": count(lambda: api.post("/cases", DuplicateCaseFactory(case_id="new"))),
         "proof": count(lambda: tree.prove_inclusion(index=3, size=size)),
-    } == {"read": 6, "list": 3, "case": 74, "proof": 1}
+    } == {"read": 6, "list": 3, "case": 79, "proof": 1}

@@ -33,6 +33,7 @@ class TurnIntoAction(Decision):
         self.policy, history = policies.current(self.review.actor.workspace), manual.known_to(self.review.action)
         known, self.tools = Facts(history), _payment_tools(self.review)
         self.payments, self.listed = supplied.refundable(known), payments_in(known.case.raw)
+        self.unread = not ((read := history.latest("get_payments")) and read.answered)
         self.later_is_known = supplied.as_a_duplicate(history, self.policy, choosing=False).refund is not None
         why_not = self._leave_out_what_cannot_work(supplied.as_a_duplicate(history, self.policy, choosing=True))
         choices = [("", "Choose"), *((name, wording.plain(name)) for name in self.tools)]
@@ -79,6 +80,8 @@ class TurnIntoAction(Decision):
             return ""
         hopeless = RefundDuplicate if self.payments else Refund
         self.tools = {name: tool for name, tool in self.tools.items() if not isinstance(tool, hopeless)}
+        if self.unread:
+            return "The payments could not be read just now, so nothing can be refunded. Load this page again later."
         if not self.payments:
             return "The records show no captured payment, so nothing can be refunded. You can ask the host for it."
         return f"It cannot be refunded as a duplicate. {duplicate.why}" if len(self.payments) > 1 else ""
@@ -96,7 +99,7 @@ class TurnIntoAction(Decision):
             self.fields[name].help_text = escape(facts.on_record(slot.raw))
         if self.slots:
             self.fields[next(iter(self.slots))].heading = "What a refund needs, and the records lack"  # type: ignore[attr-defined]
-            checked = "Where you looked, or whom you asked. It is sealed with your name, for a second person to check."
+            checked = "A second person sees this with your name. If you cannot find out, use “Ask the host” below."
             self.fields["evidence"] = Note("How do you know?", required=False, help_text=checked)
 
     def _which_payment(self, currency: str) -> forms.Field:

@@ -50,10 +50,6 @@ class Decision(forms.Form):
         """For the call into the domain."""
         return {name: self.cleaned_data[name] for name in ("seal", "note")}
 
-    def typed(self) -> dict[str, Any]:
-        """What is carried to a successor's page."""
-        return {field.name: field.data for field in self.visible_fields() if field.data}
-
 
 class Approve(Decision):
     slug, title, button, key = "approve", "Approve", "Approve", "a"

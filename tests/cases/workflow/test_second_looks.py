@@ -87,6 +87,16 @@ def test_a_hold_leaves_the_queue_when_an_outside_agent_decides_anew(gate, revise
     assert (len(gate.paid()), Action.objects.filter(state="waiting").count()) == (1, 0)
 
 
+def test_a_hold_stays_while_the_agent_only_writes_to_the_customer(gate):
+    gate.load('extends = "store"\n[tools.email]\nrisk = "irreversible"')
+    run = gate.run_on(CaseFactory())
+    ask(gate, gate.propose(run, "refund", {"amount_minor": 500}), "A photo.")
+    hold = waiting()
+    gate.approve(gate.propose(run, "email", {"text": "Could you send a photo?"}))
+    gate.work()
+    assert waiting() == hold
+
+
 def test_an_agents_own_hold_ends_when_it_proposes_a_refund(gate):
     gate.propose(run := gate.run_on(CaseFactory()), "hold_for_evidence")
     refund = gate.propose(run, "refund", {"amount_minor": 400})

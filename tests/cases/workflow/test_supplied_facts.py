@@ -11,7 +11,7 @@ from sealing.actions import amendments, resealing
 from sealing.actions.records import record_of
 from tests.cases.workflow.history import history
 from tests.support.factories import CaseFactory, DuplicateCaseFactory
-from tests.support.gate import codes, fresh, refused
+from tests.support.gate import codes, fresh, gaps, refused
 
 MINE = {"refund_destination": "acct-of-ana"}
 
@@ -43,6 +43,7 @@ def test_it_is_paid_only_on_another_persons_approval_and_erased_with_the_case(ga
     refund = supply(gate, gate.feed(document))
     gate.work()
     assert (gate.paid(), "supplied_fact" in codes(refund)) == ([], True)
+    assert gaps(refund) == {"refund_destination": "absent"}
     gate.approve(refund, "ben")
     gate.work()
     assert [row["destination"] for row in refunds.payments("default")] == ["acct-of-ana"]
