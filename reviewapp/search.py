@@ -29,7 +29,7 @@ from sealing.models import Action, Run, Workspace
 
 # Ids commit out of order, so an event is read again until it is older than any transaction that may still be open.
 SETTLED_AFTER = timedelta(minutes=5)
-# After an upgrade, a search does a second's worth of the indexing, and leaves the rest to the worker.
+# After an upgrade, a search does a little of the indexing, and leaves the rest to the worker.
 BATCHES_PER_SEARCH, BATCHES_PER_JOB = 4, 200
 _LOCK = "search index"
 _OF_CASES = ("case.opened", "case.revised")

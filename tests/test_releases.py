@@ -4,6 +4,12 @@ from counterfoil.commands import verify
 from tests.support.installation import Installation
 from tests.support.release import RELEASES, unpack
 
+SEARCH = """
+from reviewapp.search import find
+from sealing.workspaces.setup import named
+print(*(bool(find(named("default"), name)) for name in ("PAY-Kept", "PAY-Erased")))
+"""
+
 
 def releases():
     found = sorted(path.parent for path in RELEASES.glob("*/bundle.json"))
@@ -26,6 +32,7 @@ def test_every_releases_database_migrates_verifies_and_can_be_written(tmp_path):
             (report,) = installation.rows("verify_ledger", "--checkpoint", release / "checkpoint")
             assert report["ok"] and report["erased"]
             assert report["size"] > int((release / "checkpoint").read_text().split("\n")[1])
+            assert installation.run("shell", "--no-imports", "-c", SEARCH).stdout.strip() == "True False"
 
 
 def test_a_database_that_is_not_migrated_can_be_backed_up_and_is_not_served(tmp_path):

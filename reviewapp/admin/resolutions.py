@@ -69,10 +69,6 @@ class Change(forms.Decision):
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"steps": self.inputs}
 
-    def typed(self) -> dict[str, Any]:
-        """Only the note, since a successor's steps may have other numbers."""
-        return {"note": self["note"].data}
-
 
 class FollowUp(forms.Decision):
     """Of a stopped resolution. It approves nothing, so an operator may do it too."""

@@ -20,18 +20,19 @@
     return answer;
   }
 
-  // Returns whether the whole page is now up to date. Its forms stay as they are once anything is in them.
+  const isInUse = (part) =>
+    [...part.querySelectorAll("input:not([type=hidden]), select, textarea")].some(
+      (it) => it === document.activeElement || isTouched(it) || (it.matches("textarea, [type=text]") && it.value),
+    );
+
+  // Returns whether the whole page is now up to date. A part stays as it is once anything is typed in it.
   async function bringUpToDate() {
     const fresh = new DOMParser().parseFromString(await (await get(page)).text(), "text/html");
-    const choices = document.getElementById("choices");
-    const inUse =
-      choices.querySelector(":focus:is(input, select, textarea)") ||
-      [...choices.querySelectorAll("input, select, textarea")].some((it) => isTouched(it) || (it.matches("textarea, [type=text]") && it.value));
-    for (const id of ["heading", "reading", ...(inUse ? [] : ["choices"])]) {
-      document.getElementById(id)?.replaceChildren(...(fresh.getElementById(id)?.childNodes ?? []));
-    }
+    const parts = ["heading", "reading", "choices"].map((id) => document.getElementById(id));
+    const free = parts.filter((part) => !isInUse(part));
+    for (const part of free) part.replaceChildren(...fresh.getElementById(part.id).childNodes);
     pause();
-    return !inUse;
+    return free.length === parts.length;
   }
 
   async function ask() {

@@ -28,7 +28,7 @@ def review(gate, rules):
 
 
 def test_approving_twice_pays_once_and_looking_pays_nothing(gate, ana, refund):
-    assert [ana.get(url_of(refund, view)).status_code for view in ("change", "approve")] == [200, 405]
+    assert [ana.get(url_of(refund, view)).status_code for view in ("change", "approve")] == [200, 302]
     assert fresh(refund).state == "waiting"
     assert [decide(ana, refund, "approve").status_code for _ in range(2)] == [302, 302]
     assert gate.paid() == []
