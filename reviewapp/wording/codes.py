@@ -205,7 +205,7 @@ REFUSALS = {
     "login_exists": "There is a login of that name already",
     "malformed": "Something that was sent is not in the form that is needed",
     "money_in_flight": "Money is still held or on its way",
-    "no_groups": "The provider did not say which groups you are in",
+    "no_groups": "The policy gives no group a role",
     "no_model": "The policy names no model for that",
     "no_store_policy": "This workspace's policy takes no cases",
     "not_found": "There is no such thing here",

@@ -77,6 +77,8 @@ def propose(*, base: int, document: Json, why: str, actor: Actor) -> str:
             raise _stale(workspace)
         if document == (stored := policies.stored(workspace.policy_digest))["document"]:
             raise Conflict("wrong_state", "That changes nothing.")
+        if document.get("groups") != stored["document"].get("groups"):
+            raise Forbidden("wrong_role", "Which groups give a role is changed only with `load_policy`.")
         source = policy_edits.edited(stored, document)
         version = payloads.salted({"files": source.files, "document": source.document})
         attached, data = {"policy": version, "note": payloads.salted(why)}, {"change": id, "base": base}

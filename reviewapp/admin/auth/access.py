@@ -1,9 +1,10 @@
 """Roles and tokens. The desk makes no logins, so nobody can make a second one to approve their own work."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 from django.conf import settings
@@ -85,7 +86,8 @@ class LeavingForm(forms.Form):
             )
 
 
-class Member(NamedTuple):
+@dataclass(frozen=True)
+class Member:
     user: User
     roles: list[str]
     has_second_factor: bool

@@ -15,11 +15,11 @@ from reviewapp.notifications import access
 from sealing.models import Token
 from sealing.refusals import Malformed
 from sealing.runs import lifecycle, tokens
-from sealing.workspaces import actors, identities
+from sealing.workspaces import actors, identities, policies, policy_changes
 from sealing.workspaces.actors import Role
 from tests.support.desk import PASSWORD, decide, logged_in, login, text_of
 from tests.support.factories import DuplicateCaseFactory
-from tests.support.gate import Api, Gate, fresh
+from tests.support.gate import Api, Gate, fresh, refused
 from tests.support.oidc import GROUPS
 
 ROLE, TOKENS = "/admin/people/role/", "/admin/sealing/token/"
@@ -156,6 +156,15 @@ def test_the_people_page_shows_where_roles_come_from_and_cannot_contradict_it(ga
     for change in ({"role": "auditor"}, {"role": "reviewer", "remove": "", "confirmed": "one"}):
         assert "come from their groups" in text_of(olu.post(ROLE, {"name": ana.user.username} | change))
     assert held(gate, ana) == {"reviewer", "operator"}
+
+
+def test_a_change_of_policy_from_the_desk_cannot_touch_the_mapping(gate, ana):
+    workspace = gate.workspace
+    document = policies.stored(workspace.policy_digest)["document"] | {"groups": {"auditor": ["leads"]}}
+    with refused("wrong_role"):
+        policy_changes.propose(
+            base=workspace.policy_version, document=document, why="More.", actor=actors.person(ana.user, workspace)
+        )
 
 
 def test_no_command_gives_a_providers_person_another_way_in(gate, ana):

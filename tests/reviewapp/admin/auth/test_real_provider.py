@@ -9,9 +9,7 @@ from django.db.models import F
 
 from sealing.models import Identity
 from sealing.workspaces import actors
-from tests.support.desk import chromium, url_of
-from tests.support.factories import DuplicateCaseFactory
-from tests.support.gate import fresh
+from tests.support.desk import chromium
 from tests.support.oidc import GROUPS
 from tests.support.oidc.real import ProviderTab
 
@@ -39,13 +37,12 @@ def test_a_person_signs_in_is_renewed_with_no_click_and_leaves_with_their_groups
     tab.check()
 
     # The form's redirect must get to the provider although the page allows forms to lead only here.
-    refund = live_gate.feed(DuplicateCaseFactory())
-    tab.open(url_of(refund))
-    tab.page.locator("form[action*='/approve/'] [name=note]").first.fill("Checked with the bank.")
+    tab.page.get_by_label("Login", exact=True).fill("half-typed")
     lapse()
-    tab.page.get_by_role("button", name="Approve", exact=True).click()
+    tab.page.get_by_role("button", name="Give the role").click()
     tab.page.get_by_text("Nothing was recorded,").wait_for()
-    assert ("Checked with the bank." in tab.page.content(), fresh(refund).state) == (True, "waiting")
+    tab.page.wait_for_load_state()
+    assert tab.page.get_by_label("Login", exact=True).input_value() == "half-typed"
     assert tab.errors == []
 
     real_provider.people["s1"] = ANA | {"groups": ["sales"]}
