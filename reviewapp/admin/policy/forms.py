@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 
@@ -41,7 +42,8 @@ class Length(forms.CharField):
         return f"{count}{unit[0]}"
 
 
-class Limit(NamedTuple):
+@dataclass(frozen=True)
+class Limit:
     place: Place  # in the document; a rolling window is named by its index
     group: str
     field: forms.Field
@@ -52,7 +54,8 @@ class Limit(NamedTuple):
         return ":".join(self.place)
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     title: str
     hint: str
     visible_fields: list[forms.BoundField]  # so named that it renders as a form does

@@ -1,7 +1,8 @@
 """What a change of policy says and would have done, as the proposer and the approver both see it."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from reviewapp.admin.policy import reading
 from reviewapp.admin.policy.autonomy import moves_money, standing
@@ -27,7 +28,8 @@ _WORDS = {
 }
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     words: str
     count: int
     money: str
