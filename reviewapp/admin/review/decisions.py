@@ -12,7 +12,7 @@ from reviewapp.admin import presses
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.manual.asking import AskTheHost
 from reviewapp.admin.manual.payments import TurnIntoAction
-from reviewapp.admin.review import drafts, forms
+from reviewapp.admin.review import balances, drafts, forms
 from reviewapp.admin.review.deciding import ATTEST, POST, Deciding, Row, attest_form, decision, is_in_doubt
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.scoped import row_view
@@ -29,8 +29,10 @@ from sealing.workspaces.actors import Role
 def _amend(**given: Any) -> Action:
     amendment = amendments.amend(**given)
     if amendment.state == State.REFUSED:
-        refusals = [reason for reason in record_of(amendment).checks.reasons if reason.verdict == Verdict.REFUSE]
-        details = (wording.for_people(reason).detail for reason in refusals)
+        record = record_of(amendment)
+        refusals = [reason for reason in record.checks.reasons if reason.verdict == Verdict.REFUSE]
+        spent = balances.spent(record, amendment.workspace)
+        details = (balances.for_people(reason, record, spent).detail for reason in refusals)
         raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(details)}")
     return amendment
 

@@ -65,7 +65,7 @@ def lowering_of(review: Review) -> LowerAmount | LowerQuantities | None:
     record = review.record
     if record is None or (rule := review.policy.tools.get(record.tool)) is None:
         return None
-    if order := review.order:
+    if (order := review.order) and order.is_priced:
         return LowerQuantities(order) if order.lines else None
     arguments, money = rule.money or MoneyArguments(), record.checks.money
     if money and arguments.amount in record.input and (rule.money or not rule.gate_only):

@@ -4,7 +4,7 @@ import re
 
 from counterfoil.events import digest_payload
 from ledger.models import Payload
-from reviewapp.admin.display import escape_of
+from reviewapp.admin.characters import escape_of
 
 
 def copy_of(sealed: Payload) -> str:

@@ -203,6 +203,7 @@ def test_the_queue_can_be_worked_from_the_keyboard(live_gate, open_tab):
 def test_a_copy_turns_tampered_as_it_is_edited_and_intact_when_restored(live_gate, open_tab):
     tab = open_tab()
     tab.open(url_of(live_gate.feed(DuplicateCaseFactory())))
+    tab.page.get_by_text("The sealed record").click()
     tab.page.get_by_text("Try to tamper").click()
     copy, verdict = tab.page.locator("#copy"), tab.page.locator("#verdict")
     copy.fill(copy.input_value().replace("acct-1", "acct-2"))

@@ -75,7 +75,7 @@ def test_a_grounded_value_links_to_the_field_that_it_came_from(gate, ana, accoun
     gate.load(PAYABLES)
     page = ana.get(url_of(payable(gate, account, note="Our new account is XX-9."))).content.decode()
     (anchor,) = re.findall(r'href="#(at-\w+)"', page)
-    assert re.search(f'class="{source}" id="{anchor}">[^<]*{account}', page)
+    assert re.search(f'class="{source}"[^>]* id="{anchor}">[^<]*{account}', page)
     assert ("Not vouched for" in page) == (source == "untrusted")
 
 

@@ -27,7 +27,8 @@ def test_approving_a_page_that_messages_overtook_leads_to_them_in_full(gate, ana
         "Keep my words.",
     ]
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
-    assert (page.text.count("<blockquote"), "<b>Do not" in page.text) == (3, False)
+    card = page.text.partition('id="later-messages"')[2].partition("</section>")[0]
+    assert (card.count("<blockquote"), "<b>Do not" in page.text) == (2, False)
     old = text_of(ana.get(url_of(action, "earlier")))
     assert ("it was sealed again" in old, "mended" in old) == (True, False)
 

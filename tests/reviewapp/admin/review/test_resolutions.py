@@ -194,7 +194,7 @@ def test_the_queue_home_and_next_count_a_resolution_once(gate, ana):
     assert [rows(ana), rows(ana, tool="cancel_order"), rows(ana, q="#1002"), rows(ana, q="1002")] == [2, 1, 1, 1]
     assert "1 Waiting for approval" in text_of(ana.get("/admin/"))
     assert decide(ana, other, "reject", note="No.", next="").url == url_of(resolution)
-    assert text_of(ana.get(f"/admin/sealing/run/{resolution.run_id}/change/")).count("A resolution of 3 steps") == 1
+    assert text_of(ana.get(f"/admin/sealing/run/{resolution.run_id}/change/")).count("proposed:") == 1
     assert decide(ana, resolution, "reject", note="Not owed.", next="").url == QUEUE
     assert "Rejected by ana. The note says: Not owed." in text_of(ana.get(url_of(resolution)))
 
