@@ -129,7 +129,7 @@ def walk(world, clients, wanted):
 def check_shut_out(world, route, who, answer):
     where = f"{who} on {route}"
     if "<" not in route or answer.status_code != 302:  # a redirect to the login repeats the address
-        shown = answer.content.decode().replace(world.path(route), "")
+        shown = answer.content.decode(errors="replace").replace(world.path(route), "")
         shown = re.sub(r'<section[^>]* id="typed".*?</section>', "", shown, flags=re.DOTALL)  # their own words
         assert not any(text in shown for text in (SECRET, *world.ids.values())), where
     if PUBLIC.match(route):

@@ -115,7 +115,7 @@ class LimitsForm(forms.Form):
 
     def _settle_budget(self, currency: str, changed: dict[Place, Json]) -> None:
         at = ("budgets", currency)
-        windows = [*(value_at(self.document, (*at, "rolling")) or ()), {}]
+        windows: list[Json] = [*(value_at(self.document, (*at, "rolling")) or ()), {}]
         for place, value in changed.items():
             if place[:3] == (*at, "rolling") and not _is_same(self.fields[":".join(place)], value):
                 put(windows[int(place[3])], place[4:], value)
@@ -174,6 +174,7 @@ def _is_same(field: forms.Field, value: Json) -> bool:
 
 
 def _limits(policy: Policy, currencies: list[str], reviewers: list[str]) -> Iterator[Limit]:
+    field: forms.Field
     for name, rule in sorted(policy.tools.items()):
         if name in policy.tools_of(None) and moves_money(policy, name):
             field = forms.BooleanField(label=name_of(name), required=False, initial=rule.runs_alone)
@@ -214,8 +215,8 @@ def _budget(budget: Budget | None, currency: str) -> Iterator[Limit]:
             "amount": _amount("Most money", currency, getattr(window, "amount", None)),
             "count": _count("Most actions", getattr(window, "count", None), required=False),
         }
-        for key, field in fields.items():
-            yield Limit(("budgets", currency, "rolling", str(index), key), group, field, folded=window is None)
+        for key, part in fields.items():
+            yield Limit(("budgets", currency, "rolling", str(index), key), group, part, folded=window is None)
 
 
 def _amount(label: str, currency: str, minor: int | None, *, required: bool = False) -> Amount:

@@ -87,8 +87,8 @@ def file_changes(old: Json, new: Json) -> Iterator[tuple[str, list[tuple[str, st
     """Each file that differs between two stored versions, as marked lines."""
     before, after = (_masked(it["files"], it["document"]) for it in (old, new))
     for name in before | after:
-        texts = (files.get(name, "").split("\n") for files in (before, after))
-        lines = list(unified_diff(*texts, lineterm="", n=2))[3:]  # skips the header
+        was, now = (files.get(name, "").split("\n") for files in (before, after))
+        lines = list(unified_diff(was, now, lineterm="", n=2))[3:]  # skips the header
         if marked := [(_LINE_KINDS.get(line[0], ""), line) for line in lines]:
             yield name, marked
 
