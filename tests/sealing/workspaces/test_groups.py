@@ -261,5 +261,5 @@ def test_an_unlinked_login_keeps_its_roles_and_no_way_in(gate, ana):
 
 
 def test_a_misspelt_role_in_the_mapping_does_not_load(gate):
-    with pytest.raises(Malformed, match="groups.reviewers: unknown key"):
+    with pytest.raises(Malformed, match=r"groups\.reviewers: unknown key"):
         gate.load('extends = "store"\n[groups]\nreviewers = ["support"]')
