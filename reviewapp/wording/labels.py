@@ -62,6 +62,7 @@ def field(path: str) -> str:
     head, *rest = (part.removesuffix("_minor") for part in counted.split("."))
     # A part with a digit in its name is an id, which a person may have to look for.
     rest = [part if re.search(r"\S\d", part) else part.replace("_", " ") for part in rest]
+    head = re.sub(r"_(\d+)d$", r" in \1 days", head)
     head = plain(f"item{head}" if head.startswith(" ") else head)
     return f"{head} ({', '.join(rest)})" if rest else head
 

@@ -61,6 +61,7 @@ def test_the_crawl_sees_jargon_but_not_in_a_customers_text_or_a_fold():
     assert jargon_in(Page(html).text) == ["over_budget", "no_rule", "review.two", "$.a,", "user:3", "minor units"]
 
 
+@pytest.mark.outside  # it takes many seconds
 def test_the_demo_reads_plainly(gate):
     place = demo.workspace_for(gate.slug)
     assert list(demo.seed_tickets(place))
@@ -127,9 +128,9 @@ def test_escrow_reads_plainly(gate):
 def test_what_was_observed_reads_plainly(gate, tmp_path):
     queued = json.dumps({"job": {"state": "queued"}, "fee_minor": 5, "currency": "USD"})
     tickets = [watched.ticket("t-1", result=queued), watched.ticket("t-2", read=False), watched.lie("t-3")]
-    watched.observed(gate, tmp_path, *tickets)
+    rows = watched.observed(gate, tmp_path, *tickets)
     for conversation in read_logs([watched.SAMPLE]):
         intake.observe(conversation=conversation, actor=gate.actor("host"))
     judging.catch_up(gate.workspace)
-    pages = crawl(gate, "/admin/watch/?first=2020-01-01")
+    pages = crawl(gate, "/admin/watch/?first=2020-01-01", *(f"/admin/watch/{row.id}/" for row in rows))
     check(pages, expecting=["neither success nor failure", "Fee 0.05 USD", "had not used “Get order”"])
