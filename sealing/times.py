@@ -8,6 +8,8 @@ from dateutil import parser
 
 from counterfoil.limits import MAX_TIME_CHARS
 
+# Machines whose clocks differ by less are not taken for wrong.
+CLOCK_SLACK = timedelta(seconds=5)
 _EXAMPLE = "2026-11-02T10:00:00Z"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
 _YEAR_FIRST = re.compile(r"^\d{4}|(?<![\d:.+-])\d{4}[./-]\d\d?[./-]\d")

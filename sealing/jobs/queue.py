@@ -12,6 +12,7 @@ from django.utils import timezone
 from sealing.jobs import nudges
 from sealing.models import Job
 from sealing.refusals import Unavailable
+from sealing.times import CLOCK_SLACK
 
 logger = logging.getLogger(__name__)
 
@@ -20,8 +21,6 @@ LONGEST_PAUSE = timedelta(hours=1)
 FIRST_PAUSE = timedelta(seconds=5)
 # The longest that a job which failed may be told to wait, as by a webhook's Retry-After.
 LONGEST_RETRY = timedelta(hours=12)
-# Machines whose clocks differ by less are not taken for wrong.
-CLOCK_SLACK = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)

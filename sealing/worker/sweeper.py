@@ -16,6 +16,7 @@ from sealing.jobs import queue as job_queue
 from sealing.models import Action
 from sealing.refusals import Conflict, Unavailable
 from sealing.states import State, Why
+from sealing.times import CLOCK_SLACK
 from sealing.workspaces import policies
 
 logger = logging.getLogger(__name__)
@@ -116,12 +117,12 @@ def _note_stall(action: Action, state: str, error: Conflict | Unavailable) -> No
 @job_queue.job("actions.redate", every=timedelta(seconds=10))
 def redate(_: str) -> None:
     """Bring back the actions that were given their times while the clock was ahead."""
-    soon = timezone.now() + job_queue.CLOCK_SLACK
+    soon = timezone.now() + CLOCK_SLACK
     ahead = Action.objects.filter(due_at__gt=soon).select_related("run", "workspace")
     # The clock may be wrong now and have been right before, so an action that waits for a person keeps its deadline.
     for action in ahead.filter(updated_at__gt=soon).exclude(state=State.WAITING):
         with transitions.locked(action) as stream:
-            if (error := action.updated_at - timezone.now()) > job_queue.CLOCK_SLACK:
+            if (error := action.updated_at - timezone.now()) > CLOCK_SLACK:
                 times: Json = {name: at - error for name in ("due_at", "expires_at") if (at := getattr(action, name))}
                 transitions.update(stream, action, "action.redated", **times)
     # A back-off is set with no event, so only its length shows that the clock was wrong.

@@ -21,9 +21,9 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.passkeys import FORMAT, challenge_of, check_signed, from_base64url, to_base64url
 from ledger.streams import timestamp
 from sealing.addresses import desk_url
-from sealing.jobs.queue import CLOCK_SLACK
 from sealing.models import Passkey
 from sealing.refusals import Forbidden
+from sealing.times import CLOCK_SLACK
 
 # A statement is issued with its page, which a reviewer may take this long to read.
 LIFE = timedelta(hours=1)
