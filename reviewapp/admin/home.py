@@ -5,6 +5,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from reviewapp import wording
 from reviewapp.admin import open_next, panels, presses, queue
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.review.fields import Note
@@ -61,7 +62,7 @@ def freeze(request: DeskRequest) -> HttpResponse:
     try:
         presses.require_seen(request)  # or a double click on Freeze would unfreeze
     except presses.NotCounted as refusal:
-        messages.warning(request, refusal.detail)
+        messages.warning(request, wording.refusal(refusal))
         return home.view(request, status=refusal.status, typed_note=form.cleaned_data["note"])
     set_frozen(actor=request.actor, **form.cleaned_data)
     frozen = request.actor.workspace.frozen

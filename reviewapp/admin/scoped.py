@@ -17,6 +17,7 @@ from django.urls import URLPattern, path
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from ledger import payloads
+from reviewapp import wording
 from reviewapp.admin import presses
 from reviewapp.admin.auth import session
 from reviewapp.admin.auth.session import DeskRequest
@@ -199,7 +200,7 @@ class ScopedAdmin(admin.ModelAdmin):
             try:
                 return method(request, row)
             except presses.NotCounted as refusal:  # a view with typed input to keep catches this itself
-                messages.warning(request, refusal.detail)
+                messages.warning(request, wording.refusal(refusal))
                 return redirect(url_of(row) if self.page_template else f"admin:{self._url_name('changelist')}")
 
         return path(f"<str:object_id>/{slug}/", site.admin_view(serving(methods, view)), name=self._url_name(slug))
