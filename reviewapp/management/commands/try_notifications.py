@@ -20,7 +20,7 @@ class Command(base.Command):
     def handle(self, **_: object) -> None:
         workspace = self.operator().workspace
         notify, slug = notify_of(workspace), workspace.slug
-        words = {"title": f"A trial message from {slug}", "body": f"{desk_url()}/admin/"}
+        words = {"title": f"A trial message from {slug}", "body": f"{desk_url()}/admin/in/{slug}/"}
         event = {"type": "trial", "timestamp": timestamp(timezone.now()), "data": {"workspace": slug}}
         sends: dict[str, Callable[[], object]] = {
             f"channels.{name}": partial(people.post, slug, channel, **words)
