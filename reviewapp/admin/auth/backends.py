@@ -33,13 +33,23 @@ class Link(_NoPassword):
 
 class Passkey(_NoPassword):
     def user_can_authenticate(self, user: Any) -> bool:
-        return super().user_can_authenticate(user) and not identities.is_federated(user)
+        return super().user_can_authenticate(user) and uses_passkey(user)
 
 
 def uses_password(user: User) -> bool:
     return settings.COUNTERFOIL_PASSWORDS and not identities.is_federated(user)
 
 
+def uses_passkey(user: User) -> bool:
+    """To log in. It would outlive the groups that give a provider's person their roles."""
+    return not (_only_the_provider() or identities.is_federated(user))
+
+
 def ways_in(request: HttpRequest) -> dict[str, Any]:
     """A context processor."""
-    return {"ways_in": {"password": settings.COUNTERFOIL_PASSWORDS, "provider": bool(settings.COUNTERFOIL_OIDC_ISSUER)}}
+    ways = {"password": settings.COUNTERFOIL_PASSWORDS, "provider": bool(settings.COUNTERFOIL_OIDC_ISSUER)}
+    return {"ways_in": ways | {"passkey": not _only_the_provider()}}
+
+
+def _only_the_provider() -> bool:
+    return bool(settings.COUNTERFOIL_OIDC_ISSUER) and not settings.COUNTERFOIL_PASSWORDS

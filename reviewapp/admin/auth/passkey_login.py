@@ -10,7 +10,7 @@ from reviewapp.admin import addresses
 from reviewapp.admin.auth import backends, ceremonies, session
 from reviewapp.admin.auth.login import lobby, with_next
 from sealing.refusals import Forbidden, Refused
-from sealing.workspaces import assertions, identities
+from sealing.workspaces import assertions
 
 
 @never_cache
@@ -22,7 +22,7 @@ def passkey_login(request: HttpRequest) -> HttpResponse:
         key = assertions.authenticate(ceremonies.answer_in(request.POST))
         if key.user == request.user:
             request.session.cycle_key()
-        elif identities.is_federated(key.user):  # a passkey would outlive the groups that give them their roles
+        elif not backends.uses_passkey(key.user):
             raise Forbidden("wrong_role", "Log in with single sign-on. Your passkey signs your approvals.")
         elif not (key.user.is_active and key.user.is_staff):
             raise Forbidden("wrong_role", "This login is disabled.")

@@ -13,11 +13,11 @@ from django.shortcuts import redirect
 
 from counterfoil.passkeys import fingerprint_of
 from reviewapp.admin import addresses, presses
-from reviewapp.admin.auth import ceremonies, session
+from reviewapp.admin.auth import backends, ceremonies, session
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.site import READING, page, site
 from sealing.refusals import Malformed, NotFound, Refused
-from sealing.workspaces import assertions, identities, passkeys
+from sealing.workspaces import assertions, passkeys
 from sealing.workspaces.actors import Actor, Role
 
 # Keys of the session: the challenge for making a passkey, and a new one that awaits an older one's signature.
@@ -93,7 +93,7 @@ def _show(request: DeskRequest, form: NameForm, *, endorsing: bool = False, **co
         endorsing=endorsing,
         obstacle=assertions.obstacle(),
         locked=not keys and passkeys.needs_endorsement(user),
-        logs_in=not identities.is_federated(user),
+        logs_in=backends.uses_passkey(user),
         colleagues=list(_colleagues(request.actor)),
         next=request.GET.get("next", ""),
         **context,

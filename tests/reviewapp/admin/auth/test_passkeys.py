@@ -63,6 +63,13 @@ def test_a_passkey_logs_in_with_passwords_off_and_is_a_second_factor(gate, ana, 
     assert log_in(Device())[1].status_code == 403
 
 
+def test_with_a_provider_and_no_passwords_a_passkey_is_no_way_round_the_provider(ana, settings):
+    client, _ = log_in(ana.device)
+    answer = json.dumps(ana.device.answer(asked_on(Client().get("/admin/login/"))))
+    settings.COUNTERFOIL_PASSWORDS, settings.COUNTERFOIL_OIDC_ISSUER = False, "https://id.example"
+    assert (client.get("/admin/").status_code, Client().post(LOGIN, {"passkey": answer}).status_code) == (302, 403)
+
+
 def test_a_password_alone_cannot_put_an_app_in_the_place_of_a_passkey(gate, ana):
     gate.load('extends = "store"\nreview.second_factor = true')
     (client := Client()).post("/admin/login/", {"username": "ana", "password": PASSWORD})
