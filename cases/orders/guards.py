@@ -15,6 +15,7 @@ from cases.store.facts import as_price, as_text, as_time, field_of
 from cases.store.settings import rail_of, store_of
 from counterfoil.canonical import Json
 from sealing.checks import binding
+from sealing.checks.budgets import in_words
 from sealing.checks.values import Binding, Draw, Gap, Reason, RunHistory, hold, refuse, routine_hold
 from sealing.money import Money
 from sealing.policy import Policy
@@ -134,7 +135,7 @@ class Guard:
                 yield hold("second_remedy", f"Line {id} {had}", id, first, words=f"{self._title(id)} {had}")
         created, window = field_of(self.order, "created_at", as_time), store_of(self.policy).refund_window
         if created is None or now - created.replace(tzinfo=created.tzinfo or UTC) > window:
-            yield routine_hold("outside_window", f"The order is not known to be from the last {window.days} days.")
+            yield routine_hold("outside_window", f"The order is not known to be from the last {in_words(window)}.")
         # The fence's history already holds for the gate's own actions.
         outside = [
             each for each in self.order["refunds"] if each.get("state", remedies.FROM_TOTAL) == remedies.FROM_TOTAL

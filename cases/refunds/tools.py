@@ -36,6 +36,7 @@ from cases.store.supplied import WHICH_PAYMENT, filled_in
 from counterfoil.canonical import Json
 from sealing import jsonpath
 from sealing.checks.binding import is_positive_integer
+from sealing.checks.budgets import in_words
 from sealing.checks.values import Binding, Draw, Proposal, Reason, Receipt, RunHistory, hold, refuse, routine_hold
 from sealing.money import Money
 from sealing.policy import Policy
@@ -156,7 +157,7 @@ class Refund(StoreTool):
     def _holds(self, facts: Facts, payment: FactGroup, destination: str, now: datetime) -> Iterator[Reason]:
         received, window = payment.optional("received_at", as_time), self.store.refund_window
         if received is None or now - received.replace(tzinfo=received.tzinfo or UTC) > window:
-            yield routine_hold("outside_window", f"The payment is not known to be from the last {window.days} days.")
+            yield routine_hold("outside_window", f"The payment is not known to be from the last {in_words(window)}.")
         if (stored := facts.case.optional("stored_destination", as_text)) and stored != destination:
             detail = f"The stored destination is {stored}, but the money will go back to {destination}, whence it came."
             yield hold("destination_differs", detail, stored)

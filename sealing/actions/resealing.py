@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from ledger import payloads
 from ledger.models import Event
 from ledger.streams import Stream
-from sealing.actions import approvals, later_messages, memory, reservations, resolution_seals, seals, transitions
+from sealing.actions import later_messages, memory, reservations, resolution_seals, seals, signatures, transitions
 from sealing.actions.records import Record, record_of
 from sealing.actions.related import RelatedActions, apart_from
 from sealing.checks.access import UNTRUSTED
@@ -110,14 +110,15 @@ def _its_approver_made(decided_id: str, action: Action) -> bool:
     return any(event.kind == "approval" and event.entry["actor"] == decisions[-1].entry["actor"] for event in later)
 
 
-def departed_approvers(action: Action) -> Iterator[Reason]:
-    """An approval counts only while its giver may still review the run."""
-    if action.reviewed_at is None or action.escalation:
+def lapsed_approvals(action: Action, record: Record) -> Iterator[Reason]:
+    """An approval counts only while its giver may still review the run, and any signature on it still holds."""
+    if action.escalation or not (action.reviewed_at or signatures.is_needed(record)):
         return
-    ids = [approver.removeprefix("user:") for approver in approvals.approvers(action)]
-    for user in User.objects.filter(id__in=ids):
+    given = [event.entry for event in Event.objects.filter(subject=action.id, kind="approval")]
+    for user in User.objects.filter(id__in=[approval["actor"].removeprefix("user:") for approval in given]):
         if not (user.is_active and actors.person(user, action.workspace).may_review(action.run)):
             yield hold(Why.APPROVER_LEFT, "Someone who approved this is no longer a reviewer.", f"user:{user.pk}")
+    yield from signatures.void_signatures(action, record, given)
 
 
 def reseal(stream: Stream, action: Action, reasons: list[Reason]) -> Action:

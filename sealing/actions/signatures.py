@@ -43,11 +43,8 @@ def accept(answer: Json, seal: str, sealed: dict[Action, Record], actor: Actor) 
     return {}
 
 
-def void_signatures(action: Action, record: Record) -> Iterator[Reason]:
+def void_signatures(action: Action, record: Record, approvals: list[Json]) -> Iterator[Reason]:
     """Check an action's approvals against the ledger, as `verify` will. A key that has been removed pays nothing."""
-    if action.escalation or not (action.reviewed_at or is_needed(record)):
-        return
-    approvals = [event.entry for event in Event.objects.filter(subject=action.id, kind="approval")]
     signed = [approval for approval in approvals if "signed" in approval["data"]]
     if is_needed(record) and not (approvals and signed == approvals):
         yield hold(Why.UNSIGNED, "Its approval needed a passkey, and has no signature.")

@@ -1,7 +1,7 @@
 """How much money may move with no person, and how much needs two, or a passkey."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from counterfoil.limits import MAX_NUMBER
 from counterfoil.passkeys import NEEDS_PASSKEY
@@ -93,11 +93,10 @@ def _is_above(money: Money, thresholds: dict[str, int]) -> bool:
 def _window_draws(window: RollingBudget, money: Money, whose: str) -> Iterator[Draw]:
     """So that a change of policy forgets nothing, keys name no limit or length, and both measures are always drawn."""
     seconds = int(window.within.total_seconds())
-    span = next(_several(seconds // length, unit) for unit, length in _SPANS.items() if seconds % length == 0)
     for measure, drawn, limit in (("amount", money.amount_minor, window.amount), ("count", 1, window.count)):
         limit = MAX_NUMBER if limit is None else limit
         shown = _several(limit, "action") if measure == "count" else Money(amount_minor=limit, currency=money.currency)
-        detail = f"It would pass the limit of {shown}{_WHOSE[window.per]} in {span}."
+        detail = f"It would pass the limit of {shown}{_WHOSE[window.per]} in {in_words(window.within)}."
         yield Draw(
             key=f"budget:rolling:{measure}:{window.per}:{money.currency}:{whose}",
             amount_minor=drawn,
@@ -105,6 +104,12 @@ def _window_draws(window: RollingBudget, money: Money, whose: str) -> Iterator[D
             within_seconds=seconds,
             otherwise=routine_hold("over_budget", detail, f"rolling_{window.per}"),
         )
+
+
+def in_words(span: timedelta) -> str:
+    """In the largest unit that measures it exactly."""
+    seconds = int(span.total_seconds())
+    return next(_several(seconds // length, unit) for unit, length in _SPANS.items() if seconds % length == 0)
 
 
 def _several(count: int, noun: str) -> str:

@@ -18,7 +18,7 @@ from ledger.locks import lock
 from ledger.models import Event
 from ledger.queries import execute
 from ledger.streams import Stream
-from sealing.actions import fences, resealing, signatures, steps, transitions
+from sealing.actions import fences, resealing, steps, transitions
 from sealing.actions.records import Record
 from sealing.actions.related import apart_from
 from sealing.checks.access import labels_from
@@ -72,7 +72,7 @@ def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
         # A change in the facts voids the approval. News, such as a customer's message, asks for a new one.
         fence_holders = apart_from(action, fences.ever_held_by(fences.keys(action.workspace, record.checks.fences)))
         changes = [*rechecked.changes, *unapproved(action, record, fences.holds_for_earlier(fence_holders))]
-        news += [*resealing.departed_approvers(action), *signatures.void_signatures(action, record)]
+        news += resealing.lapsed_approvals(action, record)
         if state == State.PERMITTED:
             news += resealing.news_since_seal(action, record)
         if not (news or changes):

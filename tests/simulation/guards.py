@@ -29,7 +29,7 @@ GUARDS = {
     "no blind resend": ("twice", quarantine, "may_resend", lambda action: action.sends < 3),
     "holding after a restore": ("twice", restore_holds, "doubts", nothing),
     "the freeze": ("authority", dispatch, "_require_unfrozen", nothing),
-    "the approver's role": ("authority", resealing, "departed_approvers", nothing),
+    "the approver's role": ("authority", resealing, "lapsed_approvals", nothing),
     "later messages": ("authority", later_messages, "received", nothing),
     "a person's earlier decision": ("amount", memory, "with_decisions", lambda checks, *_, **__: checks),
     "balances and budgets": ("amount", reservations, "reserve", reserve_without_limit),
