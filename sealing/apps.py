@@ -16,7 +16,8 @@ class SealingConfig(AppConfig):
         from sealing.workspaces import groups, policies
 
         # Apps are readied from the top down, so a plan takes its next step after all the other listeners have run.
-        transitions.on_move += [quarantine.follow_reversal, amendments.follow_action, steps.follow_step, plans.follow_step]
+        transitions.on_move += [quarantine.follow_reversal, amendments.follow_action]
+        transitions.on_move += [steps.follow_step, plans.follow_step]
         Policy.register(groups.Groups)
         policies.on_load.append(groups.follow_policy)
         lifecycle.on_close.append(plans.stop_unfinished)

@@ -1,5 +1,6 @@
 """The four actions on an order. An agent names lines, quantities and shipping, and the gate derives the rest."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,7 +41,7 @@ _TIMES = "\N{MULTIPLICATION SIGN}"
 _UNSHIPPED = ("open", "new", "paid", "pending", "confirmed", "processing", "unfulfilled", "on_hold", "awaiting_payment")
 
 
-class OrderTool(remedies.ChangesOrders, StoreTool):
+class OrderTool(remedies.ChangesOrders, StoreTool, ABC):
     works_on = ORDERS
     arguments: ClassVar[dict[str, Json]] = {"order_id": ORDER_ID}
     required: ClassVar[list[str]] = ["order_id"]
@@ -85,8 +86,8 @@ class OrderTool(remedies.ChangesOrders, StoreTool):
             bound = Binding(input=proposal.input, reasons=(stop.reason,))
         return guard.add_to(bound)
 
-    def _derive(self, proposal: Proposal, guard: Guard, now: datetime) -> Binding:
-        raise NotImplementedError
+    @abstractmethod
+    def _derive(self, proposal: Proposal, guard: Guard, now: datetime) -> Binding: ...
 
     @property
     def _listing(self) -> str:

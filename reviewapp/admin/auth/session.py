@@ -11,7 +11,6 @@ from sealing.refusals import Forbidden, NotFound
 from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import Actor
 
-
 PASSKEY = "passkey"  # in the session: the id of the passkey that was given
 
 

@@ -1,6 +1,7 @@
 """What surrounds every decision: its form on the page, the guards on its press, and what is said if it is too late."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -45,9 +46,9 @@ class Deciding(ScopedAdmin):
 
     review: Callable[[Any, Actor], Reviewed]
 
+    @abstractmethod
     def report(self, request: DeskRequest, row: Any, result: Any) -> bool:
         """Say what came of a decision, and return whether the person may move on without seeing the result."""
-        raise NotImplementedError
 
     @property
     def kinds(self) -> list[type[forms.Decision]]:

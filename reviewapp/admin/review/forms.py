@@ -1,6 +1,7 @@
 """The forms beside the review page. They read what a person typed; the domain decides whether it may be done."""
 
 import json
+from abc import abstractmethod
 from typing import Any, cast
 
 from django import forms
@@ -88,9 +89,9 @@ class Amendment(Decision):
         super().__init__(review, data)
         self.order_fields(self.field_order)
 
+    @abstractmethod
     def proposal(self) -> tuple[str, dict[str, Json]]:
         """The tool and the input."""
-        raise NotImplementedError
 
     def arguments(self) -> dict[str, Any]:
         tool, input = self.proposal()
