@@ -32,7 +32,7 @@ from cases.store.facts import (
 )
 from cases.store.reads import NO_INPUT, StoreTool
 from cases.store.settings import rail_of, store_of
-from cases.store.supplied import WHICH_PAYMENT, filled_in
+from cases.store.supplied import WHICH_PAYMENT, filled_in, is_supplied
 from counterfoil.canonical import Json
 from sealing import jsonpath
 from sealing.checks.binding import is_positive_integer
@@ -70,6 +70,8 @@ class Refund(StoreTool):
             facts = Facts(history := filled_in(history, proposal.supplied, self.policy))
             choice = self._choose(proposal, facts, history)
             binding = self._after_credit(self._derive(choice, facts, now), choice.payment, history)
+            if is_supplied(proposal.supplied, facts, choice.payment, "amount_minor"):
+                binding = _as_first_refund(binding)
         except CannotBind as stop:
             binding = Binding(input=proposal.input, reasons=(stop.reason,))
         reasons = (*self._refuse_other_fields(proposal, binding), *binding.reasons)
@@ -224,6 +226,15 @@ class RefundDuplicate(Refund):
         whole = finding.refund.require("amount_minor", as_price)
         amount = proposal.input.get("amount_minor", whole) if proposal.amends else whole
         return Choice(finding.refund, amount, finding.keep, tuple(holds))
+
+
+def _as_first_refund(binding: Binding) -> Binding:
+    """A supplied amount would otherwise raise the limit of a balance that has been drawn on, or used up."""
+    balance, *others = binding.draws
+    limit = min(balance.limit_minor, balance.amount_minor)
+    refusal = refuse("above_balance", "This payment has had a refund, so only the records can say how much it was.")
+    first = balance.model_copy(update={"limit_minor": limit, "otherwise": refusal})
+    return binding.model_copy(update={"draws": (first, *others)})
 
 
 def _builtin(policy: Policy, tool: str) -> str | None:

@@ -8,7 +8,17 @@ from typing import NamedTuple
 from cases.rails.base import KnowsPayments
 from cases.store import rules
 from cases.store.binding import CannotBind
-from cases.store.facts import Facts, as_currency, as_minor, as_price, as_status, as_text, field_of, payments_in
+from cases.store.facts import (
+    FactGroup,
+    Facts,
+    as_currency,
+    as_minor,
+    as_price,
+    as_status,
+    as_text,
+    field_of,
+    payments_in,
+)
 from cases.store.settings import rail_of, store_of
 from counterfoil.canonical import Json
 from sealing.actions.supplied import DESTINATION
@@ -85,6 +95,12 @@ def filled_in(history: RunHistory, supplied: Sequence[SuppliedFact], policy: Pol
         read.model_copy(update={"output": filled[read.id]}) if read.id in filled else read for read in history.receipts
     )
     return history.model_copy(update={"receipts": tuple(receipts)})
+
+
+def is_supplied(supplied: Sequence[SuppliedFact], facts: Facts, payment: FactGroup, key: str) -> bool:
+    """Whether this field of a payment is a reviewer's word. `facts` are those that `filled_in` gave."""
+    names = {f"payments[{index}].{key}" for index, raw in enumerate(payments_in(facts.case.raw)) if raw == payment.raw}
+    return any(fact.name in names for fact in supplied)
 
 
 def as_a_duplicate(history: RunHistory, policy: Policy, *, choosing: bool) -> rules.Finding:

@@ -6,18 +6,20 @@ from django.db import transaction
 
 from cases.models import Case
 from cases.store import supplied
-from cases.store.facts import field_of
+from cases.store.binding import fence_of_order, order_id
+from cases.store.facts import Facts, field_of
 from cases.workflow import reopening
 from cases.workflow.decide import advance
+from cases.workflow.runs import case_of
 from counterfoil.canonical import Json
-from sealing.actions import amendments, approvals, questions
+from sealing.actions import amendments, approvals, fences, questions
 from sealing.actions.records import record_of
 from sealing.checks.values import Proposal, Read, RunHistory, SuppliedFact, Verdict
 from sealing.models import Action
 from sealing.refusals import Conflict, Malformed
 from sealing.runs import receipts
 from sealing.runs.history import history_of
-from sealing.states import State
+from sealing.states import RESERVING, State
 from sealing.tools import tool_for
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
@@ -81,7 +83,8 @@ def reopen(*, case: Case, note: str, actor: Actor) -> Action | None:
 
 
 def _as_supplied(action: Action, facts: Mapping[str, Json], evidence: str, actor: Actor) -> list[SuppliedFact]:
-    gaps = supplied.missing(known_to(action), policies.current(action.workspace)) if action.escalation else []
+    history = known_to(action)
+    gaps = supplied.missing(history, policies.current(action.workspace)) if action.escalation else []
     slots = {slot.name: slot for slot in gaps}
     if facts.keys() - slots.keys():
         raise Conflict("not_missing", "A fact can be supplied only where the records lack it. Look at them again.")
@@ -91,7 +94,19 @@ def _as_supplied(action: Action, facts: Mapping[str, Json], evidence: str, actor
     values = {name: field_of(dict(facts), name, slots[name].read) for name in facts}
     if None in values.values():
         raise Malformed("A supplied fact is as unreadable as the one in the records.")
+    if any(name.endswith(".payment_ref") for name in values):
+        _require_nothing_paid(action, values.get("order.id") or order_id(Facts(history)))
     return [
         SuppliedFact(name=name, value=value, was=slots[name].raw, by=str(actor), evidence=evidence)
         for name, value in values.items()
     ]
+
+
+def _require_nothing_paid(action: Action, order: str | None) -> None:
+    """A balance is kept by the payment's reference, so each reference that a reviewer types would open a full one."""
+    case = case_of(action.run)
+    earlier = fences.ever_held_by(fences.keys(action.workspace, [fence_of_order(order)])) if order else []
+    others = (*earlier, *(case.actions() if case else ()))
+    if any(other.money and other.state in (State.WAITING, *RESERVING) for other in others):
+        detail = "This case or order has a refund already, so only the host can give a payment's reference."
+        raise Conflict("refunded_before", detail)

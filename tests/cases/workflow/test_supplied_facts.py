@@ -10,7 +10,7 @@ from ledger.models import Payload
 from sealing.actions import amendments, resealing
 from sealing.actions.records import record_of
 from tests.cases.workflow.history import history
-from tests.support.factories import CaseFactory, DuplicateCaseFactory
+from tests.support.factories import CaseFactory, DuplicateCaseFactory, OrderFactory, PaymentFactory
 from tests.support.gate import codes, fresh, gaps, refused
 
 MINE = {"refund_destination": "acct-of-ana"}
@@ -116,3 +116,58 @@ def test_no_agent_reads_it_or_can_refund_on_it(gate):
     gate.work()
     assert gate.read(run, "get_payments").output["refund_destination"] is None
     assert "incomplete_records" in codes(gate.propose(run, "refund", {"amount_minor": 1}))
+
+
+def with_payment(case_id, **payment):
+    return CaseFactory(case_id=case_id, order=OrderFactory(id="o-1"), payments=[PaymentFactory(**payment)])
+
+
+def refund_in_full(gate):
+    run = gate.run_on(with_payment("c-1", payment_ref="pay-1"))
+    gate.approve(gate.propose(run, "refund", {"amount_minor": 10_000}))
+    gate.work()
+
+
+@pytest.mark.parametrize("refunded", [0, 10_000])
+def test_a_supplied_amount_does_not_refill_a_payment_that_was_refunded(gate, refunded):
+    refund_in_full(gate)
+    review = gate.feed(with_payment("c-2", payment_ref="pay-1", amount_minor=None, refunded_minor=refunded))
+    with refused("above_balance"):
+        supply(gate, review, facts={"payments[0].amount_minor": 20_000})
+
+
+def test_a_supplied_amount_pays_a_first_refund(gate):
+    review = gate.feed(with_payment("c-1", payment_ref="pay-1", amount_minor=None))
+    gate.approve(supply(gate, review, facts={"payments[0].amount_minor": 10_000}), "ben")
+    gate.work()
+    assert (gate.paid(), gate.findings()) == ([("pay-1", 5000)], [])
+
+
+def test_a_supplied_reference_does_not_give_a_refunded_order_a_new_balance(gate):
+    refund_in_full(gate)
+    with refused("refunded_before"):
+        supply(gate, gate.feed(with_payment("c-2", payment_ref=None)), facts={"payments[0].payment_ref": "PAY-1"})
+
+
+def test_a_payment_with_no_reference_is_not_refunded_again_under_a_second_one(gate):
+    run = gate.run_on(CaseFactory(order=None, payments=[PaymentFactory(payment_ref=None, amount_minor=5000)]))
+    gate.approve(supply(gate, gate.propose(run, "escalate"), facts={"payments[0].payment_ref": "one"}), "ben")
+    gate.work()
+    with refused("refunded_before"):
+        supply(gate, gate.propose(run, "hold_for_evidence"), facts={"payments[0].payment_ref": "two"})
+    assert gate.paid() == [("one", 5000)]
+
+
+def test_a_refund_under_the_hosts_later_reference_waits_and_shows_the_one_that_was_supplied(gate, document):
+    first, second = document["payments"]
+    review = gate.feed(document | MINE | {"payments": [first, second | {"payment_ref": None}]})
+    proposed = {"tool": "refund_duplicate", "input": {}, "facts": {"payments[1].payment_ref": "typo"}}
+    paid = manual.turn_into(
+        action=review, seal=review.seal, actor=gate.actor("reviewer", "ana"), evidence="A statement.", **proposed
+    )
+    gate.approve(paid, "ben")
+    gate.work()
+    gate.feed(document | MINE)
+    gate.work()
+    shown = {(reason.code, reason.about) for reason in record_of(waiting()).checks.reasons}
+    assert (gate.paid(), ("already_done", paid.id) in shown) == ([("typo", 10_000)], True)
