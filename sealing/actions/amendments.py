@@ -121,15 +121,21 @@ def hand_back(action_id: str) -> None:
     rested_on = (read for read in history_of(ended.run).receipts if read.id in record.checks.reread)
     _read(ended, [Read(tool=read.tool, arguments=read.arguments) for read in rested_on], review.tool, GATE)
     with transitions.locked(ended) as stream:
-        since = [other for other in RelatedActions(ended.run).actions if other.id > ended.id]
+        since = [it for it in RelatedActions(ended.run).actions if it.id > ended.id and it.state != State.REFUSED]
         taken_up = any(other.state in OPEN and (other.escalation or other.money or other.fenced) for other in since)
         if taken_up or any(other.fingerprint == review.fingerprint for other in since) or not payloads.read(ended.seal):
             return
         how = "was rejected" if ended.state == State.REJECTED else "expired"
         reason = hold(AMENDMENT_ENDED, f"A reviewer turned this into an action, which {how}.", ended.id)
-        copy = seals.copy_of(review)
-        copy.step = None  # a plan that it was a step of has stopped
-        seals.seal(stream, copy, record.proposal, actor=GATE, against=[reason])
+        # Today's policy may refuse it as it was. The gate then escalates in its own name, with a tool that is left.
+        tools = [name for name, rule in policies.current(ended.workspace).tools.items() if rule.escalation]
+        own = [Proposal(tool=name, holds=(reason,), decider=Decider(by="gate")) for name in tools]
+        for proposal in (record.proposal, *own):
+            against = [] if reason in proposal.holds else [reason]
+            copy = seals.copy_of(review)
+            copy.step = None  # a plan that it was a step of has stopped
+            if seals.seal(stream, copy, proposal, actor=GATE, against=against).state != State.REFUSED:
+                return
 
 
 def _read(action: Action, reads: Iterable[Read], for_tool: str, actor: str) -> None:

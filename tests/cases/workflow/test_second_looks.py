@@ -174,3 +174,19 @@ def test_a_case_that_was_closed_with_no_effect_can_be_reopened_each_time_but_not
     gate.work()
     with refused("cannot_reopen"):
         manual.reopen(actor=gate.actor("reviewer"), **reopening)
+
+
+def test_an_escalation_that_was_refused_does_not_stand_in_for_the_review_that_is_to_return(gate):
+    refund = amend(gate, gate.propose(run := gate.run_on(document := CaseFactory()), "escalate"))
+    assert gate.propose(gate.run_on(document), "escalate", evidence=["rcp_unknown"]).state == "refused"
+    gate.reject(refund)
+    gate.work()
+    assert (waiting().run, "amendment_ended" in codes(waiting())) == (run, True)
+
+
+def test_a_manual_review_returns_even_if_todays_policy_would_refuse_it(gate):
+    refund = amend(gate, gate.propose(gate.run_on(CaseFactory()), "hold_for_evidence"))
+    gate.load('extends = "store"\nforbidden = ["hold_for_evidence"]')
+    gate.reject(refund)
+    gate.work()
+    assert (waiting().escalation, "amendment_ended" in codes(waiting())) == (True, True)
