@@ -73,8 +73,10 @@ def _proved(event: Event, size: int) -> Json:
 def _payloads(events: list[Event], shown: bool) -> dict[str, Json]:
     named = [digest for event in events for digest in event.entry["payloads"].values()]
     found: dict[str, Json] = {digest: ERASED for event in events for digest in event.data.get("erased", ())}
+    # A signer's stream is there for its keys. Its payloads say who they are at the identity provider.
+    private = {it for event in events if event.stream.startswith("user:") for it in event.entry["payloads"].values()}
     for digest, payload in read_rows(named).items():
-        found[digest] = {"salt": payload.salt, "body": payload.body} if shown else WITHHELD
+        found[digest] = {"salt": payload.salt, "body": payload.body} if shown and digest not in private else WITHHELD
     if not found.keys() >= set(named):
         raise BrokenIntegrity("a payload is gone, and no erasure accounts for it")
     return found

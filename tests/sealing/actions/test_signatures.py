@@ -11,7 +11,7 @@ from counterfoil.passkeys import fingerprint_of
 from ledger import streams
 from sealing.actions import transitions
 from sealing.states import State
-from sealing.workspaces import actors, passkeys
+from sealing.workspaces import actors, passkeys, sign_ins
 from tests.support.custody import forgotten, rewrite_history
 from tests.support.factories import CaseFactory
 from tests.support.gate import codes, fresh
@@ -206,3 +206,11 @@ def test_what_else_that_holder_can_write_fails_or_is_not_the_persons_passkey(gat
     assert "Whose each passkey is" in verify(bundle_of(forged))
     assert "not signed by a passkey that you named" in verify(bundle_of(forged), *known, status=1)
     assert "It was removed at" in verify(bundle_of(action), *known)
+
+
+def test_a_bundle_does_not_say_who_its_signer_is_at_the_provider(gate, device, provider, bundle_of, verify):
+    action = paid_with(gate, device)
+    gate.load(f"{POLICY}groups.reviewer = ['support']")
+    sign_ins.link(user=device.key.user, subject="ana@corp.example")
+    assert "ana@corp.example" not in json.dumps(bundle := bundle_of(action))
+    assert "Signed with passkey" in verify(bundle)
