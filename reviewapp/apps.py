@@ -7,6 +7,7 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         from cases.helpdesk import hearing, outbox
         from reviewapp import links, search
+        from reviewapp.admin import unsent
         from reviewapp.api import idempotency
         from reviewapp.notifications import access, people, questions, tickets, webhooks
         from reviewapp.notifications.settings import Notify
@@ -25,7 +26,7 @@ class ReviewConfig(AppConfig):
         hearing.on_heard.append(tickets.follow_ticket)
         outbox.linkers.append(links.review_url)
         queue.register(tickets.tell, search.index)
-        erasers.append(search.erase_terms)
+        erasers += [search.erase_terms, unsent.erase_typed]
         on_ask.append(questions.follow_question)
         queue.register(questions.tell)
         erasers.append(idempotency.erase_answers)

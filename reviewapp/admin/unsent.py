@@ -11,6 +11,7 @@ from typing import NamedTuple, TypedDict
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.core import signing
 from django.core.exceptions import SuspiciousOperation
 from django.http import HttpRequest, HttpResponse, UnreadablePostError
@@ -19,9 +20,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from reviewapp.admin import addresses
+from sealing.audit.erasure import Scope
 from sealing.ids import ID
 
 FIELD = "sent_from"
+# The session's key for what was typed before a redirect. The page that it leads to shows it once.
+CARRIED = "typed"
 _SESSION_KEY = _SALT = "desk.unsent"
 # A tab may stay open over a holiday.
 _PAGE_LIFE = timedelta(days=30)
@@ -98,6 +102,18 @@ def hand_over(request: HttpRequest, response: HttpResponse) -> None:
         if "Location" in response:
             kept[_key(request.user.pk, response["Location"])] = typed
         request.session[_SESSION_KEY] = kept
+
+
+def erase_typed(scope: Scope) -> None:
+    """Forget what waits in any session to be shown on a page of what is being erased."""
+    for row in Session.objects.iterator():
+        held = row.get_decoded()
+        left = {key: value for key, value in held.items() if key != CARRIED or value["row"] not in scope.names}
+        if kept := held.get(_SESSION_KEY):
+            places = {key: f"{key}/{typed['action']}".split("/") for key, typed in kept.items()}
+            left[_SESSION_KEY] = {key: kept[key] for key in kept if scope.names.isdisjoint(places[key])}
+        if left != held:
+            Session.objects.filter(pk=row.pk).update(session_data=Session.objects.encode(left))
 
 
 def _key(user_id: int | None, address: str) -> str:

@@ -20,6 +20,7 @@ from reviewapp.admin.review.drafts import Entry
 from reviewapp.admin.review.reviewed import Reviewed
 from reviewapp.admin.scoped import ScopedAdmin, row_view
 from reviewapp.admin.site import site
+from reviewapp.admin.unsent import CARRIED
 from sealing.effects import quarantine
 from sealing.models import Action, Resolution
 from sealing.refusals import Conflict, Refused
@@ -29,8 +30,6 @@ from sealing.workspaces.actors import Actor, Role
 
 Row = Action | Resolution
 POST = ["POST"]
-# The session's key for what was typed before a redirect. The page that it leads to shows it once.
-CARRIED = "typed"
 ATTEST = "resolve"
 
 
@@ -77,7 +76,7 @@ class Deciding(ScopedAdmin):
         """With what was typed back in its fields, or else in a card. `sent` is a form to show with its errors."""
         version = verdicts.version(row)  # first, so that nothing can happen unnoticed while the page is made
         row = self.find(request, row.id)
-        context = {"title": str(row), "version": version} | self.page(request, row) | given
+        context: dict[str, Any] = {"title": str(row), "version": version} | self.page(request, row) | given
         if request.session.get(CARRIED, {}).get("row") == row.id:
             typed = [*(Entry(*entry) for entry in request.session.pop(CARRIED)["typed"]), *typed]
         decisions, sent = context["decisions"], given.get("sent")

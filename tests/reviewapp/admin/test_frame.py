@@ -6,12 +6,15 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.test import Client
 from django.utils import timezone
 from django_otp.oath import totp
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
+from cases.audit import erasure
+from reviewapp.admin.unsent import CARRIED
 from reviewapp.api.idempotency import forget_old_requests
 from reviewapp.links import review_url
 from sealing.refusals import Conflict
@@ -129,6 +132,17 @@ def test_a_form_from_another_site_or_a_script_is_not_kept(rejection, headers):
     rejection.end_login()
     rejection.send(**headers)
     assert not Session.objects.exists()
+
+
+def test_what_was_typed_on_a_case_is_erased_with_it(gate, rejection):
+    rejection.end_login()
+    rejection.send()
+    (carrying := SessionStore())[CARRIED] = {"row": rejection.action.id, "typed": [["reject", "note", WORDS]]}
+    carrying["workspace"] = "default"
+    carrying.create()
+    erasure.erase(erasure.of_case("c-1", operator := gate.actor("operator")), actor=operator)
+    assert "parcels" not in str([session.get_decoded() for session in Session.objects.all()])
+    assert SessionStore(carrying.session_key).load() == {"workspace": "default"}
 
 
 def test_a_form_that_nobody_came_back_for_is_deleted(rejection):
