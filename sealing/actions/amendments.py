@@ -121,7 +121,10 @@ def hand_back(action_id: str) -> None:
     rested_on = (read for read in history_of(ended.run).receipts if read.id in record.checks.reread)
     _read(ended, [Read(tool=read.tool, arguments=read.arguments) for read in rested_on], review.tool, GATE)
     with transitions.locked(ended) as stream:
-        since = [it for it in RelatedActions(ended.run).actions if it.id > ended.id and it.state != State.REFUSED]
+        related = RelatedActions(ended.run).actions
+        if any(it.state == State.QUARANTINED and it.run.root_id == ended.run.root_id for it in related):
+            raise Unavailable("its run takes no action until a quarantine is settled")
+        since = [it for it in related if it.id > ended.id and it.state != State.REFUSED]
         taken_up = any(other.state in OPEN and (other.escalation or other.money or other.fenced) for other in since)
         if taken_up or any(other.fingerprint == review.fingerprint for other in since) or not payloads.read(ended.seal):
             return

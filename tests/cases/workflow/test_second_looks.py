@@ -10,9 +10,11 @@ from cases.models import Case
 from cases.workflow import manual
 from sealing.actions import amendments, approvals, questions
 from sealing.actions.records import record_of
+from sealing.effects import dispatch, quarantine
 from sealing.models import Action
 from sealing.workspaces import roles
 from tests.cases.workflow.history import history
+from tests.support.desk import PAYABLES
 from tests.support.escrow import Escrow
 from tests.support.factories import CaseFactory, DuplicateCaseFactory
 from tests.support.gate import codes, fresh, refused
@@ -190,3 +192,16 @@ def test_a_manual_review_returns_even_if_todays_policy_would_refuse_it(gate):
     gate.reject(refund)
     gate.work()
     assert (waiting().escalation, "amendment_ended" in codes(waiting())) == (True, True)
+
+
+def test_a_manual_review_that_cannot_return_during_a_quarantine_returns_after_it(gate):
+    gate.load(PAYABLES)
+    refund = amend(gate, gate.propose(run := gate.run_on(CaseFactory()), "escalate"))
+    dispatch.spend(deploy := gate.approve(gate.propose(run, "deploy", {"build": "41"})))
+    quarantine.presume_lost(deploy)
+    gate.reject(refund)
+    gate.work()
+    with time_machine.travel(timezone.now() + timedelta(hours=1)):
+        quarantine.resolve(action=deploy, outcome="done", evidence={"log": "kept"}, actor=gate.actor("operator"))
+        gate.work()
+    assert "amendment_ended" in codes(waiting())
