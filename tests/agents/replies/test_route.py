@@ -112,4 +112,4 @@ def test_the_runs_page_shows_the_stopped_draft_beside_the_cleared_one(gate):
     stopped, cleared = page.partition("<h3>Draft 1")[2].split("<h3>Reply")
     assert '<mark class="bad">I have refunded &lt;b&gt;you&lt;/b&gt;.</mark>' in stopped
     assert '<mark class="good">Your order came to $100.00.</mark>' in cleared
-    assert "get_payments $.payments[0].amount_minor" in cleared
+    assert "Payment 1 (amount)" in cleared

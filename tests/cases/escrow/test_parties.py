@@ -1,5 +1,7 @@
 """Who may rule on an escrow, and how the pages say who did."""
 
+import re
+
 import pytest
 
 from tests.support.desk import decide, logged_in, text_of, url_of
@@ -57,7 +59,7 @@ def test_the_pages_and_rest_say_who_asked_and_who_ruled(disputed, gate):
     disputed.approve(by="arbiter")
     page = desk.get(url_of(ruling))
     assert all(words in text_of(page) for words in ("Proposed by clerk", "Approved by arbiter"))
-    assert '<p class="untrusted">Nearly all of it works.' in page.text
+    assert re.search('class="[^"]*untrusted[^>]*>Nearly all of it works.', page.text)
     assert "arbiter gave 90.00 USD" in text_of(desk.get(f"/admin/cases/execution/{disputed.id}/change/"))
     assert "by arbiter covers it" in text_of(desk.get(url_of(disputed.actions(tool="escrow_transfer").get())))
     assert disputed.shown()["ladder"][-1]["ruled_by"] == ["arbiter"]

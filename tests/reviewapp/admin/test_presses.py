@@ -125,9 +125,11 @@ BUTTONS = {
     "renew": on_token("renew"),
     "execution/new": on_page(NEW_AGREEMENT, NEW_AGREEMENT, **AGREEMENT),
     "fund": on_escrow(agreed_by, "fund", payment_method="pm_card"),
-    "cancel": on_escrow(agreed_by, "cancel"),
-    "proof": on_escrow(lambda escrow, ana: escrow.funded(proof={}, rungs=["person"]).id, "proof", text=WORDS),
-    "dispute": on_escrow(lambda escrow, ana: escrow.failed().id, "dispute", reason=WORDS),
+    "cancel": on_escrow(agreed_by, "cancel", confirmed="on"),
+    "proof": on_escrow(
+        lambda escrow, ana: escrow.funded(proof={}, rungs=["person"]).id, "proof", text=WORDS, confirmed="on"
+    ),
+    "dispute": on_escrow(lambda escrow, ana: escrow.failed().id, "dispute", reason=WORDS, confirmed="on"),
     "ruling": on_escrow(lambda escrow, ana: escrow.in_review().id, "ruling", amount="5", reason=WORDS),
 }
 
@@ -191,7 +193,9 @@ def test_two_taps_renew_once_hand_in_one_proof_and_propose_one_ruling(gate, ana)
     twice(TOKENS, f"{TOKENS}{Token.objects.get().id}/renew/")
     assert Run.objects.count() == 2
     here = f"/admin/cases/execution/{(escrow := Escrow(gate).funded(rungs=['person'])).id}"
-    twice(f"{here}/change/", f"{here}/proof/", lambda: {"file": SimpleUploadedFile("report.pdf", PDF)})
+    twice(
+        f"{here}/change/", f"{here}/proof/", lambda: {"file": SimpleUploadedFile("report.pdf", PDF), "confirmed": "on"}
+    )
     assert (escrow.work(), ana.get(f"{here}/file/").content) == ("manual_review", PDF)
     twice(f"{here}/change/", f"{here}/ruling/", lambda: {"amount": "40"})
     assert escrow.actions(tool="escrow_ruling", amount_minor=4000).count() == 1
