@@ -18,6 +18,7 @@ from django.utils.http import content_disposition_header
 from agents.models import Observation
 from agents.observing import marks, store
 from agents.replay.digests import Digest
+from reviewapp import wording
 from reviewapp.admin import presses
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.finance import Day, PeriodForm
@@ -133,7 +134,7 @@ def mark(request: DeskRequest, id: str) -> HttpResponse:
     try:
         presses.require_seen(request)
     except presses.NotCounted as refusal:
-        messages.warning(request, refusal.detail)
+        messages.warning(request, wording.refusal(refusal))
         return redirect(url)
     marks.mark(observation=observation, step=step, cause=cause, right=asked["mark"] == "right", actor=request.actor)
     return redirect(f"{url}#{anchor_of(step, cause)}")

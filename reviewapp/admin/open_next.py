@@ -130,4 +130,6 @@ def _nothing_left(rows: QuerySet[Action], with_colleagues: Q, request: DeskReque
         words.append("1 is with a colleague." if taken == 1 else f"{taken:,} are with colleagues.")
     if rest > 0:
         words.append(f"{rest:,} {'needs' if rest == 1 else 'need'} someone else's decision.")
+        if request.actor.roles and Role.REVIEWER not in request.actor.roles:
+            words.append("Deciding takes the reviewer role, which you do not have.")
     return " ".join(words)

@@ -138,6 +138,8 @@ class DeskSite(admin.AdminSite):
         allowed = [link for link in self.links if not link.roles or not actor.roles.isdisjoint(link.roles)]
         links = {reverse(f"admin:{link.url_name}"): link for link in allowed}
         here = max((url for url in links if request.path_info.startswith(addresses.plain(url))), key=len, default=None)
+        if here == reverse("admin:index") and request.path_info != addresses.plain(here):
+            here = None  # every address begins with Home's
         nav, unused = [], []
         for url, link in links.items():
             if url == here or link.url_name not in self.in_use or self.in_use[link.url_name](actor.workspace):

@@ -139,7 +139,7 @@ def set_role(request: DeskRequest) -> HttpResponse:
         presses.require_seen(request)
         roles.set_role(user=user, role=role, granted=True, actor=request.actor)
     except Refused as refusal:
-        messages.warning(request, refusal.detail)
+        messages.warning(request, wording.refusal(refusal))
         return people.view(request, status=refusal.status, form=form if granted else None)
     messages.success(request, f"{user} now has the role {role}.")
     return redirect("admin:people")
@@ -160,7 +160,7 @@ def _take_role(request: DeskRequest, user: User, role: Role) -> HttpResponse:
         try:
             presses.require_seen(request)
         except presses.NotCounted as refusal:
-            messages.warning(request, refusal.detail)
+            messages.warning(request, wording.refusal(refusal))
         else:
             roles.set_role(user=user, role=role, granted=False, revoke_made=answers.cleaned_data, actor=request.actor)
             return _role_taken(request, user, role)
@@ -202,7 +202,7 @@ def new_token(request: DeskRequest) -> HttpResponse:
         # No redirect follows, because it would have to keep the secret in a cookie or the session.
         secret, made_at = presses.once(request, lambda: [tokens.issue(name=name, role=role, actor=request.actor), now])
     except Refused as refusal:
-        form.add_error(None, refusal.detail)
+        form.add_error(None, wording.refusal(refusal))
         return again(status=refusal.status)
     secret = secret if now - made_at < SECRET_SHOWN_FOR.total_seconds() else None
     return site.render(request, "desk/new_token.html", title=f"A new {role} token for {name}", secret=secret)

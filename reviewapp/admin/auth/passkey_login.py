@@ -6,6 +6,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.cache import never_cache
 
+from reviewapp import wording
 from reviewapp.admin import addresses
 from reviewapp.admin.auth import backends, ceremonies, session
 from reviewapp.admin.auth.login import lobby, with_next
@@ -29,7 +30,7 @@ def passkey_login(request: HttpRequest) -> HttpResponse:
         else:
             auth.login(request, key.user, backends.PASSKEY)
     except Refused as refusal:
-        context = {"title": "Log in", "refusal": refusal.detail, "next": onward}
+        context = {"title": "Log in", "refusal": wording.refusal(refusal), "next": onward}
         return lobby(request, "desk/passkeys/login.html", status=refusal.status, **context)
     request.session[session.PASSKEY] = key.id
     return redirect(onward)

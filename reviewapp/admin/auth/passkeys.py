@@ -12,6 +12,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from counterfoil.passkeys import fingerprint_of
+from reviewapp import wording
 from reviewapp.admin import addresses, presses
 from reviewapp.admin.auth import backends, ceremonies, session
 from reviewapp.admin.auth.session import DeskRequest
@@ -50,7 +51,7 @@ def own_passkeys(request: DeskRequest) -> HttpResponse:
             passkeys.enrol(user=request.user, credential=credential, label=label)
     except Refused as refusal:
         endorsing = "endorse" in request.POST and _NEW in request.session
-        return _show(request, form, status=refusal.status, refusal=refusal.detail, endorsing=endorsing)
+        return _show(request, form, status=refusal.status, refusal=wording.refusal(refusal), endorsing=endorsing)
     request.session.pop(_NEW, None)
     messages.success(request, "The passkey was added.")
     return redirect(addresses.onward(request) if "next" in request.GET else "admin:passkeys")

@@ -94,8 +94,10 @@ class LimitsForm(forms.Form):
         by_title = defaultdict(list)
         for limit in self.limits.values():
             by_title[limit.group].append(limit)
+        # Django counts every initial value as changed in a form that has not been sent.
+        touched = {*self.changed_data, *self.errors} if self.is_bound else set()
         for title, limits in by_title.items():
-            is_open = any(not it.folded or it.name in (*self.changed_data, *self.errors) for it in limits)
+            is_open = any(not it.folded or it.name in touched for it in limits)
             yield Group(title, _hint(limits[0].place), [self[limit.name] for limit in limits], is_open)
 
     def clean(self) -> None:
@@ -180,7 +182,7 @@ def _limits(policy: Policy, currencies: list[str], reviewers: list[str]) -> Iter
             field = forms.BooleanField(label=name_of(name), required=False, initial=rule.runs_alone)
             yield Limit(("tools", name, "alone"), "May go alone, within the budgets", field)
     for currency in currencies:
-        yield from _budget(policy.budgets.get(currency), currency)
+        yield from _budget(policy.budgets.get(currency), currency, is_one_of_many=len(currencies) > 1)
     for key, label in _THRESHOLDS.items():
         for currency in currencies:
             field = _amount(label, currency, getattr(policy.review, key).get(currency))
@@ -199,10 +201,12 @@ def _limits(policy: Policy, currencies: list[str], reviewers: list[str]) -> Iter
             yield Limit((section, key), group, field, folded=section != "store")
 
 
-def _budget(budget: Budget | None, currency: str) -> Iterator[Limit]:
+def _budget(budget: Budget | None, currency: str, *, is_one_of_many: bool) -> Iterator[Limit]:
     for key, scope in money.BUDGETS.items():
         field = _amount(f"Most {scope}", currency, getattr(budget, key, None))
-        yield Limit(("budgets", currency, key), f"Budget in {currency}", field)
+        yield Limit(
+            ("budgets", currency, key), f"Budget in {currency}", field, folded=is_one_of_many and budget is None
+        )
     windows: list[RollingBudget | None] = [*(budget.rolling if budget else ()), None]
     for index, window in enumerate(windows):
         group = f"Rolling budget {index + 1} in {currency}" if window else f"Add a rolling budget in {currency}"

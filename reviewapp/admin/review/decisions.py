@@ -79,7 +79,8 @@ class Decisions(Deciding):
     def report(self, request: DeskRequest, row: Action, result: Action) -> bool:
         what = with_case(wording.with_amount(result), result)
         if result.id != row.id:
-            messages.success(request, f"Amended. The new action waits for approval: {what}.")
+            did = "Sent for approval" if row.escalation else "Amended. The new action waits for approval"
+            messages.success(request, f"{did}: {what}.")
         elif result.state == State.WAITING:
             awaited = "the customer's yes" if result.customer_only else "a second person"
             messages.success(request, f"Approved, and waiting for {awaited}: {what}.")

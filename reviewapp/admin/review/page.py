@@ -128,6 +128,8 @@ class Review(Reviewed):
         reasons = [reason for reason in record.checks.reasons if reason.code not in _SHOWN_APART]
         if record.verdict == Verdict.REFUSE:
             reasons = [reason for reason in reasons if not reason.routine]
+        if self.action.escalation:  # the title says so already
+            reasons = [reason for reason in reasons if reason.code != "escalation"]
         if self.order:  # the order's own card names each earlier remedy
             reasons = [reason for reason in reasons if reason.code != orders.SECOND_REMEDY]
         reasons.sort(key=lambda reason: (reason.routine, not _tone(reason)))
@@ -145,6 +147,9 @@ class Review(Reviewed):
             "own_words": not asker and by.partition(":")[0] in ("rule", "gate", "person"),
             "customer_messages": self._customer_messages(),
             "told": evidence.messages(self.policy, self.history),
+            "told_on_ticket": evidence.messages(self.policy, self.earlier_ticket.history())
+            if self.earlier_ticket
+            else [],
             "receipts": list(evidence.receipts(self.policy, self.history, record)),
             "earlier": earlier.payments(self.action, record, self.history, self.actor),
             "irreversible": rule and rule.risk == "irreversible",

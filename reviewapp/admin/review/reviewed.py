@@ -6,7 +6,9 @@ from typing import ClassVar
 
 from cases.models import Case
 from cases.workflow.runs import case_of
+from ledger import payloads
 from ledger.models import Payload
+from reviewapp import wording
 from reviewapp.admin import next_steps
 from reviewapp.admin.display import url_of
 from reviewapp.admin.items import Item
@@ -49,7 +51,7 @@ class Reviewed(ABC):
         try:
             self.require_reviewer()
         except Refused as refusal:
-            return "Only a reviewer can decide this." if refusal.code == "wrong_role" else refusal.detail
+            return "Only a reviewer can decide this." if refusal.code == "wrong_role" else wording.refusal(refusal)
         return ""
 
     @cached_property
@@ -71,6 +73,20 @@ class Reviewed(ABC):
     @cached_property
     def opening(self) -> Opening:
         return Opening.model_validate(self.events.values.get(self.row.run.opening, {}))
+
+    @cached_property
+    def earlier_ticket(self) -> RunEvents | None:
+        """The gate opens a run of its own to reopen a ticket's case, and that run has none of the customer's words."""
+        if self.opening.ref or not self.case:
+            return None
+        runs = self.actor.runs().filter(case_run__case=self.case, id__lt=self.row.run_id).order_by("-id")
+        openings = payloads.read_many(run.opening for run in runs)
+        return next((RunEvents(run) for run in runs if openings.get(run.opening, {}).get("ref")), None)
+
+    @property
+    def ticket(self) -> Opening:
+        events = self.earlier_ticket
+        return Opening.model_validate(events.values.get(events.run.opening, {})) if events else self.opening
 
     @property
     def story(self) -> Link:

@@ -16,18 +16,25 @@ from sealing.workspaces.actors import PEOPLE, Role
 
 
 class Command(base.Command):
-    help = "Make a login for the desk and print its password, or give an existing login one more role."
+    help = "Make a login for the desk and print its password, or give an existing login more roles."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--role", choices=[role.value for role in PEOPLE])
+        parser.add_argument("--role", choices=[role.value for role in PEOPLE], action="append", help="may be repeated")
         password = parser.add_mutually_exclusive_group()
         password.add_argument("--new-password", action="store_true", help="replace an existing password")
         password.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
         parser.add_argument("--reset-second-factor", action="store_true", help="forget their authenticator app")
 
     def handle(
-        self, *, name: str, role: str, new_password: bool, password_stdin: bool, reset_second_factor: bool, **_: object
+        self,
+        *,
+        name: str,
+        role: list[str] | str,
+        new_password: bool,
+        password_stdin: bool,
+        reset_second_factor: bool,
+        **_: object,
     ) -> None:
         if not role:
             if not reset_second_factor or new_password or password_stdin:
@@ -35,6 +42,7 @@ class Command(base.Command):
             self._reset_second_factor(name)
             self.say(f"{name} has no second factor now.")
             return
+        given = [role] if isinstance(role, str) else role  # `call_command` passes a keyword as it is
         if (new_password or password_stdin) and not settings.COUNTERFOIL_PASSWORDS:
             raise CommandError("Passwords are switched off by COUNTERFOIL_PASSWORDS. `login_link` lets a person in.")
         password = sys.stdin.readline().rstrip("\r\n") if password_stdin else secrets.token_urlsafe(15)
@@ -52,9 +60,10 @@ class Command(base.Command):
                 self._reset_second_factor(name)
             user.is_staff = True
             user.save()
-            roles.set_role(user=user, role=Role(role), granted=True, actor=self.operator())
+            for each in given:
+                roles.set_role(user=user, role=Role(each), granted=True, actor=self.operator())
         self.say(f"login: {name}")
-        self.say(f"password: {password}" if replaced and not password_stdin else f"role: {role}")
+        self.say(f"password: {password}" if replaced and not password_stdin else f"role: {', '.join(given)}")
         if not settings.COUNTERFOIL_PASSWORDS:
             self.say(f"Passwords are switched off. `login_link {name}` lets them in.")
 

@@ -239,3 +239,9 @@ def test_the_bar_shows_only_what_a_workspace_uses_and_the_menu_has_the_rest(gate
     assert unused("/admin/watch/") == ["Escrow", "Cohorts"]
     Escrow(gate).agree()
     assert unused() == ["Watch", "Cohorts"]
+
+
+@pytest.mark.parametrize(("path", "marked"), [("/admin/", ["Home"]), ("/admin/second-factor/", [])])
+def test_home_is_marked_as_the_current_page_only_on_home(gate, path, marked):
+    page = browser_of(login(gate, "reviewer")).get(path)
+    assert re.findall('aria-current="page">([^<]+)', page.text) == marked

@@ -2,7 +2,9 @@ import re
 from io import StringIO
 
 import pytest
+from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.test import Client
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sealing.models import Token
@@ -108,3 +110,10 @@ def test_a_slip_gets_a_sentence_and_the_form_as_it_was_typed(gate, operator, pat
     assert words in text_of(page)
     assert f'name="name" value="{name}"' in page.content.decode()
     assert f'value="{role}" selected' in page.content.decode()
+
+
+def test_create_user_gives_every_role_that_it_is_told(gate):
+    call_command("create_user", "ana", "--role=reviewer", "--role=operator", stdout=StringIO())
+    client = Client()
+    client.force_login(User.objects.get(username="ana"))
+    assert client.get("/admin/").context["actor"].roles == {"reviewer", "operator"}

@@ -5,7 +5,10 @@ import json
 import pytest
 
 from cases import demo
+from cases.intake import documents
 from cases.models import Case
+from cases.store.reads import FIELDS
+from cases.workflow.runs import attach
 from ledger.models import Event
 from sealing.actions.records import record_of
 from sealing.models import Action
@@ -191,3 +194,17 @@ def test_the_host_is_asked_from_the_page_and_the_review_goes_on_waiting(gate, an
     decide(ana, review, "question", gap0="on", note="The IBAN, please.")
     page = text_of(ana.get(url_of(review)))
     assert ("for: Refund destination. The IBAN, please." in page, fresh(review).state) == (True, "waiting")
+
+
+def test_a_reopened_ticket_still_shows_its_number_and_what_the_customer_wrote(gate, ana):
+    run = gate.open_run("The lamp flickers.", ref="T-41")
+    case, _ = documents.take(document=CaseFactory(decide=False), actor=gate.actor("host"))
+    attach(run=run, case=case, actor=gate.actor("host"))
+    for tool in FIELDS:
+        gate.read(run, tool)
+    gate.reject(gate.propose(run, "refund", {"amount_minor": 700}))
+    ana.post(f"/admin/cases/case/{case.id}/reopen/", {"note": "It broke again."})
+    review = case.actions().get(state="waiting")
+    page = text_of(ana.get(url_of(review)))
+    assert review.run_id != run.id
+    assert ("Ticket T-41" in page, "The lamp flickers." in page) == (True, True)

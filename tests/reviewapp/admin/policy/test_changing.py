@@ -84,7 +84,7 @@ def test_a_lead_lets_refunds_up_to_50_go_alone_and_a_second_operator_approves(ga
     theirs = pia.get(f"{POLICY}changes/{change.id}/")
     for page in (shown, theirs):
         text = text_of(page)
-        assert "Loosens Refund Was Waits for a person every time. Is now Goes alone up to 50.00 USD" in text
+        assert "Loosens Refund Before Waits for a person every time. After Goes alone up to 50.00 USD" in text
         assert "Reviews would have gone from 4 to 1." in text
         assert "3 more would have gone alone: 70.00 USD" in text
         assert "questioned by a person: 60.00 USD" in text
@@ -176,8 +176,8 @@ def test_any_two_versions_are_compared_in_sentences_and_any_is_downloaded(gate, 
     for tolerance in (300, 400):
         gate.load(f'extends = "store"\n[store]\ntolerance_minor = {tolerance}\n')
     text = text_of(olu.get(POLICY, {"against": 1}))
-    assert "Loosens Was The rules accept an order whose payment is over or under by at most 2.00" in text
-    assert "Is now The rules accept an order whose payment is over or under by at most 4.00" in text
+    assert "Loosens Before The rules accept an order whose payment is over or under by at most 2.00" in text
+    assert "After The rules accept an order whose payment is over or under by at most 4.00" in text
     archive = zipfile.ZipFile(io.BytesIO(olu.get(f"{POLICY}files/", {"version": 2}).content))
     assert b"tolerance_minor = 300" in archive.read("policy-default-2/policy.toml")
     assert olu.get(POLICY, {"version": 9}).status_code == 404
@@ -219,3 +219,9 @@ def test_a_limit_is_changed_in_a_browser(live_gate, live_server, width, scheme):
         pia.open(POLICY)
         look(pia)
         assert "Goes alone up to 50.00 USD" in pia.text()
+
+
+def test_the_form_begins_with_what_is_seldom_changed_folded(gate):
+    page = logged_in(gate, "operator").get(LIMITS)
+    is_open = {group.title: group.is_open for group in page.context["form"].groups()}
+    assert (is_open["The store's rules"], is_open["Times and counts"]) == (True, False)
