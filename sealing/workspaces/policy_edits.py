@@ -12,6 +12,7 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AoT, InlineTable
 
 from counterfoil.canonical import Json
 from sealing.workspaces.policy_files import PolicySource, check_source, document_of, read_toml
@@ -76,29 +77,48 @@ def _rewritten(text: str, wanted: Json) -> str:
     # tomlkit can misplace a key among dotted keys and scattered tables, so its work is read back.
     with suppress(TOMLKitError, ValueError):
         parsed = tomlkit.parse(text)
-        _make_equal(parsed, read_toml(text), wanted)
-        if read_toml(rewritten := tomlkit.dumps(parsed)) == wanted:
+        added = "".join(f"\n{table}" for table in _make_equal(parsed, read_toml(text), wanted, ()))
+        rewritten = tomlkit.dumps(parsed)
+        rewritten += f"\n{added}" if added and not rewritten.endswith("\n") else added
+        if read_toml(rewritten) == wanted:
             return rewritten
     earlier = "".join(f"# {line}\n" for line in text.split("\n"))
     return f"{tomlkit.dumps(wanted)}\n# The file as it was, with its comments:\n{earlier}"
 
 
-def _make_equal(table: Any, held: Json, wanted: Json) -> None:
+def _make_equal(table: Any, held: Json, wanted: Json, at: Place | None) -> list[str]:
+    """Returns the new tables, for the end of the file: tomlkit would put them under the next table's comment.
+
+    `at` is None where no header can reach, which is inside an inline table or a row of a list.
+    """
+    added = []
     for key in held.keys() - wanted.keys():
         del table[key]
     for key, value in wanted.items():
         if (old := held.get(key)) == value:
             continue
+        place = None if at is None or isinstance(table, InlineTable) else (*at, key)
         if isinstance(old, dict) and isinstance(value, dict):
-            _make_equal(table[key], old, value)
+            added += _make_equal(table[key], old, value, place)
+        elif place and old is None and (isinstance(value, dict) or _are_tables(value)):
+            added.append(_written_at(place, value))
         elif _are_tables(old) and _are_tables(value) and len(old) <= len(value):
             for index, row in enumerate(value):
                 if index < len(old):
-                    _make_equal(table[key][index], old[index], row)
+                    _make_equal(table[key][index], old[index], row, None)
+                elif place and isinstance(table[key], AoT):
+                    added.append(_written_at(place, [row]))
                 else:
                     table[key].append(row)
         else:
             table[key] = value
+    return added
+
+
+def _written_at(place: Place, value: Json) -> str:
+    document: Json = {}
+    put(document, place, value)
+    return tomlkit.dumps(document)
 
 
 def _are_tables(value: Json) -> bool:

@@ -231,3 +231,12 @@ def test_exported_files_load_without_a_word(gate, tmp_path):
     command("export_policy", tmp_path)
     assert "warning" not in command("load_policy", tmp_path)
     assert in_force(gate) == expected
+
+
+def test_new_tables_go_at_the_end_and_part_no_comment_from_its_table(gate):
+    text = "[budgets.USD]\nper_action = 1\nper_day = 5\n[[budgets.USD.rolling]]\nwithin = 5\ncount = 1\n"
+    gate.load(text := f"{text}\n# Why two.\n[limits]\nsends = 2")
+    windows = [{"within": 5, "count": 1}, {"within": 9, "count": 2}]
+    document = document_with(gate, {"budgets.EUR": {"per_action": 1, "per_day": 5}, "budgets.USD.rolling": windows})
+    kept, _, added = policy_edits.edited(in_force(gate), document).files["policy.toml"].partition(text)
+    assert (kept, "[budgets.EUR]" in added, "[[budgets.USD.rolling]]" in added) == ("", True, True)
