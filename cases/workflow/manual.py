@@ -1,6 +1,6 @@
 """What a reviewer does with a manual review: turn it into an action, ask the host for a fact, or reopen its case."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from django.db import transaction
 
@@ -14,7 +14,7 @@ from cases.workflow.runs import case_of
 from counterfoil.canonical import Json
 from sealing.actions import amendments, approvals, fences, questions
 from sealing.actions.records import record_of
-from sealing.checks.values import Proposal, Read, RunHistory, SuppliedFact, Verdict
+from sealing.checks.values import Proposal, Read, Reason, RunHistory, SuppliedFact, Verdict
 from sealing.models import Action
 from sealing.refusals import Conflict, Malformed
 from sealing.runs import receipts
@@ -46,10 +46,11 @@ def turn_into(
     evidence: str = "",
     reads: Sequence[Read] = (),
     then: Sequence[Proposal] = (),
+    tell: Callable[[Reason, Action], str] = lambda reason, step: reason.detail,
 ) -> Action:
     """Return the action that now waits for a second person. `facts` fill gaps by name, on the strength of `evidence`.
 
-    If the checks refuse it, this raises, and the manual review goes on waiting.
+    If the checks refuse it, this raises with each reason as `tell` words it, and the review goes on waiting.
     """
     approvals.require_reviewer(action, actor)
     given = _as_supplied(action, facts, evidence, actor) if facts else []
@@ -58,9 +59,9 @@ def turn_into(
     )
     if new.state == State.REFUSED:
         steps = Action.objects.filter(resolution=new.resolution_id).order_by("step") if new.resolution_id else [new]
-        reasons = [reason for step in steps for reason in record_of(step).checks.reasons]
-        refusals = [reason for reason in reasons if reason.verdict == Verdict.REFUSE and reason.code != "other_step"]
-        raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(it.detail for it in refusals)}")
+        reasons = [(reason, step) for step in steps for reason in record_of(step).checks.reasons]
+        refusals = [(it, step) for it, step in reasons if it.verdict == Verdict.REFUSE and it.code != "other_step"]
+        raise Conflict(refusals[0][0].code, f"The checks refused that. {' '.join(tell(*it) for it in refusals)}")
     return new
 
 

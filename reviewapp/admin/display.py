@@ -47,12 +47,18 @@ def ticket_url(opening: Opening) -> str:
     return opening.ref_url if re.match(r"https?://", opening.ref_url, re.IGNORECASE) else ""
 
 
+def is_escrow(opening: Opening) -> bool:
+    """The gate opens an escrow's run itself, with the escrow's id and page in the place of a ticket."""
+    return opening.ref.startswith("exe_") and opening.subject == {"execution": opening.ref}
+
+
 def ticket(opening: Opening) -> SafeString:
     """The host's own reference, as a link back to it where that is a web address."""
+    name = "Escrow" if is_escrow(opening) else opening.ref
     if not ticket_url(opening):
-        return visible(opening.ref)
+        return visible(name)
     return format_html(
-        '<a href="{}" rel="noreferrer" target="_blank">{}</a>', opening.ref_url, visible(opening.ref or "Ticket")
+        '<a href="{}" rel="noreferrer" target="_blank">{}</a>', opening.ref_url, visible(name or "Ticket")
     )
 
 

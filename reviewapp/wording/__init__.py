@@ -13,6 +13,7 @@ from reviewapp.wording.labels import (
     read,
     tender,
     tool,
+    verified,
     with_amount,
 )
 from reviewapp.wording.states import (
@@ -62,5 +63,6 @@ __all__ = [
     "tender",
     "tool",
     "value",
+    "verified",
     "with_amount",
 ]  # fmt: skip

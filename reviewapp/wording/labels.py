@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 
+from cases.store.supplied import WHICH_PAYMENT
 from sealing.checks.judge import GAP_WORDS
 from sealing.checks.values import Gap
 from sealing.models import Action
@@ -12,6 +13,7 @@ from sealing.money import Money
 
 _HEADLINES = {"escalate": "Manual review", "helpdesk_post": "Post on a ticket", "helpdesk_unposted": "Not posted"}
 _TENDERS = {"card": "Card", "gift_card": "Gift card", "store_credit": "Store credit balance"}
+_VERIFIED = {"failed": "did not pass", "error": "could not be checked", "timeout": "did not answer in time"}
 _DECIDERS = {
     "agent": "the agent",
     "gate": "the gate",
@@ -51,6 +53,11 @@ def tender(kind: str) -> str:
     return _TENDERS.get(kind, "Other payment")
 
 
+def verified(outcome: str) -> str:
+    """How a verifier of a child run's result came out."""
+    return _VERIFIED.get(outcome, outcome)
+
+
 def field(path: str) -> str:
     """`payments[1].received_at` as Payment 2 (received at). Anything that is not such a path stays as it is."""
     if path.startswith("checks ("):  # a recheck's name for an objection
@@ -68,6 +75,8 @@ def field(path: str) -> str:
 
 
 def gap(gap: Gap) -> str:
+    if (gap.name, gap.why) == (WHICH_PAYMENT, "absent"):  # each payment may well have its reference
+        return "The records do not say which payment to refund"
     return f"{field(gap.name)} {GAP_WORDS[gap.why]}"
 
 

@@ -17,6 +17,7 @@ from reviewapp.admin.display import url_of
 from reviewapp.admin.manual import offers
 from reviewapp.admin.manual.asking import Reopen
 from reviewapp.admin.manual.tools import OrderForm, OwnToolForm
+from reviewapp.admin.review import balances
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.scoped import ScopedAdmin, row_view
 from reviewapp.admin.site import site
@@ -42,7 +43,7 @@ class TurningIntoTools(ScopedAdmin):
         if (form := context.get("form")) and form.is_valid():
             try:
                 presses.require_seen(request)
-                new = manual.turn_into(action=action, actor=request.actor, **form.arguments())
+                new = manual.turn_into(action=action, actor=request.actor, tell=balances.told, **form.arguments())
             except Refused as refusal:
                 status, context["refusal"] = refusal.status, refusal
             else:

@@ -1,5 +1,6 @@
 """What a person can do on the review page. Each view reads one form and makes one call into the domain."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -31,15 +32,14 @@ def _amend(**given: Any) -> Action:
     if amendment.state == State.REFUSED:
         record = record_of(amendment)
         refusals = [reason for reason in record.checks.reasons if reason.verdict == Verdict.REFUSE]
-        spent = balances.spent(record, amendment.workspace)
-        details = (balances.for_people(reason, record, spent).detail for reason in refusals)
+        details = (balances.told(reason, amendment) for reason in refusals)
         raise Conflict(refusals[0].code, f"The checks refused that. {' '.join(details)}")
     return amendment
 
 
 class Decisions(Deciding):
     review = Review
-    act = decision(TurnIntoAction, manual.turn_into)
+    act = decision(TurnIntoAction, partial(manual.turn_into, tell=balances.told))
     approve = decision(forms.Approve, approvals.approve)
     reject = decision(forms.Reject, approvals.reject)
     ask = decision(forms.Ask, approvals.ask_for_evidence)

@@ -7,6 +7,7 @@ from typing import Any
 
 from cases.store.facts import Facts
 from ledger import payloads
+from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.items import Item, items_of
 from reviewapp.admin.review import balances, earlier, evidence, orders, tampering
@@ -118,6 +119,13 @@ class Review(Reviewed):
             return []
         return approvals.reviewer_names([self.action.id]).get(self.action.id, [])
 
+    @cached_property
+    def signers(self) -> list[str]:
+        """The approvers who signed with a passkey."""
+        events = Event.objects.filter(subject=self.action.id, kind="approval") if self.approvers else ()
+        signed = wording.names(event.entry["actor"] for event in events if "signed" in event.data).values()
+        return [name for name in self.approvers if name in signed]
+
     def amended(self) -> Action | None:
         amends = self.record and self.record.proposal.amends
         return self.actor.actions().filter(id=amends).first() if amends else None
@@ -133,7 +141,7 @@ class Review(Reviewed):
         if self.order:  # the order's own card names each earlier remedy
             reasons = [reason for reason in reasons if reason.code != orders.SECOND_REMEDY]
         reasons.sort(key=lambda reason: (reason.routine, not _tone(reason)))
-        spent = balances.spent(record, self.actor.workspace) if record.verdict == Verdict.REFUSE else {}
+        spent = balances.spent(record, self.actor.workspace, self.history) if record.verdict == Verdict.REFUSE else {}
         rule, by = self.policy.tools.get(record.tool), record.proposal.decider.by
         # In escrow the gate proposes on someone's behalf, and the rationale is theirs.
         asker = self.action.proposer if by == "gate" and rule and rule.gate_only else None

@@ -74,6 +74,10 @@ class ResolutionReview(Reviewed):
         return _once(name for step in self.waiting or self.steps for name in step.approvers)
 
     @property
+    def signers(self) -> list[str]:
+        return _once(name for step in self.waiting or self.steps for name in step.signers)
+
+    @property
     def may_follow_up(self) -> bool:
         return self.resolution.needs_person and (Role.OPERATOR in self.actor.roles or not self.barred)
 

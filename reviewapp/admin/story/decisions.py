@@ -61,6 +61,8 @@ class Decisions:
         what, tone = told
         detail = (self.sources.payload(event, "detail") or {}).get("detail", "")
         details = [wording.explanation(detail)] if detail and _why(event) not in _SELF_EXPLAINING else []
+        if self._is_signed(event, row):
+            details.append("Signed with a passkey.")
         if _why(event) == Why.ATTESTED:
             evidence = jsonpath.leaves(self.sources.payload(event, "result"))
             details += [f"Their evidence: {leaf}" for _, leaf in evidence if isinstance(leaf, str) and leaf]
@@ -72,6 +74,13 @@ class Decisions:
             details=details,
             words=self.sources.payload(event, "note") or "",
         )
+
+    def _is_signed(self, event: Event, row: Row) -> bool:
+        if isinstance(row, Resolution) and event.kind == "resolution.approved":
+            # The signature is on the approvals of its steps, which follow at once.
+            later = (it for it in self.sources.events if it.id > event.id and it.subject in row.step_ids)
+            event = next((it for it in later if it.kind == "approval"), event)
+        return event.kind == "approval" and "signed" in event.data
 
     def _proposal(self, event: Event, row: Row) -> Moment | None:
         item, earlier = self.sources.item(row), self.replaced.get(row.id)

@@ -225,7 +225,7 @@ def test_a_verifier_that_times_out_is_no_pass_and_can_be_tried_again(gate, paren
     upstream.answers["/screen"] = (200, {"clear": True})
     assert codes(parent.accept(child)) == []
     page = logged_in(gate, "auditor").get(reverse("admin:sealing_run_change", args=[parent.id])).text
-    assert page.index("Screening: timeout") < page.index("Screening: passed")
+    assert page.index("Screening: did not answer in time") < page.index("Screening: passed")
 
 
 def test_an_external_verifier_is_not_sent_a_confidential_result(gate, parent, upstream):

@@ -140,3 +140,11 @@ def test_the_page_shows_the_ladder_rung_by_rung(live_gate, live_server, monkeypa
                 tab.check()
             badges = tab.page.get_by_label("The ladder").locator(".badge").all_inner_texts()
             assert badges == ["Passed", "Unsure", "Could not run", "Waiting"]
+
+
+def test_the_queue_and_the_review_link_to_an_escrow_by_a_word_and_not_its_id(escrow, gate):
+    desk, action = logged_in(gate, "reviewer"), escrow.in_review().waiting()
+    for path in ("/admin/sealing/action/", f"/admin/sealing/action/{action.id}/change/"):
+        page = desk.get(path)
+        assert f'{page_of(escrow)}/change/" rel="noreferrer" target="_blank">Escrow</a>' in page.text
+        assert "Ticket Escrow" not in text_of(page)

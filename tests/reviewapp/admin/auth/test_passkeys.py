@@ -5,10 +5,13 @@ import re
 import pytest
 from django.test import Client
 
+from sealing.actions import resolutions
+from sealing.checks.values import Proposal
 from sealing.models import Passkey
 from tests.support.desk import PASSWORD, decide, logged_in, login, text_of, url_of
 from tests.support.factories import DuplicateCaseFactory
 from tests.support.gate import fresh
+from tests.support.orders import SHOP, run_on, units
 from tests.support.passkeys import Device
 
 PAGE, LOGIN = "/admin/passkeys/", "/admin/login/passkey/"
@@ -114,3 +117,22 @@ def test_the_page_says_why_no_passkey_can_be_made_at_an_ip_address(gate, setting
     settings.COUNTERFOIL_URL = "http://10.0.0.4:8000"
     (client := Client()).force_login(login(gate, "reviewer"))
     assert "no passkey on an IP address" in client.get(PAGE).text
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("kind", ["action", "resolution"])
+def test_the_page_and_the_story_say_whether_an_approval_was_signed(gate, ana, kind, signed):
+    gate.load(f"review.passkey_above = {{ USD = 0 }}\n{SHOP}" if signed else SHOP)
+    if kind == "action":
+        row = gate.feed(DuplicateCaseFactory())
+    else:
+        steps = [Proposal(tool="refund_items", input={"order_id": "o-1001", "lines": units(mug=1)})]
+        steps.append(Proposal(tool="cancel_order", input={"order_id": "o-1002"}))
+        row = resolutions.propose(run=run_on(gate), steps=steps, rationale="As asked.", actor=gate.actor("host"))
+    page = decide(ana, row, "approve")
+    if signed:
+        decide(ana, row, "approve", passkey=json.dumps(ana.device.answer(asked_on(page))))
+    page = ana.get(url_of(row))
+    story = text_of(ana.get(page.context["review"].story.url))
+    assert "Approved by ana." in text_of(page)
+    assert ("Signed with a passkey by ana." in text_of(page), story.count("Signed with a passkey.")) == (signed, signed)

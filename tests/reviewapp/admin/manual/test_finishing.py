@@ -208,3 +208,19 @@ def test_a_reopened_ticket_still_shows_its_number_and_what_the_customer_wrote(ga
     page = text_of(ana.get(url_of(review)))
     assert review.run_id != run.id
     assert ("Ticket T-41" in page, "The lamp flickers." in page) == (True, True)
+
+
+def test_the_gap_of_a_tie_is_which_payment_to_refund(gate, ana, ben):
+    at = ago(hours=1)
+    review = gate.feed(DuplicateCaseFactory(payments=[PaymentFactory(payment_ref=ref, received_at=at) for ref in "ab"]))
+    decide(ana, review, "act", tool="refund_duplicate", payment="1")
+    page = text_of(ben.get(url_of(successor(review))))
+    assert ("The records do not say which payment to refund." in page, "Payment ref is absent" in page) == (True, False)
+
+
+def test_a_refund_above_the_balance_is_told_how_much_is_left(gate, ana):
+    review = gate.feed(CaseFactory(payments=[PaymentFactory(refunded_minor=2500)]))
+    left = "Of 100.00 USD, at most 75.00 USD is left."
+    assert left in text_of(decide(ana, review, "act", tool="refund", amount="80"))
+    refused = Action.objects.get(state="refused")
+    assert (left in text_of(ana.get(url_of(refused))), left in str(record_of(refused))) == (True, False)
