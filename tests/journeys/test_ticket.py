@@ -86,7 +86,7 @@ def test_a_german_ticket_is_refunded_cancelled_and_truly_answered_after_one_appr
     assert (waiting.count("muss noch freigegeben werden"), shopify.effects()) == (3, {})
 
     with chromium() as browser:
-        tab = Tab(browser, url, "ana", width=390)
+        tab = Tab(browser, url.replace("127.0.0.1", "localhost"), "ana", width=390)
         tab.open(note.splitlines()[-1])
         assert "66.78" in tab.page.inner_text("#total")
         assert tab.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -130,7 +130,7 @@ class Tab:
         # Preloading fetches the stylesheets in a way that the policy forbids.
         found = Axe().run(self.page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
         serious = [it for it in found if it["impact"] in ("serious", "critical")]
-        assert [(it["id"], [node["html"] for node in it["nodes"]]) for it in serious] == [], self.page.url
+        assert not serious, (self.page.url, [(it["id"], [node["html"] for node in it["nodes"]]) for it in serious])
 
 
 def routes(patterns=None, prefix=""):

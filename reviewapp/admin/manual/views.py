@@ -33,11 +33,12 @@ class TurningIntoTools(ScopedAdmin):
     def turn(self, request: DeskRequest, action: Action) -> HttpResponse:
         review = Review(action, request.actor)
         review.require_reviewer()
-        if (tool := offers.with_own_pages(review).get(request.GET.get("tool", ""))) is None:
-            raise Conflict("wrong_state", "This cannot be turned into that action.")
+        tool = offers.with_own_pages(review).get(request.GET.get("tool", ""))
         data = request.POST if request.method == "POST" else None
-        if data is None and not review.is_open:
+        if data is None and not (tool and review.is_open):
             return redirect(url_of(action))
+        if tool is None:
+            raise Conflict("wrong_state", "This cannot be turned into that action.")
         context = _page_for(review, tool, request.GET.get("order", ""), data)
         status = 200 if data is None else 400
         if (form := context.get("form")) and form.is_valid():

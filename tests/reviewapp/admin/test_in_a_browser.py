@@ -60,7 +60,8 @@ def test_each_decision_can_be_made(live_gate, open_tab, width, scheme):
     assert send(tab, refunds[1], "Reject", "Reject", {"Reason": "Two parcels."}).state == "rejected"
     assert send(tab, refunds[2], "Ask for", "Send back", {"What do you need": "A photo."}).why == "evidence_requested"
     lowered = send(tab, refunds[3], "Lower", "Amend", {"New amount": "40.50"})
-    acted = send(tab, gate.feed(CaseFactory(case_id="c-9")), "", "Amend", {"Action": "Refund", "Amount of": "9"})
+    manual = gate.feed(CaseFactory(case_id="c-9"))
+    acted = send(tab, manual, "", "Send for approval", {"Action": "Refund", "Amount of": "9"})
     assert [Action.objects.get(id=it.superseded_by).amount_minor for it in (lowered, acted)] == [4050, 900]
     assert "Nobody approves what they proposed or amended" in tab.text()
     closed = send(tab, gate.feed(CaseFactory(case_id="c-10")), "Close it", "Close it", {"How was it": "By telephone."})
@@ -94,7 +95,10 @@ def demo_addresses(gate):
         "token": [Token.objects.earliest("id")],
         "watch": [observe(conversation=untrue, actor=gate.actor("host"))[0]],
     }
-    queries = {"admin/watch/findings/": "?cause=reply:action"}
+    queries = {
+        "admin/watch/findings/": "?cause=reply:action",
+        "admin/sealing/action/<str:object_id>/turn/": "?tool=pay",
+    }
     for route in routes():
         if route.startswith("admin/") and "(?P<url>" not in route:
             noun = re.search(r"(\w+?)s?/<", route)
@@ -160,7 +164,7 @@ def test_a_ticket_is_lowered_approved_stopped_and_closed(live_gate, open_tab, wi
     tab.page.locator("summary", has_text="Drop or lower").click()
     tab.page.get_by_label("Drop this step").first.check()
     tab.page.get_by_role("button", name="Approve", exact=True).click()
-    expect(tab.page.get_by_role("alert")).to_contain_text("your change below has not been sent")
+    expect(tab.page.get_by_role("alert")).to_contain_text("Your change below has not been sent")
     send(tab, first, "Drop or lower", "Show the new total", {"Stoneware mug": "1"})
     assert "72.10 USD" in tab.page.inner_text("#total")
     tab.press("Approve")
