@@ -91,7 +91,7 @@ def test_a_german_ticket_is_refunded_cancelled_and_truly_answered_after_one_appr
         assert "66.78" in tab.page.inner_text("#total")
         assert tab.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         with tab.page.expect_navigation():
-            tab.page.locator("form[action*='/approve/'] button").first.click()
+            tab.page.get_by_role("button", name="Approve", exact=True).click()
 
     _, outcome = eventually(lambda: posted(2, public=True))
     assert (mugs.paid_back(), other.paid_back()) == ({GIFT_CARD: 1000, CARD: 1618}, {CARD: 4060})
