@@ -5,7 +5,7 @@ from hashlib import sha256
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from ledger.queries import execute, is_postgres
+from ledger.queries import is_postgres, write
 
 
 def lock(name: str, *, shared: bool = False) -> None:
@@ -17,4 +17,4 @@ def lock(name: str, *, shared: bool = False) -> None:
         raise TransactionManagementError("a lock needs a transaction")
     if is_postgres():
         key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
-        execute("SELECT pg_advisory_xact_lock_shared(%s)" if shared else "SELECT pg_advisory_xact_lock(%s)", [key])
+        write("SELECT pg_advisory_xact_lock_shared(%s)" if shared else "SELECT pg_advisory_xact_lock(%s)", [key])

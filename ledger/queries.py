@@ -1,13 +1,14 @@
 """Queries of the hot path, compiled once: building a query costs the ORM more than running it costs the database."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from inspect import signature
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 
@@ -22,10 +23,50 @@ def is_postgres() -> bool:
 
 
 def execute(sql: str, values: Sequence[Any] = ()) -> list[Any]:
-    """Run a statement on Django's connection, and return its rows, if it has any."""
+    """Run a statement that returns rows, on Django's connection."""
     with connection.cursor() as cursor:
         cursor.execute(sql, values)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall()
+
+
+def write(sql: str, values: Sequence[Any] = ()) -> int:
+    """Run a statement whose rows are not wanted, and say how many it changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return cursor.rowcount
+
+
+def insert(row: Model) -> None:
+    """As `row.save(force_insert=True)`, for a row that has its key."""
+    sql, fields = _inserting(type(row))
+    write(sql, _for_the_database(fields, [getattr(row, field.attname) for field in fields]))
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def update(model: type[Model], columns: Mapping[str, Any], where: Mapping[str, Any]) -> int:
+    """As `model.objects.filter(**where).update(**columns)`, where each condition is that a column equals a value."""
+    sql, fields = _updating(model, tuple(columns), tuple(where))
+    return write(sql, _for_the_database(fields, [*columns.values(), *where.values()]))
+
+
+@cache
+def _inserting(model: Any) -> tuple[str, list[Any]]:
+    fields = list(model._meta.concrete_fields)
+    names, slots = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({slots})", fields
+
+
+@cache
+def _updating(model: Any, columns: tuple[str, ...], where: tuple[str, ...]) -> tuple[str, list[Any]]:
+    fields = [model._meta.get_field(name) for name in (*columns, *where)]
+    pairs = [f'"{field.column}" = %s' for field in fields]
+    changes, conditions = ", ".join(pairs[: len(columns)]), " AND ".join(pairs[len(columns) :])
+    return f"UPDATE {model._meta.db_table} SET {changes} WHERE {conditions}", fields
+
+
+def _for_the_database(fields: list[Any], values: list[Any]) -> list[Any]:
+    database = connections[DEFAULT_DB_ALIAS]
+    return [field.get_db_prep_save(value, database) for field, value in zip(fields, values, strict=True)]
 
 
 class _Compiled(NamedTuple):
@@ -75,10 +116,11 @@ class Query(Generic[Row]):
         return _Compiled(sql, parameters, tables)
 
     def _build(self, row: Sequence[Any]) -> Row:
-        # SQLite stores times in UTC, with no zone.
-        values = (each.replace(tzinfo=each.tzinfo or UTC) if isinstance(each, datetime) else each for each in row)
+        if not is_postgres():  # SQLite stores times in UTC, with no zone
+            row = [each.replace(tzinfo=UTC) if isinstance(each, datetime) else each for each in row]
+        values = iter(row)
         instance, *joined = (
-            model.from_db(DEFAULT_DB_ALIAS, names, [next(values) for _ in names])
+            model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
             for model, names in self._compiled.tables
         )
         for name, other in zip(self._joined, joined, strict=True):

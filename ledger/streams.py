@@ -17,13 +17,16 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, hash_event
 from ledger.locks import lock
 from ledger.models import Erasure, Event, Payload
-from ledger.queries import Query, execute
+from ledger.queries import Query, execute, is_postgres, write
 
 ERASED = "erased"
 # Kinds of event that supply a stream's data anew, on purpose, and so end its erasure. Their subject is the stream.
 reopening_kinds: set[str] = set()
 
 _EVENTS = Query(lambda stream: Event.objects.filter(stream=stream).order_by("seq"))
+_ADD_EVENT = """INSERT INTO ledger_event (stream, seq, hash, kind, subject, body) SELECT %s, %s, %s, %s, %s, %s
+    WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s RETURNING id"""
+_TO_BACKLOG = "INSERT INTO ledger_backlog (event_id)"  # where the sequencer finds it
 # The head that this thread last read or wrote, which spares most appends a query. The insert checks that it is current.
 _last_seen = threading.local()
 
@@ -69,14 +72,14 @@ class Stream:
             "payloads": {name: payload.digest for name, payload in payloads.items()},
         }
         guess = getattr(_last_seen, "head", None)
-        head = _add_event(guess, entry) if guess and guess.stream == self.name else None
-        if (head := head or _add_event(_head_of(self.name), entry)) is None:
+        head = _add_event(guess, entry, payloads.values()) if guess and guess.stream == self.name else None
+        if (head := head or _add_event(_head_of(self.name), entry, payloads.values())) is None:
             raise BrokenIntegrity(f"stream {self.name} was written to without its lock")
         _last_seen.head = head
         if payloads and head.ever_erased and is_erased(self.name):
             self.record_erasure([payload.digest for payload in payloads.values()], actor="gate", why="after_erasure")
-        elif payloads:
-            _add_payloads(payloads.values())
+        elif payloads and head.ever_erased:
+            write(*_adding_payloads(payloads.values()))
 
     def record_erasure(self, digests: Collection[str], *, actor: str, why: str) -> None:
         """Account for payloads that the stream's events name and the database will not hold."""
@@ -118,23 +121,28 @@ def _head_of(stream: str) -> Head:
     return Head(stream, *rows[0]) if rows else Head(stream)
 
 
-def _add_event(head: Head, entry: dict[str, Json]) -> Head | None:
-    """Chain an event to `head`, and return the new head. If `head` is not the stream's last event, add nothing."""
+def _add_event(head: Head, entry: dict[str, Json], payloads: Collection[Payload]) -> Head | None:
+    """Chain an event to `head`, and return the new head. If `head` is not the stream's last event, add nothing.
+
+    The payloads are added too, unless the stream has ever been erased.
+    """
     body = encode(entry | {"seq": head.seq + 1, "prev": head.hash or None}).decode()
     new = Head(head.stream, head.seq + 1, hash_event(body), head.ever_erased or entry["kind"] == ERASED)
-    added = execute(
-        """INSERT INTO ledger_event (stream, seq, hash, kind, subject, body) SELECT %s, %s, %s, %s, %s, %s
-           WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s
-           RETURNING id""",
-        [new.stream, new.seq, new.hash, entry["kind"], entry["subject"], body, head.stream, head.hash],
-    )
-    if not added:
+    values = [new.stream, new.seq, new.hash, entry["kind"], entry["subject"], body, head.stream, head.hash]
+    payloads = () if new.ever_erased else payloads
+    if is_postgres():  # in one round trip
+        stored, more = _adding_payloads(payloads, " WHERE EXISTS (SELECT 1 FROM event)") if payloads else ("", [])
+        parts = f"WITH event AS ({_ADD_EVENT}){f', stored AS ({stored})' if stored else ''}"
+        return new if write(f"{parts} {_TO_BACKLOG} SELECT id FROM event", [*values, *more]) else None
+    if not (added := execute(_ADD_EVENT, values)):
         return None
-    execute("INSERT INTO ledger_backlog (event_id) VALUES (%s)", added[0])  # where the sequencer finds it
+    write(f"{_TO_BACKLOG} VALUES (%s)", added[0])
+    if payloads:
+        write(*_adding_payloads(payloads))
     return new
 
 
-def _add_payloads(payloads: Collection[Payload]) -> None:
+def _adding_payloads(payloads: Collection[Payload], condition: str = "") -> tuple[str, list[str]]:
     rows = ", ".join(["(%s, %s, %s)"] * len(payloads))
     values = [value for payload in payloads for value in (payload.digest, payload.salt, payload.body)]
-    execute(f"INSERT INTO ledger_payload (digest, salt, body) VALUES {rows}", values)
+    return f"INSERT INTO ledger_payload (digest, salt, body) SELECT * FROM (VALUES {rows}) AS given{condition}", values

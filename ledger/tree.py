@@ -11,7 +11,7 @@ from counterfoil.notes import sign_checkpoint
 from ledger import keys, origins
 from ledger.locks import lock
 from ledger.models import Backlog, Checkpoint, Leaf
-from ledger.queries import BATCH, execute, is_postgres
+from ledger.queries import BATCH, is_postgres, write
 
 _HEX = 2 * merkle.HASH_BYTES
 
@@ -74,7 +74,7 @@ def _add_leaves(leaves: list[tuple[int, int, str]]) -> None:
         rows = "(value ->> 0)::bigint, (value ->> 1)::bigint, value ->> 2 FROM jsonb_array_elements(%s::jsonb)"
     else:
         rows = ", ".join(f"json_extract(value, '$[{column}]')" for column in range(3)) + " FROM json_each(%s)"
-    execute(f"INSERT INTO ledger_leaf (position, event_id, hashes) SELECT {rows}", [json.dumps(leaves)])
+    write(f"INSERT INTO ledger_leaf (position, event_id, hashes) SELECT {rows}", [json.dumps(leaves)])
 
 
 def _signed_frontier() -> merkle.Frontier:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Model
 
 from counterfoil.canonical import Json
+from ledger import queries
 from ledger.models import Payload
 from ledger.streams import Stream, timestamp
 from sealing.refusals import Conflict
@@ -36,7 +37,7 @@ def create(
     values = vars(row)
     changed = {name for name, default in defaults(type(row)).items() if values[name] != default} - unrecorded
     data = {**(data or {}), "columns": {name: as_json(values[name]) for name in changed}}
-    row.save(force_insert=True)
+    queries.insert(row)
     stream.append(kind, actor=actor, subject=row.pk, data=data, payloads=payloads)
 
 
@@ -53,10 +54,9 @@ def change(
     payloads: Mapping[str, Payload] | None = None,
 ) -> None:
     """Update a row, but only while it still matches `where`. The caller holds the stream's lock."""
-    model: Any = type(row)
     # This UPDATE spends a permit at most once: of two senders that expect `permitted`, only one matches, even if the
     # lock were missing.
-    if not model.objects.filter(pk=row.pk, **(where or {})).update(**columns):
+    if not queries.update(type(row), columns, {"id": row.pk, **(where or {})}):
         raise Conflict("wrong_state", "Someone else changed it first.")
     recorded = {name: as_json(value) for name, value in columns.items() if name not in unrecorded}
     stream.append(kind, actor=actor, subject=row.pk, data={**(data or {}), "columns": recorded}, payloads=payloads)

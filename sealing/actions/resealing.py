@@ -6,9 +6,12 @@ The same proposal gets a new action and a new seal, so no agent starts over and 
 from collections.abc import Callable, Iterable, Iterator
 
 from django.contrib.auth.models import User
+from django.db.models import IntegerField, Value
+from django.db.models.functions import Cast
 
 from ledger import payloads
 from ledger.models import Event
+from ledger.queries import Query
 from ledger.streams import Stream
 from sealing.actions import later_messages, memory, reservations, resolution_seals, seals, signatures, transitions
 from sealing.actions.records import Record, record_of
@@ -23,6 +26,8 @@ from sealing.states import State, Why
 from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import GATE, Actor, Role
 
+_APPROVALS = Query(lambda action: Event.objects.filter(subject=action, kind="approval"))
+_USER = Query(lambda id: User.objects.filter(id=Cast(Value(id), IntegerField())))
 # Ways to learn something that a person must see. Each is asked just before an action is amended or first sent, outside
 # any transaction, so it may call out and may raise Unavailable.
 inquiries: list[Callable[[Action, Record], Iterable[Reason]]] = []
@@ -114,8 +119,8 @@ def lapsed_approvals(action: Action, record: Record) -> Iterator[Reason]:
     """An approval counts only while its giver may still review the run, and any signature on it still holds."""
     if action.escalation or not (action.reviewed_at or signatures.is_needed(record)):
         return
-    given = [event.entry for event in Event.objects.filter(subject=action.id, kind="approval")]
-    for user in User.objects.filter(id__in=[approval["actor"].removeprefix("user:") for approval in given]):
+    given = [event.entry for event in _APPROVALS.all(action.id)]
+    for user in (user for approval in given for user in _USER.all(approval["actor"].removeprefix("user:"))):
         if not (user.is_active and actors.person(user, action.workspace).may_review(action.run)):
             yield hold(Why.APPROVER_LEFT, "Someone who approved this is no longer a reviewer.", f"user:{user.pk}")
     yield from signatures.void_signatures(action, record, given)

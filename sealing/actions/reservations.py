@@ -69,6 +69,8 @@ def reserve_together(
     workspace: Workspace, wanted: Mapping[str, Sequence[Draw]], *, at: datetime | None = None
 ) -> tuple[str, Reason] | None:
     """Reserve for all of these actions, in order, or for none. Returns the id of the one that fell short, and why."""
+    if not any(wanted.values()):
+        return None
     unpermitted = Counter[str]()
     with transaction.atomic():
         if len(wanted) > 1:

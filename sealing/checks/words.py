@@ -35,7 +35,9 @@ def marks_of_value(value: str) -> set[str]:
 
 def one_spelling(name: str) -> str:
     """The same for `INV-7`, ` inv-7.` and `#INV-7`, but not for `IN-V7`, which may well be another thing."""
-    visible = "".join(char for char in _folded(name) if char.isspace() or unicodedata.category(char)[0] not in "CM")
+    visible = _folded(name)
+    if not (visible.isascii() and visible.isprintable()):
+        visible = "".join(char for char in visible if char.isspace() or unicodedata.category(char)[0] not in "CM")
     return " ".join(_TOKEN.findall(visible)) or name
 
 
