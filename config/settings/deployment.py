@@ -1,6 +1,7 @@
-"""What differs from one installation to the next. It all comes from the environment; importing this writes nothing."""
+"""What differs from one installation to the next. It comes from variables; importing this writes no file."""
 
 import logging
+import os
 import re
 import secrets
 from functools import cache
@@ -11,14 +12,22 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
+from config.settings.mounted import for_the_environment, read_variables
 from counterfoil.files import read_or_create_secret
 
 _env = environ.Env()
 
+MOUNTED_SECRETS = read_variables(_env.str("COUNTERFOIL_SECRETS", ""))
+os.environ.update(for_the_environment(MOUNTED_SECRETS))
+
+
+def _variable(name: str) -> str:
+    return _env.str(name, "").strip() or MOUNTED_SECRETS.get(name, "")
+
 
 def _setting(name: str, pattern: str, form: str, default: str = "") -> str:
     """The value is never echoed, since an address may hold a password."""
-    if (value := _env.str(name, "").strip()) and not re.fullmatch(pattern, value):
+    if (value := _variable(name)) and not re.fullmatch(pattern, value):
         raise ImproperlyConfigured(f"{name} must be {form}.")
     return value or default
 
@@ -32,10 +41,10 @@ COUNTERFOIL_PASSKEY_DOMAIN = _setting("COUNTERFOIL_PASSKEY_DOMAIN", r"[a-z0-9.-]
 COUNTERFOIL_PASSKEY_ORIGINS = _setting(
     "COUNTERFOIL_PASSKEY_ORIGINS", r"(https?://[^/\s,]+\s*)+", "addresses such as https://help.example.com, with spaces"
 ).split()
-COUNTERFOIL_MODEL = _env.str("COUNTERFOIL_MODEL", "")
-COUNTERFOIL_WITNESSES = _env.str("COUNTERFOIL_WITNESSES", "")
-COUNTERFOIL_TSA_URL = _env.str("COUNTERFOIL_TSA_URL", "")
-COUNTERFOIL_TSA_ROOTS = _env.str("COUNTERFOIL_TSA_ROOTS", "")
+COUNTERFOIL_MODEL = _variable("COUNTERFOIL_MODEL")
+COUNTERFOIL_WITNESSES = _variable("COUNTERFOIL_WITNESSES")
+COUNTERFOIL_TSA_URL = _variable("COUNTERFOIL_TSA_URL")
+COUNTERFOIL_TSA_ROOTS = _variable("COUNTERFOIL_TSA_ROOTS")
 # Workers normally start within a second or two. This leaves room for restarting one.
 COUNTERFOIL_OVERDUE_SECONDS = float(_setting("COUNTERFOIL_OVERDUE_SECONDS", r"\d+(\.\d+)?", "a number", "30"))
 REDIS_URL = _setting("REDIS_URL", r"[a-z+]+://.+", "an address such as redis://127.0.0.1:6379/0")

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 
+from django.conf import settings
 from django.db import transaction
 
 from ledger import streams
@@ -48,7 +49,7 @@ def secret(slug: str, name: str) -> str:
     longer = Workspace.objects.filter(slug__startswith=re.split("[-_]", slug)[0]).values_list("slug", flat=True)
     if any(len(other) > len(slug) and variable.startswith(_prefix(other)) for other in longer):
         raise Unavailable(f"{variable} belongs to another workspace")
-    if not (value := os.environ.get(variable)):
+    if not (value := os.environ.get(variable) or settings.MOUNTED_SECRETS.get(variable)):
         raise Unavailable(f"{variable} is not set")
     return value
 
