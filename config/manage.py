@@ -25,7 +25,7 @@ def main(argv: list[str], *, sdk_commands: list[str]) -> int:
         name, argv = argv[2], [argv[0], argv[2], "--help"]
         if name in sdk_commands:
             return import_module(f"counterfoil.commands.{name}").main(["--help"])
-    if name in get_commands() or name in ("version", "--version"):
+    if name in get_commands():
         execute_from_command_line(argv)
         return 0
     if name in ("help", "-h", "--help"):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
         gated,
     )
 
+__version__ = "0.2.0"  # both pyproject files read it from here
+
 __all__ = [
     "Action",
     "AsyncClient",

@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from counterfoil import commands
+from counterfoil import __version__, commands
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -17,6 +17,9 @@ _PACKAGE = Path(__file__).resolve().parent
 def main() -> int:
     own = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     name = sys.argv[1] if len(sys.argv) > 1 else "help"
+    if name in ("version", "--version"):
+        print(f"counterfoil {__version__}")
+        return 0
     if name in own:
         return import_module(f"counterfoil.commands.{name}").main(sys.argv[2:])
     # In a wheel the server lies inside this package; in a checkout, beside `sdk`.
