@@ -10,7 +10,7 @@ from counterfoil.canonical import Json, admit, encode
 from counterfoil.errors import InvalidJson
 from counterfoil.events import sign_receipt
 from ledger import keys, payloads, streams
-from ledger.models import Event
+from ledger.queries import execute
 from ledger.streams import Stream
 from sealing.checks import access, envelopes
 from sealing.checks.reads import check_read
@@ -98,7 +98,7 @@ def admit_read(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tup
 
 
 def _room_for_receipts(run: Run) -> int:
-    stored = Event.objects.filter(stream=run.id, kind="receipt").count()
+    ((stored,),) = execute("SELECT count(*) FROM ledger_event WHERE stream = %s AND kind = 'receipt'", [run.id])
     return policies.current(run.workspace).limits.receipts_per_run - stored
 
 

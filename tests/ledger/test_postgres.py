@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from ledger.queries import execute
+from ledger.queries import execute, write
 from tests.support.services import eventually
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("committing_db")]
@@ -25,7 +25,7 @@ def test_a_read_behind_a_lock_sees_what_its_holder_wrote_during_the_wait(default
             execute("SELECT pg_advisory_xact_lock(77)")
             seen = execute("SELECT number FROM numbers")
         holder.join()
-        execute("RESET default_transaction_isolation; DROP TABLE numbers")
+        write("RESET default_transaction_isolation; DROP TABLE numbers")
     assert seen == [(1,)]
 
 
@@ -38,3 +38,9 @@ def test_a_lost_connection_is_an_error_and_the_next_one_works():
     with pytest.raises(OperationalError), transaction.atomic():
         execute("SELECT pg_terminate_backend(pg_backend_pid())")
     assert execute("SELECT 1") == [(1,)]
+
+
+def test_a_frequent_statement_is_prepared_on_a_direct_connection():
+    for number in range(4):
+        execute("SELECT %s::int AS often", [number])
+    assert execute("SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE '%%AS often'") == [(1,)]
