@@ -5,6 +5,7 @@ class CasesConfig(AppConfig):
     name = "cases"
 
     def ready(self) -> None:
+        _register_subjects_of_jobs()
         _register_store()
         _register_orders()
         _register_shopify()
@@ -14,6 +15,13 @@ class CasesConfig(AppConfig):
         _register_escrow()
         _register_audit()
         _register_statement()
+
+
+def _register_subjects_of_jobs() -> None:
+    from cases.models import Case, Cohort, Execution
+    from sealing.jobs import queue
+
+    queue.subjects |= {"case": Case, "coh": Cohort, "exe": Execution}
 
 
 def _register_store() -> None:

@@ -2,8 +2,9 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from celery import Celery, bootsteps, signals
 from django.conf import settings
@@ -18,11 +19,21 @@ from counterfoil.errors import BrokenIntegrity
 from ledger import triggers
 from sealing.jobs import nudges
 
+if TYPE_CHECKING:
+    from sealing.worker.threads import Worker
+
 SWEEP_SECONDS = 1
 # Each worker asks for a sweep this often, so that work goes on, more slowly, without beat.
 STANDBY_SECONDS = 3
 # Each sweep nudges again all that is still due, so an old message is worth nothing.
 NUDGE_LIFE_SECONDS = 10
+# Enough that a backlog costs few messages, and few enough that it is spread over the processes.
+IDS_PER_NUDGE = 10
+# For each queue, in each process. `--concurrency` multiplies it.
+PLACES = 2
+
+_starting = threading.Lock()
+_workers: list["Worker"] = []
 
 app = Celery("counterfoil", broker=with_tls_checks(settings.REDIS_URL))
 app.conf.update(
@@ -45,22 +56,35 @@ app.conf.update(
 
 
 @app.task(name="perform")
-def perform(queue: str, id: str) -> None:
-    from sealing.worker import sweeper
+def perform(queue: str, *ids: str) -> None:
+    """Only hands the work to this process's threads, so that no slow call occupies the process."""
+    for id in ids:
+        _worker().nudge(queue, id)
 
-    sweeper.perform(queue, id)
+
+def _worker() -> "Worker":
+    """Started by the first task, since threads do not survive the fork that makes the process."""
+    from sealing.worker.threads import Worker
+
+    with _starting:
+        if not _workers:
+            _workers.append(Worker(PLACES))
+            _workers[0].start()
+    return _workers[0]
 
 
 @app.task(name="sweep")
 def sweep() -> None:
     from ledger import tree
     from sealing.jobs.queue import schedule_periodic
-    from sealing.worker import sweeper
+    from sealing.worker import backlog
 
     schedule_periodic()
-    for queue in nudges.QUEUES:
-        for id in sweeper.due(queue):
-            nudges.send(queue, id)
+    with suppress(OperationalError):  # the consumer reports a broker that is down
+        for queue in nudges.QUEUES:
+            ids = [work.id for work in backlog.oldest_of_each_lane(queue)]
+            for start in range(0, len(ids), IDS_PER_NUDGE):
+                send_nudge(queue, *ids[start : start + IDS_PER_NUDGE])
     tree.sequence()
 
 
@@ -87,7 +111,7 @@ def _ask_for_sweep(**_: Any) -> None:
 
 
 @signals.worker_init.connect
-def _check_before_forking(**_: Any) -> None:
+def _check_before_forking(sender: Any, **_: Any) -> None:
     from ledger import origins
 
     try:
@@ -100,6 +124,16 @@ def _check_before_forking(**_: Any) -> None:
         connection.close()
         if connection.vendor == "postgresql":
             connection.close_pool()  # type: ignore[attr-defined]
+            # One for each place, the task and the nudges. Many calls that end at once then take turns.
+            queues = sender.app.amqp.queues.consume_from
+            connection.settings_dict["OPTIONS"]["pool"]["max_size"] = PLACES * len(queues) + 2
+
+
+@signals.worker_process_shutdown.connect
+@signals.worker_shutdown.connect  # for the pools that do not fork
+def _finish_what_has_begun(**_: Any) -> None:
+    for worker in _workers:
+        worker.stop()
 
 
 @signals.task_postrun.connect
@@ -113,5 +147,5 @@ def _keep_our_logging(**_: Any) -> None:
     """With any receiver here, Celery leaves the loggers as the settings made them."""
 
 
-def send_nudge(queue: str, id: str) -> None:
-    perform.apply_async((queue, id), queue=queue, expires=NUDGE_LIFE_SECONDS)
+def send_nudge(queue: str, *ids: str) -> None:
+    perform.apply_async((queue, *ids), queue=queue, expires=NUDGE_LIFE_SECONDS)

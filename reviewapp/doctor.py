@@ -136,8 +136,6 @@ def _broker() -> str:
     needed = [queue for queue in nudges.QUEUES if queue != nudges.OBSERVATIONS or sweeper.due(queue, 1)]
     if idle := [queue for queue in needed if not any(queue in taken for taken in served)]:
         raise Unavailable(f"no worker takes the queues {', '.join(idle)}")
-    if all(nudges.MODELS in taken for taken in served if nudges.ACTIONS in taken):
-        raise _Advice("payments share their workers with models, so a slow model can delay one")
     return f"{len(served)} workers"
 
 

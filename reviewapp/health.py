@@ -76,6 +76,9 @@ class _Gauges:
         yield _gauge("frozen", "1 while the workspace is frozen.", (own, self.actor.workspace.frozen))
         waits = (({"queue": queue}, lag.overdue_seconds(queue)) for queue in nudges.QUEUES)
         yield _gauge("overdue_seconds", "How long the oldest work has been due.", *waits)
+        id = self.actor.workspace.id
+        held = ((own | {"queue": queue}, lag.held_back_seconds(queue, id)) for queue in nudges.QUEUES)
+        yield _gauge("held_back_seconds", "How long work has waited behind the workspace's own slow calls.", *held)
         failing = Job.objects.filter(tries__gt=0, running=False).count()
         for name, help, value in (
             ("failing_jobs", "Jobs that wait to be tried again.", failing),

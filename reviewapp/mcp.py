@@ -31,7 +31,10 @@ async def serve(rest: ASGIApp, scope: Scope, receive: Receive, send: Send) -> No
         gate = AsyncClient(origin, token, retries=0, http=httpx2.AsyncClient(transport=transport, trust_env=False))
         catalogue = await catalogue_of(gate)
     except Refused as refusal:
-        await asgi_problem(refusal.status, refusal.code, refusal.detail)(scope, receive, send)
+        problem = asgi_problem(refusal.status, refusal.code, refusal.detail)
+        if refusal.retry_after_seconds is not None:
+            problem.headers["Retry-After"] = str(refusal.retry_after_seconds)
+        await problem(scope, receive, send)
     except Unavailable as error:
         await asgi_problem(503, "unavailable", str(error))(scope, receive, send)
     else:

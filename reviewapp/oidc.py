@@ -13,6 +13,7 @@ from django.http import HttpRequest
 from joserfc.errors import JoseError
 
 from counterfoil.limits import OIDC_TIMEOUT_SECONDS
+from sealing import outside
 from sealing.refusals import Forbidden, Unavailable
 from sealing.workspaces.sign_ins import Word
 
@@ -105,6 +106,7 @@ def _provider() -> Iterator[Any]:
     """A client whose every failure is `Unavailable`. Nothing is cached, so new keys count at once."""
     try:
         client = _client()
+        outside.return_connection()
         metadata = client.load_server_metadata()
         _check_endpoints(metadata)
         methods = metadata.get("token_endpoint_auth_methods_supported") or ()

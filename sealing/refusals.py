@@ -47,6 +47,16 @@ class TooLarge(Refused):
         super().__init__("too_large", f"A request may have {limit_bytes:,} bytes.")
 
 
+class TooMany(Refused):
+    """Nothing was done, and the same request may be sent again after a pause."""
+
+    status = 429
+
+    def __init__(self, code: str, detail: str, retry_after_seconds: int) -> None:
+        super().__init__(code, detail)
+        self.retry_after_seconds = retry_after_seconds
+
+
 class Unavailable(Exception):
     """Something outside could not be reached or understood. Never a pass and never a refusal: a person decides."""
 

@@ -1,7 +1,9 @@
 """What every call upstream shares: a deadline, TLS roots, and `NotSent`."""
 
 import asyncio
+import os
 import ssl
+import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,6 +12,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, TypeVar
 
+from sealing import outside
 from sealing.refusals import Unavailable
 
 T = TypeVar("T")
@@ -17,6 +20,10 @@ T = TypeVar("T")
 _CLEANUP_SECONDS = 10
 # Over an action's five sends, this pause outlasts a per-minute rate limit.
 _DEFAULT_PAUSE = timedelta(seconds=20)
+# A look-up cannot be cancelled. With asyncio's few threads, one silent name server would hold up every other call.
+_DNS_THREADS = 1024
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 class NotSent(Unavailable):
@@ -36,13 +43,22 @@ class StaleToken(NotSent):
 
 def within(limit: timedelta, call: Coroutine[Any, Any, T]) -> T:
     """Run a call, or cancel it and raise TimeoutError. A client's own timeouts are per read, so they set no total."""
-    # A thread is needed because the caller may have an event loop, and a DNS look-up cannot be cancelled.
-    pool = ThreadPoolExecutor(1, thread_name_prefix="upstream")
-    try:
-        future = pool.submit(asyncio.run, asyncio.wait_for(call, limit.total_seconds()))
-        return future.result(limit.total_seconds() + _CLEANUP_SECONDS)
-    finally:
-        pool.shutdown(wait=False)
+    seconds = limit.total_seconds()
+    future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop_of(os.getpid()))
+    with outside.waiting():
+        return future.result(seconds + _CLEANUP_SECONDS)
+
+
+def _loop_of(process: int) -> asyncio.AbstractEventLoop:
+    """The loop that all of a process's calls share, so none may block it. Its thread does not survive a fork."""
+    if (loop := _loops.get(process)) is None:
+        made = asyncio.new_event_loop()
+        made.set_default_executor(ThreadPoolExecutor(_DNS_THREADS, "dns"))
+        if (loop := _loops.setdefault(process, made)) is made:
+            threading.Thread(target=loop.run_forever, name="upstream", daemon=True).start()
+        else:
+            made.close()
+    return loop
 
 
 def pause_of(retry_after: str) -> timedelta:

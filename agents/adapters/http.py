@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import urljoin, urlsplit
 
@@ -46,8 +47,9 @@ def read(http: Http, arguments: dict[str, Json], *, workspace: str, max_bytes: i
 
 def ask(http: Http, request: Request, *, workspace: str, max_bytes: int) -> Answer:
     """Make a call that has no effect, and make it again at once if its token had been revoked."""
-    answer = exchange(http, request, workspace=workspace, max_bytes=max_bytes)
-    return exchange(http, request, workspace=workspace, max_bytes=max_bytes) if answer.stale_token else answer
+    call = partial(exchange, http, request, workspace=workspace, max_bytes=max_bytes, harmless=True)
+    answer = call()
+    return call() if answer.stale_token else answer
 
 
 def execute(http: Http, attempt: Attempt, *, max_bytes: int, name: str = "") -> Outcome:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from asgiref.sync import async_to_sync
 from django.conf import settings
 
+from sealing import outside
 from sealing.checks.values import Value
 from sealing.refusals import Unavailable
 
@@ -98,7 +99,8 @@ def converse(name: str, talk: Callable[["Model"], Awaitable[T]], *, timeout: tim
             return await talk(model)
 
     try:
-        return async_to_sync(bounded)()
+        with outside.waiting():
+            return async_to_sync(bounded)()
     except TimeoutError:
         raise Unavailable(f"{name} did not finish within {timeout.total_seconds():g} seconds") from None
     except Exception as error:

@@ -10,6 +10,7 @@ from agents.llm.attempts import AgentAttempt, Brief, Read, Reader, Stepwise, Sug
 from agents.llm.settings import ModelLimits
 from counterfoil.canonical import Json, admit
 from counterfoil.errors import InvalidJson
+from sealing import outside
 from sealing.checks.values import Decider, Receipt
 from sealing.refusals import Refused, Unavailable
 from sealing.tools import Tool
@@ -98,6 +99,8 @@ class _Conversation:
             if not arguments:  # otherwise the model may correct its arguments
                 self.asked.add(self.brief.aliases[tool])
             return {"refused": str(refusal)}
+        finally:
+            outside.return_connection()  # the wait for the model goes on
         self.asked.add(self.brief.aliases[tool])
         self.receipts.append(receipt)
         partial = {"partial": True} if receipt.partial else {}

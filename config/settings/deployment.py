@@ -47,6 +47,10 @@ COUNTERFOIL_TSA_URL = _variable("COUNTERFOIL_TSA_URL")
 COUNTERFOIL_TSA_ROOTS = _variable("COUNTERFOIL_TSA_ROOTS")
 # Workers normally start within a second or two. This leaves room for restarting one.
 COUNTERFOIL_OVERDUE_SECONDS = float(_setting("COUNTERFOIL_OVERDUE_SECONDS", r"\d+(\.\d+)?", "a number", "30"))
+# For each token, in each web process. 0 turns the limit off.
+COUNTERFOIL_REQUESTS_PER_MINUTE = int(
+    _setting("COUNTERFOIL_REQUESTS_PER_MINUTE", "[0-9]{1,9}", "a whole number", "6000")
+)
 REDIS_URL = _setting("REDIS_URL", r"[a-z+]+://.+", "an address such as redis://127.0.0.1:6379/0")
 
 COUNTERFOIL_OIDC_ISSUER = _setting(

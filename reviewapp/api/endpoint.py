@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 from counterfoil.canonical import Json, admit, parse
 from counterfoil.limits import MAX_NAME_CHARS, MAX_PAGE_SIZE, MAX_TEXT_CHARS
 from reviewapp import wording
-from reviewapp.api import problems
+from reviewapp.api import problems, rates
 from reviewapp.api.idempotency import Keyed
 from sealing.refusals import Forbidden, Malformed, places
 from sealing.runs import tokens
@@ -84,6 +84,7 @@ class Endpoint(Public):
     authentication_classes = [Bearer]
     admits_observers = False
     replays = True
+    rate_limited = True
     _keyed: Keyed | None = None
 
     @property
@@ -92,6 +93,8 @@ class Endpoint(Public):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if self.rate_limited:
+            rates.admit(self.actor, str(request.auth))
         if Role.OBSERVER in self.actor.roles and not self.admits_observers:
             raise Forbidden("wrong_role", "An observer may only post observations and traces.")
         key = request.META.get("HTTP_IDEMPOTENCY_KEY")

@@ -28,7 +28,7 @@ from sealing.audit.erasure import Scope
 from sealing.ids import ID
 from sealing.jobs.queue import job
 from sealing.models import Workspace
-from sealing.refusals import Conflict, Malformed, Refused
+from sealing.refusals import Conflict, Malformed, Refused, TooMany
 
 LIFE = timedelta(hours=24)
 # Longer than any request takes. After this, the first request is presumed dead and a retry may run.
@@ -81,7 +81,7 @@ class Keyed:
 
     def finish(self, status: int, body: Json) -> None:
         row = KeyedRequest.objects.filter(key=self._key)
-        if status >= 500:
+        if status >= 500 or status == TooMany.status:
             row.delete()
             return
         text, nonce = json.dumps([status, body]), secrets.token_bytes(_NONCE_BYTES)

@@ -34,6 +34,8 @@ class Redeem(OnAction):
 
 
 class Reports(OnAction):
+    rate_limited = False  # the effect has happened, and its outcome must not be lost
+
     @extend_schema(request=Report, responses=core.ActionShape)
     def post(self, request: Request, id: str) -> Response:
         action, body = self.actor.action(id), self.body(Report)

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 
 from counterfoil.errors import BrokenIntegrity, InvalidJson
 from counterfoil.limits import MAX_REQUEST_BYTES
-from sealing.refusals import Refused, TooLarge, Unavailable
+from sealing.refusals import Refused, TooLarge, TooMany, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +44,10 @@ def _body(status: int, code: str, detail: str) -> dict[str, Any]:
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
+        case TooMany():
+            response = problem(error.status, error.code, error.detail)
+            response["Retry-After"] = error.retry_after_seconds
+            return response
         case Refused():
             return problem(error.status, error.code, error.detail)
         case InvalidJson():

@@ -29,6 +29,8 @@ class Own(Endpoint):
 
 
 class Freeze(Endpoint):
+    rate_limited = False  # it is needed most when something has run away
+
     @extend_schema(request=Switch, responses=WorkspaceShape)
     def post(self, request: Request) -> Response:
         """Stop every dispatch not yet begun, or with `"frozen": false`, let them go on."""

@@ -7,6 +7,7 @@ from ledger.streams import Stream
 from reviewapp.links import review_url
 from reviewapp.notifications.notices import Notice, deliver
 from reviewapp.notifications.settings import Channel, notify_of
+from sealing import outside
 from sealing.actions.steps import steps_of
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
@@ -96,7 +97,9 @@ def post(workspace: str, channel: Channel, *, title: str, body: str) -> None:
     sender = apprise.Apprise()
     if not sender.add(setup.secret(workspace, channel.secret_url)):
         raise Unavailable(f"the secret {channel.secret_url} is not an apprise URL")
-    if not sender.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
+    with outside.waiting():
+        taken = sender.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
+    if not taken:
         raise Unavailable(f"the service behind {channel.secret_url} did not take the message")
 
 

@@ -17,6 +17,7 @@ from ledger.streams import Stream, timestamp
 from reviewapp.links import review_url
 from reviewapp.notifications.notices import Busy, Notice, deliver
 from reviewapp.notifications.settings import Webhook, notify_of
+from sealing import outside
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
 from sealing.models import Action, Resolution
@@ -83,7 +84,10 @@ def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:
     headers = _signed(workspace, webhook, id, body)
     try:
         # Streamed, so that the answer's body is never read. Redirects are not followed.
-        with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as answer:
+        with (
+            outside.waiting(),
+            httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as answer,
+        ):
             if answer.is_success:
                 return
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:

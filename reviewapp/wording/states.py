@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sealing.models import Action, Resolution
 from sealing.states import ResolutionState, State, Why
+from sealing.worker import backlog
 
 
 class Status(NamedTuple):
@@ -52,6 +53,9 @@ _BY_STATE_AND_WHY: dict[tuple[str, str], Status] = {
         "Needs attention", "bad", "The provider has taken it, and will not finish until a person acts."
     ),
 }
+HELD_BACK = Status(
+    "Waiting its turn", "info", "Many earlier calls have not been answered yet. It will be sent when one of them ends."
+)
 AWAITING_CUSTOMER = Status("Waiting for the customer", "info")
 RESOLUTION_STATES: dict[str, Status] = {
     ResolutionState.WAITING: Status("Waiting", "warn"),
@@ -82,6 +86,8 @@ def status_of(action: Action | Resolution) -> Status:
         return Status("Sent back")
     if action.escalation and action.state in CLOSING:
         return CLOSED
+    if action.state == State.PERMITTED and backlog.is_held_back(action):
+        return HELD_BACK
     return status(action.state, action.why)
 
 

@@ -65,9 +65,22 @@ MAX_LISTED = 200
 MAX_PLAN_STEPS = 8
 # Children of children: each level is one more run to load for every check.
 MAX_RUN_DEPTH = 8
+# The runs whose histories one process keeps, and an estimate of the memory that they may take together.
+MAX_CACHED_RUNS = 256
+MAX_CACHED_HISTORY_BYTES = 128 * MB
 MAX_PAGE_SIZE = 200
 # Below the 60 seconds at which proxies commonly drop a silent request.
 MAX_WAIT_SECONDS = 55
+# A worker's calls and jobs under way, in one process. Few for a tool, so that a backlog does not flood its provider.
+MAX_WORK_PER_TOOL = 8
+MAX_WORK_PER_WORKSPACE = 64  # on each queue
+MAX_WORK_PER_PROCESS = 512
+# Reads that callers are waiting for, in one process. Each holds a thread and two sockets.
+MAX_READS_PER_TOOL = 128
+MAX_READS_PER_CALLER = 192
+MAX_READS_PER_WORKSPACE = 256
+# A caller's tokens together, with those of its runs, may make this many times the requests of one token.
+TOKENS_WORTH_PER_CALLER = 3
 # The signed-note specification asks verifiers to accept 16; Go's accepts 100.
 MAX_NOTE_SIGNATURES = 100
 # A file given as proof: room for a photo from a 50-megapixel phone.

@@ -15,6 +15,7 @@ from counterfoil.witnessing import origin_hash, request_body
 from ledger import attestations, audit, keys, origins, tree
 from ledger.attestations import Witness
 from ledger.models import Attestation, Checkpoint
+from sealing import outside
 from sealing.effects import restore
 from sealing.jobs.queue import job
 from sealing.refusals import Unavailable
@@ -138,7 +139,10 @@ def _call(method: str, url: str, body: bytes | None = None, media_type: str = ""
 
     headers, answer = {"Content-Type": media_type} if media_type else {}, b""
     try:
-        with httpx2.stream(method, url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as response:
+        with (
+            outside.waiting(),
+            httpx2.stream(method, url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as response,
+        ):
             for chunk in response.iter_bytes():
                 if len(answer := answer + chunk) > MAX_CUSTODY_BYTES:
                     raise Unavailable("its answer is too large")

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 from django.utils import timezone
 
+from sealing.ids import ID
 from sealing.jobs import nudges
-from sealing.models import Job
+from sealing.models import Action, Job, Resolution, Run, Token
 from sealing.refusals import Unavailable
 from sealing.times import CLOCK_SLACK
 
@@ -37,13 +38,14 @@ class JobKind:
         The row's `again` marks that second run or, on an idle job, that it is wanted at once and not `at` a set time.
         """
         due_at = connection.ops.adapt_datetimefield_value(at or timezone.now())
+        workspace, named = _workspace_of(key)
         with connection.cursor() as cursor:
             cursor.execute(
-                "INSERT INTO sealing_job (kind, key, due_at, tries, running, again)"
-                " VALUES (%s, %s, %s, 0, FALSE, %s)"
+                "INSERT INTO sealing_job (kind, key, due_at, tries, running, again, workspace_id)"
+                f" VALUES (%s, %s, %s, 0, FALSE, %s, {workspace})"
                 " ON CONFLICT (kind, key) DO UPDATE SET again = sealing_job.running OR excluded.again,"
                 " due_at = CASE WHEN sealing_job.running THEN sealing_job.due_at ELSE excluded.due_at END RETURNING id",
-                [self.name, key, due_at, at is None],
+                [self.name, key, due_at, at is None, named],
             )
             (id,) = cursor.fetchone()
         if nudge and at is None:
@@ -64,6 +66,16 @@ class JobKind:
 
 
 kinds: dict[str, JobKind] = {}
+# A key begins with the id of a workspace, or of one of its rows. By an id's prefix, the model that has it.
+subjects: dict[str, type[Model]] = {"act": Action, "rsl": Resolution, "run": Run, "tok": Token}
+
+
+def _workspace_of(key: str) -> tuple[str, str]:
+    """SQL for the id of a job's workspace, and its parameter."""
+    id = found[0] if (found := ID.match(key)) else ""
+    if model := subjects.get(prefix := id.partition("_")[0]):
+        return f"COALESCE((SELECT workspace_id FROM {model._meta.db_table} WHERE id = %s), '')", id
+    return "%s", id if prefix == "ws" else ""
 
 
 def job(

@@ -1,7 +1,7 @@
 from sealing.models.access import Passkey, RunGrant, Token, WorkspaceGrant
 from sealing.models.actions import Action, BalanceRequest, Fence, Reservation, Tally
 from sealing.models.identities import Identity, LoginLink
-from sealing.models.jobs import Job
+from sealing.models.jobs import FullLane, Job
 from sealing.models.resolutions import Resolution
 from sealing.models.runs import Run, Written
 from sealing.models.workspaces import Workspace
@@ -10,6 +10,7 @@ __all__ = [
     "Action",
     "BalanceRequest",
     "Fence",
+    "FullLane",
     "Identity",
     "Job",
     "LoginLink",

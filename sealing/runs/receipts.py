@@ -18,7 +18,7 @@ from sealing.checks.values import Receipt, RunHistory
 from sealing.ids import new_id
 from sealing.models import Run
 from sealing.refusals import Conflict, Forbidden, Malformed, Refused, Unavailable, Unreadable
-from sealing.runs import lifecycle
+from sealing.runs import lifecycle, occupancy
 from sealing.tools import Call, Partial, Tool, tool_for
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor, Role
@@ -29,7 +29,9 @@ logger = logging.getLogger(__name__)
 def read(*, run: Run, tool: str, arguments: dict[str, Json], actor: Actor) -> Receipt:
     """Serve a read. A tool that fails still leaves a receipt, whose outcome says so."""
     driver, arguments = admit_read(run, tool, arguments, actor)
-    return store(run, driver, fetch(run, driver, arguments), actor=str(actor))
+    with occupancy.reading(tool, actor):
+        receipt = fetch(run, driver, arguments)
+    return store(run, driver, receipt, actor=str(actor))
 
 
 def read_each(*, run: Run, tools: Iterable[str], actor: Actor) -> None:

@@ -17,20 +17,15 @@ from sealing.models import Action
 from sealing.refusals import Conflict, Unavailable
 from sealing.states import State, Why
 from sealing.times import CLOCK_SLACK
+from sealing.worker import backlog
 from sealing.workspaces import policies
 
 logger = logging.getLogger(__name__)
 
-# Small, so that one sweep never keeps a checkpoint waiting for long.
-BATCH = 50
 
-
-def due(queue: str, limit: int = BATCH) -> list[str]:
+def due(queue: str, limit: int = backlog.BATCH) -> list[str]:
     """The ids of the actions or jobs that are due on a queue, oldest first."""
-    if queue == nudges.ACTIONS:
-        actions = Action.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
-        return list(actions.values_list("id", flat=True)[:limit])
-    return [str(id) for id in job_queue.due(queue).values_list("id", flat=True)[:limit]]
+    return [str(id) for id in backlog.due(queue).values_list("id", flat=True)[:limit]]
 
 
 def perform(queue: str, id: str) -> None:

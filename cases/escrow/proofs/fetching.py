@@ -10,6 +10,7 @@ import httpx2
 
 from cases.escrow.proofs.ladder import Unacceptable
 from counterfoil.limits import MAX_PROOF_FETCH_SECONDS, MAX_PROOF_PAGE_BYTES
+from sealing import outside
 from sealing.refusals import Unavailable
 
 Address = IPv4Address | IPv6Address
@@ -24,6 +25,7 @@ class Page(NamedTuple):
     body: bytes
 
 
+@outside.waiting()
 def fetch(url: str, *, hosts: Sequence[str], private: Networks, seconds: float = MAX_PROOF_FETCH_SECONDS) -> Page:
     target = _allowed_url(url, hosts)
     addresses = _resolve(target)

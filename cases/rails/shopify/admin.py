@@ -15,6 +15,7 @@ from cases.rails.shopify.queries import Paged
 from cases.rails.shopify.settings import ShopifySettings
 from counterfoil import canonical
 from counterfoil.canonical import Json
+from sealing import outside
 from sealing.refusals import Unavailable, Unreadable
 
 API_VERSION = "2026-10"
@@ -72,7 +73,8 @@ class Admin:
             except NotSent as error:
                 if error.retry_after is None or error.retry_after > _LONGEST_WAIT:
                     raise
-                time.sleep(max(error.retry_after.total_seconds(), 0))
+                with outside.waiting():
+                    time.sleep(max(error.retry_after.total_seconds(), 0))
         return self.send(query, **variables)
 
     def order(self, query: str, id: str, **variables: Json) -> Object:

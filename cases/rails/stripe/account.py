@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from cases.rails.stripe.settings import settings_of
 from counterfoil.canonical import Json
+from sealing import outside
 from sealing.policy import Policy
 from sealing.refusals import Unavailable, Unreadable
 from sealing.workspaces.setup import secret
@@ -79,7 +80,8 @@ class Account:
         import stripe
 
         try:
-            response = self._client.raw_request(method, path, **params)
+            with outside.waiting():
+                response = self._client.raw_request(method, path, **params)
             status, body, headers = response.code, response.data, response.headers
         except stripe.StripeError as error:
             status, body, headers = error.http_status, error.json_body, error.headers or {}

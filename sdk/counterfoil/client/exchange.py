@@ -5,11 +5,13 @@ is sent the result. `Blocking` and `Awaiting` each drive it their own way.
 """
 
 import json
+import random
 import secrets
 import time
 from collections.abc import Callable, Coroutine, Generator
 from dataclasses import dataclass, field
 from functools import partial, wraps
+from http import HTTPStatus
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, overload
 from urllib.parse import quote
 
@@ -26,6 +28,7 @@ T = TypeVar("T")
 # Longer than the longest wait, or a slow read that the gate makes for us.
 TIMEOUT = httpx2.Timeout(MAX_WAIT_SECONDS + 35, connect=10)
 FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 60
 
 
 class Pause(NamedTuple):
@@ -50,12 +53,12 @@ class Api:
         return (yield from _exchange(self._request("GET", path), self.retries)).content
 
     def post(self, answer: Callable[..., T], path: str, body: Json = None, *, once: bool = False) -> Steps[T]:
-        """Retries under one idempotency key, unless the request may be sent only `once`."""
+        """Retries under one idempotency key, unless the request may take effect only `once`."""
         request = self._request("POST", path, content=json.dumps(body or {}))
         request.headers["Content-Type"] = "application/json"
-        if retries := 0 if once else self.retries:
+        if self.retries and not once:
             request.headers["Idempotency-Key"] = secrets.token_hex(16)
-        response = yield from _exchange(request, retries)
+        response = yield from _exchange(request, self.retries, once=once)
         return answer(**response.json())
 
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Request:
@@ -145,12 +148,20 @@ def _next_step(resume: Callable[[], Step]) -> Step | StopIteration:
         return finished
 
 
-def _exchange(request: httpx2.Request, retries: int) -> Steps[httpx2.Response]:
+def _exchange(request: httpx2.Request, retries: int, *, once: bool = False) -> Steps[httpx2.Response]:
+    """A 429 says that nothing was done, so it is tried again even for a request that may take effect only `once`."""
     for attempt in range(retries):
         try:
             return (yield from _send(request))
         except Unavailable:
+            if once:
+                raise
             yield Pause(FIRST_PAUSE_SECONDS * 2**attempt)
+        except Refused as refusal:
+            if refusal.retry_after_seconds is None:
+                raise
+            pause = max(refusal.retry_after_seconds, FIRST_PAUSE_SECONDS * 2**attempt)
+            yield Pause(pause * random.uniform(1, 1.5))  # or all who were refused together would come back together
     return (yield from _send(request))
 
 
@@ -168,4 +179,10 @@ def _send(request: httpx2.Request) -> Steps[httpx2.Response]:
     problem = response.json()
     if response.is_server_error or problem["code"] == "request_in_progress":
         raise Unavailable(problem["detail"])
-    raise Refused(response.status_code, problem["code"], problem["detail"])
+    retry_after = _retry_after(response) if response.status_code == HTTPStatus.TOO_MANY_REQUESTS else None
+    raise Refused(response.status_code, problem["code"], problem["detail"], retry_after)
+
+
+def _retry_after(response: httpx2.Response) -> int:
+    asked = response.headers.get("Retry-After", "")
+    return min(int(asked[:9]), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else 1
