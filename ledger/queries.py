@@ -128,6 +128,11 @@ class Query(Generic[Row]):
         return instance
 
 
+def integer(digits: str) -> RawSQL:
+    """A `Query`'s variable as a number."""
+    return RawSQL("CAST(%s AS BIGINT)", [digits])
+
+
 def listed(keys: str) -> RawSQL:
     """Any number of keys as one variable, so that one statement serves them all."""
     if not is_postgres():

@@ -17,13 +17,14 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, hash_event
 from ledger.locks import lock
 from ledger.models import Erasure, Event, Payload
-from ledger.queries import Query, execute, is_postgres, write
+from ledger.queries import Query, execute, integer, is_postgres, write
 
 ERASED = "erased"
 # Kinds of event that supply a stream's data anew, on purpose, and so end its erasure. Their subject is the stream.
 reopening_kinds: set[str] = set()
 
 _EVENTS = Query(lambda stream: Event.objects.filter(stream=stream).order_by("seq"))
+_EVENTS_FROM = Query(lambda stream, seq: Event.objects.filter(stream=stream, seq__gte=integer(seq)).order_by("seq"))
 _ADD_EVENT = """INSERT INTO ledger_event (stream, seq, hash, kind, subject, body) SELECT %s, %s, %s, %s, %s, %s
     WHERE COALESCE((SELECT hash FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1), '') = %s RETURNING id"""
 _TO_BACKLOG = "INSERT INTO ledger_backlog (event_id)"  # where the sequencer finds it
@@ -104,6 +105,16 @@ def events_of(stream: str) -> list[Event]:
         ever_erased = any(event.kind == ERASED for event in events)
         _last_seen.head = Head(stream, events[-1].seq, events[-1].hash, ever_erased)
     return events
+
+
+def events_after(head: Head) -> list[Event] | None:
+    """None if the stream does not have that event, as after a rollback or a restore."""
+    found = _EVENTS_FROM.all(head.stream, str(head.seq))
+    if not found or found[0].hash != head.hash:
+        return None
+    ever_erased = head.ever_erased or any(event.kind == ERASED for event in found)
+    _last_seen.head = Head(head.stream, found[-1].seq, found[-1].hash, ever_erased)
+    return found[1:]
 
 
 def is_erased(stream: str) -> bool:

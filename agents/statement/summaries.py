@@ -8,11 +8,11 @@ from agents.statement.sentences import Statement
 from agents.statement.subjects import TITLE_CHARS, capitalised, fill, named, quoted, requoted, subject_of
 from agents.statement.wording import Wording, wording_of
 from counterfoil.canonical import Json
-from ledger import payloads
-from sealing.actions.records import record_of
+from sealing.actions.records import history_in, record_of
 from sealing.checks.values import Input
 from sealing.models import Action
 from sealing.policy import Policy
+from sealing.runs.history import timeline_of
 from sealing.tools import tool_for
 from sealing.workspaces import policies
 
@@ -26,8 +26,8 @@ def summary_of(actions: Sequence[Action], language: str = "en") -> Statement:
     steps = []
     for action in actions:
         record = record_of(action)
-        seen = payloads.read_many(each.digest for each in record.receipts if each.outcome == "ok")
-        outputs = [seen[each.digest]["output"] for each in record.receipts if each.digest in seen]
+        seen = history_in(timeline_of(action.run), record).receipts
+        outputs = [each.output for each in seen if each.outcome == "ok"]
         steps.append((record.tool, record.input, outputs))
     return summarise(policies.current(actions[0].workspace), steps, language)
 

@@ -13,12 +13,13 @@ from ledger import payloads
 from ledger.queries import Query
 from sealing import jsonpath
 from sealing.actions.later_messages import later_message
-from sealing.actions.records import Record
+from sealing.actions.records import Record, history_in
 from sealing.actions.related import CaseFile, CustomerMessage
 from sealing.checks.values import Reason, Receipt
 from sealing.models import Action, Run
 from sealing.refusals import Unavailable
 from sealing.runs import receipts
+from sealing.runs.history import timeline_of
 from sealing.tools import Tool, tool_for
 from sealing.workspaces import policies
 from sealing.workspaces.actors import GATE
@@ -36,10 +37,12 @@ def ask_the_order_system(action: Action, record: Record) -> Iterator[Reason]:
     """The order system's evidence changes without a revision, so read it again before an effect."""
     policy = policies.current(action.workspace)
     rule = policy.tools.get("get_evidence")
-    seen = [read for read in record.receipts if read.tool == "get_evidence" and read.outcome in ("ok", "empty")]
-    if not (seen and rule and rule.builtin and rule.section(Http) and (record.checks.money or action.escalation)):
+    if not (rule and rule.builtin and rule.section(Http) and (record.checks.money or action.escalation)):
         return
-    tool, was = tool_for(policy, "get_evidence"), payloads.read(seen[-1].digest)["output"].get("evidence")
+    sealed = history_in(timeline_of(action.run), record)
+    if not (seen := [read for read in sealed.receipts if read.tool == "get_evidence" and read.answered]):
+        return
+    tool, was = tool_for(policy, "get_evidence"), seen[-1].output.get("evidence")
     if new := _texts(_fetch(action.run, tool).output.get("evidence")) - _texts(was):
         # Read twice: text that differs each time, such as a request id, is not a message.
         receipt = _fetch(action.run, tool)

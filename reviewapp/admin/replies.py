@@ -1,6 +1,7 @@
 """Replies and rationales with each claim marked, and a run's verdicts on its children."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 from agents.children import acceptance
@@ -8,10 +9,13 @@ from agents.replies import drafts, rationale
 from agents.replies.values import Claim, ClaimType, ClaimVerdict, NextStep
 from ledger import payloads
 from reviewapp import wording
+from reviewapp.admin.folding import MAX_WHOLE_CHARS
 from reviewapp.admin.panels import panel
 from sealing.actions.records import load
 from sealing.models import Action, Run
 from sealing.runs.history import history_of
+
+MAX_TURNS = 10
 
 
 @panel("desk/panels/replies.html")
@@ -30,7 +34,8 @@ def replies(request: Any, run: Run) -> dict[str, Any] | None:
             turns[-1]["cleared"] = shown
         else:
             turns[-1]["stopped"].append(shown)
-    return {"turns": turns}
+    sizes = (sum(len(it["draft"].text) for it in (*turn["stopped"], turn["cleared"]) if it) for turn in turns[::-1])
+    return {"turns": turns, "limit": min(MAX_TURNS, sum(total <= MAX_WHOLE_CHARS for total in accumulate(sizes)))}
 
 
 @panel("desk/panels/rationale.html")
@@ -39,8 +44,10 @@ def failed_rationale(request: Any, action: Action) -> dict[str, Any] | None:
         return None
     record = load(sealed)
     failed = [Claim.model_validate(hold.data) for hold in record.checks.reasons if hold.code == rationale.CODE]
-    tools = {receipt.id: receipt.tool for receipt in record.receipts}
-    return {"shown": _marked(record.proposal.rationale, failed, tools)} if failed else None
+    if not failed:
+        return None
+    tools = {receipt.id: receipt.tool for receipt in history_of(action.run).receipts}
+    return {"shown": _marked(record.proposal.rationale, failed, tools)}
 
 
 @panel("desk/panels/children.html")

@@ -27,6 +27,7 @@ from counterfoil.errors import BrokenIntegrity
 from counterfoil.events import VERSION, check_payload, check_receipt, check_statement, hash_event
 from counterfoil.keyrings import Keyring
 from counterfoil.notes import Checkpoint, Signer, Verifier, from_base64, split_note
+from counterfoil.records import commits_to
 from counterfoil.resolutions import check_resolutions
 
 FORMAT = "counterfoil.bundle/1"
@@ -208,8 +209,10 @@ def _check_records(events: list[Json], values: dict[str, Json], policies: set[st
         if sealed != (action, event["stream"], columns.get("amount_minor"), columns.get("currency")):
             raise BrokenIntegrity(f"{action} differs from its sealed record")
         seen = [read["payloads"]["receipt"] for read in events[: record["events"]] if read["kind"] == "receipt"]
-        if record["events"] > event["seq"] or [receipt["digest"] for receipt in record["receipts"]] != seen:
-            raise BrokenIntegrity(f"the record of {action} does not list the receipts that came before it")
+        listed = [receipt["digest"] for receipt in record["receipts"]]
+        last = events[record["events"] - 1]["hash"] if 0 < record["events"] <= event["seq"] else None
+        if last is None or not commits_to(record["format"], record.get("head", ""), listed, last, seen):
+            raise BrokenIntegrity(f"the record of {action} does not commit to the history that came before it")
         must_be_signed = any(reason["code"] == passkeys.NEEDS_PASSKEY for reason in record["checks"]["reasons"])
         if must_be_signed and passkeys.NEEDS_PASSKEY not in event["data"]["reasons"]:
             raise BrokenIntegrity(f"{action} was sealed as needing a passkey, and did not wait for one")

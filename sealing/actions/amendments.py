@@ -53,28 +53,33 @@ def amend(
     read_afresh(action, tool, actor, reads)
     by_a_person = {"rationale": note, "decider": Decider(by="person"), "amends": action.id}
     first = Proposal(tool=tool, input=input, supplied=(*record.proposal.supplied, *supplied))
-    with approvals.reviewing(action, seal, actor) as stream:
-        owner: Json = {"workspace": action.workspace, "run": action.run, "proposer_id": action.proposer_id}
-        drafts = [
-            seals.Draft(
-                Action(id=new_id("act"), step=action.step, amender_id=actor.user_id, **owner),
-                step.model_copy(update=by_a_person),
-                news,
-            )
-            for step in (first, *then)
-        ]
-        drafts[0].replacing, amendment = action, drafts[0].action
-        if then:
-            steps = [seals.fingerprint(action.workspace, draft.proposal) for draft in drafts]
-            whole = Resolution(id=(id := new_id("rsl")), origin=id, **owner)
-            whole.fingerprint = action.workspace.fingerprint(steps)
-            resolution_seals.seal(stream, whole, drafts, actor=str(actor))
-        else:
-            seals.check(drafts)
-            seals.store(stream, drafts, actor=str(actor))
-        if amendment.state != State.REFUSED:
-            announce(stream, amendment, supplied)
-        return amendment
+    owner: Json = {"workspace": action.workspace, "run": action.run, "proposer_id": action.proposer_id}
+    drafts = [
+        seals.Draft(
+            Action(id=new_id("act"), amender_id=actor.user_id, **owner), step.model_copy(update=by_a_person), news
+        )
+        for step in (first, *then)
+    ]
+    drafts[0].replacing, amendment = action, drafts[0].action
+
+    def lock_and_seal() -> Action:
+        with approvals.reviewing(action, seal, actor) as stream:
+            owner.update(workspace=action.workspace, run=action.run)  # as they were read under the lock
+            for new in (draft.action for draft in drafts):
+                new.workspace, new.run, new.step = action.workspace, action.run, action.step
+            if then:
+                steps = [seals.fingerprint(action.workspace, draft.proposal) for draft in drafts]
+                whole = Resolution(id=(id := new_id("rsl")), origin=id, **owner)
+                whole.fingerprint = action.workspace.fingerprint(steps)
+                resolution_seals.seal(stream, whole, drafts, actor=str(actor))
+            else:
+                seals.check(drafts)
+                seals.store(stream, drafts, actor=str(actor))
+            if amendment.state != State.REFUSED:
+                announce(stream, amendment, supplied)
+            return amendment
+
+    return seals.judging_first(drafts, lock_and_seal)
 
 
 def read_afresh(action: Action, tool: str, actor: Actor, more: Iterable[Read] = ()) -> None:

@@ -1,13 +1,14 @@
 """Later messages: what a customer wrote that a proposal was not made on. Whoever approves it must see them."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from math import inf
 
 from django.db.models import Max, Min, Q
 
 from ledger import payloads
 from ledger.models import Event
-from ledger.queries import Query, listed
+from ledger.queries import Query, execute, listed
 from sealing import jsonpath
 from sealing.actions.related import CustomerMessage, RelatedActions
 from sealing.checks.values import Judgement, Reason, RunHistory, hold
@@ -17,9 +18,11 @@ from sealing.states import UNDISPATCHED
 LATER_MESSAGE = "later_message"
 _IN_RUNS = Query(
     lambda roots: Event.objects.filter(
-        stream__in=Run.objects.filter(root__in=listed(roots)).values("id"), kind="run.message"
+        subject__in=Run.objects.filter(root__in=listed(roots)).values("id"), kind="run.message"
     )
 )
+_IN_FAMILY = """SELECT event.id, hash, stream FROM ledger_event AS event JOIN sealing_run AS run ON run.id = subject
+    WHERE run.root_id = %s AND kind = 'run.message' ORDER BY event.id"""
 _ENDS_OF_WAITING = [f"action.{state}" for state in ("dispatching", "rejected", "expired", "superseded", "void")]
 
 
@@ -39,16 +42,18 @@ def holds(
         return []
     answered = {hash for checks in related.approved_and_sent(tool, actions) for hash in shown_in(checks)}
     unsent_spans, run_opened = _while_unsent(actions), Event.objects.get(stream=related.run.id, seq=0).id
-    read = [
-        leaf for receipt in history.receipts for _, leaf in jsonpath.leaves(receipt.output) if isinstance(leaf, str)
-    ]
-    read += [message.text for message in history.messages]
+    told = {message.text for message in history.messages}
     family = set(Run.objects.filter(root=related.run.root_id).values_list("id", flat=True))
+
+    @cache
+    def read() -> list[str]:
+        leaves = (leaf for receipt in history.receipts for _, leaf in jsonpath.leaves(receipt.output))
+        return [*told, *(leaf for leaf in leaves if isinstance(leaf, str))]
 
     def is_later(message: CustomerMessage) -> bool:
         # Whoever opened a child run knew what its family had been told by then.
         before_opening = message.stream in family and message.position < run_opened
-        reached_run = before_opening or any(message.text in text for text in read)
+        reached_run = before_opening or message.text in told or any(message.text in text for text in read())
         return not reached_run or any(start < message.position < end for start, end in unsent_spans)
 
     found = [message for message in messages if message.hash not in answered and is_later(message)]
@@ -71,6 +76,14 @@ def shown_in(checks: Judgement) -> set[str]:
 
 
 def _in_runs(related: RelatedActions) -> Iterator[CustomerMessage]:
+    if not related.case:
+        if not (sent := execute(_IN_FAMILY, [related.run.root_id])):
+            return
+        # If all were sent to this run, and none is erased, its history has their texts already.
+        known = related.history.messages[1:]
+        if len(known) == len(sent) and all(stream == related.run.id for _, _, stream in sent):
+            yield from (CustomerMessage._make((*row, told.text)) for row, told in zip(sent, known, strict=True))
+            return
     events = _IN_RUNS.among(related.roots)
     texts = payloads.read_many(event.entry["payloads"].get("text") for event in events)
     for event in events:

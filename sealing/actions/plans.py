@@ -47,9 +47,17 @@ def lay_out(*, run: Run, steps: Sequence[Proposal], actor: Actor) -> None:
 
 
 def take_turn(step: Action) -> None:
-    with transitions.locked(step) as stream:
-        if step.state == State.PLANNED:
-            seals.seal(stream, step, Proposal.model_validate(payloads.read(step.draft)), actor=GATE)
+    if (stored := payloads.read(step.draft)) is None:  # an erasure has voided it
+        return
+    drafts = [seals.Draft(step, Proposal.model_validate(stored))]
+
+    def lock_and_seal() -> None:
+        with transitions.locked(step) as stream:
+            if step.state == State.PLANNED:
+                seals.check(drafts)
+                seals.store(stream, drafts, actor=GATE)
+
+    seals.judging_first(drafts, lock_and_seal)
 
 
 def _plan(stream: Stream, run: Run, step: Proposal, before: list[Action], policy: Policy, actor: Actor) -> Action:

@@ -1,7 +1,7 @@
 """Proposing an action, and withdrawing it."""
 
-from ledger.queries import Query
 from sealing.actions import seals, transitions
+from sealing.actions.related import Brief, RelatedActions
 from sealing.checks.values import Proposal
 from sealing.ids import new_id
 from sealing.models import Action, Run
@@ -11,8 +11,6 @@ from sealing.states import OPEN, State, Why
 from sealing.workspaces import policies
 from sealing.workspaces.actors import Actor
 
-_OF_RUN = Query(lambda run: Action.objects.filter(run=run).order_by("id"))
-
 
 def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None = None) -> Action:
     """Seal a proposal, even one that is refused. Proposing an open or done action again returns that action.
@@ -20,16 +18,25 @@ def propose(*, run: Run, proposal: Proposal, actor: Actor, asked_by: int | None 
     When the gate proposes on a user's behalf, `asked_by` is that user, who then may not approve it.
     """
     actor.require_inside(run)
-    with lifecycle.locked(run) as stream:
-        earlier = _OF_RUN.all(run.id)
-        if existing := _existing(earlier, seals.fingerprint(run.workspace, proposal), proposal.repeat_of):
-            return existing
-        require_room(run, len(earlier) + 1)
-        if proposal.repeat_of and not Action.objects.filter(workspace=run.workspace, id=proposal.repeat_of).exists():
-            raise Malformed("repeat_of: there is no such action.")
-        action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
-        action.repeat_of = proposal.repeat_of or ""
-        return seals.seal(stream, action, proposal, actor=str(actor))
+    action = Action(id=new_id("act"), workspace=run.workspace, run=run, proposer_id=actor.user_id or asked_by)
+    action.repeat_of = proposal.repeat_of or ""
+    drafts = [seals.Draft(action, proposal)]
+
+    def lock_and_seal() -> Action:
+        with lifecycle.locked(run) as stream:
+            related = RelatedActions(run)
+            earlier = [other for other in related.briefs if other.run_id == run.id]
+            if existing := _existing(earlier, seals.fingerprint(run.workspace, proposal), proposal.repeat_of):
+                return related.rows([existing.id])[0]
+            require_room(run, len(earlier) + 1)
+            if action.repeat_of and not Action.objects.filter(workspace=run.workspace, id=action.repeat_of).exists():
+                raise Malformed("repeat_of: there is no such action.")
+            action.workspace = run.workspace
+            seals.check(drafts, related=related)
+            seals.store(stream, drafts, actor=str(actor))
+            return action
+
+    return seals.judging_first(drafts, lock_and_seal)
 
 
 def require_room(run: Run, actions: int) -> None:
@@ -45,7 +52,7 @@ def withdraw(*, action: Action, actor: Actor) -> Action:
     return action
 
 
-def _existing(earlier: list[Action], fingerprint: str, repeat_of: str | None) -> Action | None:
+def _existing(earlier: list[Brief], fingerprint: str, repeat_of: str | None) -> Brief | None:
     by_id = {action.id: action for action in earlier}
     for action in earlier:
         if action.fingerprint == fingerprint and repeat_of in (None, action.repeat_of):

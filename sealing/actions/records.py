@@ -5,11 +5,14 @@ from datetime import datetime
 from pydantic import Field
 
 from counterfoil.canonical import Json
+from counterfoil.errors import BrokenIntegrity
+from counterfoil.records import FORMAT, commits_to
 from ledger import payloads
-from sealing.checks.values import EarlierStep, Judgement, Message, Proposal, RunHistory, Value, Verdict
+from sealing.checks.values import EarlierStep, Judgement, Proposal, RunHistory, Value, Verdict
 from sealing.models import Action, Workspace
 from sealing.policy import Policy
 from sealing.refusals import Conflict
+from sealing.runs.timeline import Timeline
 
 
 class Seen(Value):
@@ -32,17 +35,17 @@ class OtherSteps(Value):
 
 
 class Record(Value):
-    format: str = "counterfoil.record/1"
+    format: str = FORMAT
     workspace: str
     run: str
     action: str
     sealed_at: datetime
-    # What was seen: the first `events` events of the run's stream, and what those hold.
+    # What was seen: the first `events` events of the run's stream, which `head`, the last one's hash, commits to.
     events: int
-    messages: tuple[Message, ...]
+    head: str = ""  # version 1 had none, and listed every message and receipt
     subject: dict[str, Json]
     labels: tuple[str, ...]
-    receipts: tuple[Seen, ...]
+    receipts: tuple[Seen, ...]  # those that the decision rests on: `history_in` gives all that were seen
     written_elsewhere: tuple[str, ...]
     # Only in a resolution of several steps: any other action seals the bytes that it always did.
     steps: OtherSteps | None = Field(default=None, exclude_if=lambda steps: steps is None)
@@ -66,17 +69,20 @@ def compose(
     now: datetime,
 ) -> Record:
     steps = OtherSteps(earlier=history.earlier_steps, later=history.later_steps)
+    rests_on = {*proposal.evidence, *checks.reread, *(source.origin for source in checks.sources)}
     return Record(
         workspace=workspace.slug,
         run=history.run_id,
         action=action_id,
         sealed_at=now,
         events=history.length,
-        messages=history.messages,
+        head=history.head,
         subject=history.subject,
         labels=tuple(sorted(history.labels)),
         receipts=tuple(
-            Seen(id=each.id, tool=each.tool, outcome=each.outcome, digest=each.digest) for each in history.receipts
+            Seen(id=each.id, tool=each.tool, outcome=each.outcome, digest=each.digest)
+            for each in history.receipts
+            if each.id in rests_on
         ),
         written_elsewhere=history.written_elsewhere,
         steps=steps if steps.earlier or steps.later else None,
@@ -101,6 +107,17 @@ def dump(record: Record) -> Json:
 
 def load(stored: Json) -> Record:
     return Record.model_validate(stored | {"checks": stored["checks"] | {"input": stored["input"]}})
+
+
+def history_in(timeline: Timeline, record: Record) -> RunHistory:
+    """Exactly what the checks were given when the record was sealed. Raises if the ledger now shows anything else."""
+    history, listed = timeline.history(record.events), [read.digest for read in record.receipts]
+    seen = timeline.receipt_digests(record.events)
+    if history.length != record.events or not commits_to(record.format, record.head, listed, history.head, seen):
+        raise BrokenIntegrity(f"the history of {record.action} is not the one that it sealed")
+    sealed = {"written_elsewhere": record.written_elsewhere, "labels": frozenset(record.labels)}
+    steps = {"earlier_steps": record.steps.earlier, "later_steps": record.steps.later} if record.steps else {}
+    return history.model_copy(update=sealed | steps)
 
 
 def record_of(action: Action) -> Record:

@@ -1,23 +1,44 @@
 """The other actions that bear on a new one: those of its run's family and, if it has a case, of the case's runs."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.locks import lock
-from ledger.queries import Query, listed
+from ledger.queries import Query, execute, listed
 from sealing.actions import records
 from sealing.actions.records import Record
 from sealing.checks.binding import in_one_spelling
-from sealing.checks.values import Judgement, Reason, hold, refuse
+from sealing.checks.values import Judgement, PastAction, Reason, RunHistory, hold, refuse
 from sealing.models import Action, Resolution, Run
 from sealing.policy import ToolRule
+from sealing.runs.history import history_of
 from sealing.states import FENCING, OPEN, State, Why
 
 _IN_FAMILIES = Query(lambda roots: Action.objects.filter(run__root__in=listed(roots)).order_by("id"), joined=["run"])
+_BY_ID = Query(lambda ids: Action.objects.filter(id__in=listed(ids)).order_by("id"), joined=["run"])
+_BRIEFS = """SELECT action.id, run_id, tool, action.state, fingerprint, repeat_of, superseded_by, resolution_id, sends
+    FROM sealing_action AS action JOIN sealing_run AS run ON run.id = run_id WHERE run.root_id = %s"""
+
+
+class Brief(NamedTuple):
+    """Enough of an action to tell whether it bears on another, at a small part of the cost of loading its row."""
+
+    id: str
+    run_id: str
+    tool: str
+    state: str
+    fingerprint: str
+    repeat_of: str
+    superseded_by: str
+    resolution_id: str | None
+    sends: int
+
+
+Listed = TypeVar("Listed", Action, Brief)
 
 
 class CustomerMessage(NamedTuple):
@@ -55,6 +76,22 @@ class RelatedActions:
     def actions(self) -> list[Action]:
         return _IN_FAMILIES.among(self.roots)
 
+    @cached_property
+    def briefs(self) -> list[Brief]:
+        """Of `actions`, oldest first. All of a case's actions bear on each other, so there the rows are loaded."""
+        if self.case:
+            return [Brief._make(getattr(action, name) for name in Brief._fields) for action in self.actions]
+        return sorted(map(Brief._make, execute(_BRIEFS, [self.run.root_id])))
+
+    @cached_property
+    def history(self) -> RunHistory:
+        """The run's own. A caller that has it already may set it."""
+        return history_of(self.run)
+
+    def rows(self, ids: Collection[str]) -> list[Action]:
+        """These of `actions`, oldest first."""
+        return [action for action in self.actions if action.id in ids] if self.case else _BY_ID.among(ids)
+
     def records(self, actions: Iterable[Action]) -> Iterator[tuple[Action, Record]]:
         """Each action with its sealed record. Erased actions, and steps that are not yet sealed, are left out."""
         return ((action, records.load(stored)) for action, stored in self._read(actions))
@@ -67,10 +104,11 @@ class RelatedActions:
     def predecessors(self, action: Action, replacing: Action | None = None) -> list[Action]:
         """The actions whose place this one has taken, by an amendment or a new seal, latest first."""
         replaced = [replacing] if replacing else []
-        by_successor = {other.superseded_by: other for other in self.actions if other.superseded_by}
-        while other := by_successor.get((replaced[-1] if replaced else action).id):
-            replaced.append(other)
-        return replaced
+        by_successor = {other.superseded_by: other.id for other in self.briefs if other.superseded_by}
+        ids = [(replacing or action).id]
+        while other := by_successor.get(ids[-1]):
+            ids.append(other)
+        return replaced + sorted(self.rows(ids[1:]), key=lambda row: ids.index(row.id))
 
     def on_the_same_matter(
         self, action: Action, tool: str, rule: ToolRule, checks: Judgement, replaced: list[Action]
@@ -80,50 +118,50 @@ class RelatedActions:
         A run with no case may deal with many matters. There it is the actions of this tool whose identifying arguments
         are the same, and whatever took their place.
         """
-        others = apart_from(action, self.actions, but=replaced)
         if self.case:
-            return others
-
-        def identity(input: dict[str, Json]) -> Json:
-            return in_one_spelling({name: rule.comparable(input).get(name) for name in rule.identifying_arguments})
-
-        same_tool = [other for other in others if other.tool == tool]
-        drafts = payloads.read_many(other.draft for other in same_tool if not other.seal)  # of a plan's later steps
-        inputs = [
-            *self._read(same_tool),
-            *((other, drafts[other.draft]) for other in same_tool if other.draft in drafts),
-        ]
-        ids = {other.id for other, stored in inputs if identity(stored["input"]) == identity(checks.input)}
+            return apart_from(action, self.actions, but=replaced)
+        others = apart_from(action, self.briefs, but=replaced)
+        ids = self._with_identity(_identity(checks.input, rule), rule, {it.id for it in others if it.tool == tool})
         ids |= {other.id for other in replaced}
-        while successors := {other.superseded_by for other in others if other.id in ids} - ids:
+        by_id = {other.id: other.superseded_by for other in others}
+        while successors := {by_id[id] for id in ids if id in by_id} - ids:
             ids |= successors
-        return [other for other in others if other.id in ids]
+        return self.rows(ids & by_id.keys())
 
     def conflicts(self, action: Action, fingerprint: str, replaced: list[Action]) -> Iterator[Reason]:
         """Refusals due to other open actions. A quarantine binds the whole family, since an agent can open a child."""
-        others = [other for other in self.actions if other not in (action, *replaced)]
-        in_doubt = any(other.state == State.QUARANTINED and other.run.root_id == self.run.root_id for other in others)
+        its_own = {other.id for other in (action, *replaced)}
+        others = [other for other in self.briefs if other.state in FENCING and other.id not in its_own]
+        quarantined = self.rows({other.id for other in others if other.state == State.QUARANTINED})
+        in_doubt = any(other.run.root_id == self.run.root_id for other in quarantined)
         # Resealing is allowed: it adds no action, and `dispatch` sends nothing while the quarantine lasts.
         if in_doubt and not is_resealed(replaced):
             yield refuse("run_quarantined", "Nobody knows yet how an action of this run or a related one ended.")
-        if any(
-            other.run_id == self.run.id and other.fingerprint == fingerprint and other.state in FENCING
-            for other in others
-        ):
+        if any(other.run_id == self.run.id and other.fingerprint == fingerprint for other in others):
             yield refuse("fenced", "The same action is still open in this run.")
 
     def repeats(self, tool: str, rule: ToolRule, checks: Judgement, same_matter: list[Action]) -> Iterator[Reason]:
         """What cannot be undone is neither done a second time nor tried again unless a person says so."""
         if rule.risk != "irreversible" or rule.gate_only:
             return
-        for other, stored in self._read(other for other in same_matter if other.tool == tool):
+        # `judge` finds the repeats within one run, since the run's history shows them.
+        rivals = (other for other in same_matter if other.run_id != self.run.id or other.state == State.FAILED)
+        for other, stored in self._read(other for other in rivals if other.tool == tool):
             same = in_one_spelling(rule.comparable(stored["input"])) == in_one_spelling(rule.comparable(checks.input))
-            # `judge` finds the repeats within one run, since the run's history shows them.
             if same and other.state in (*OPEN, State.DONE) and other.run_id != self.run.id:
                 yield hold("repeat", f"A related run has the same action, {other.id}.", other.id)
             elif other.state == State.FAILED and (same or other.money):
                 # A provider can act and then answer with an error.
                 yield hold("failed_before", f"An earlier {other.in_words} on this failed.", other.id)
+
+    def _with_identity(self, identity: Json, rule: ToolRule, ids: set[str]) -> set[str]:
+        """Those of these actions whose identifying arguments are these."""
+        own = [other for other in self.history.actions if other.id in ids] if ids else []
+        rest = self.rows(ids - {other.id for other in own})  # of other runs, or a plan's later steps
+        drafts = payloads.read_many(other.draft for other in rest if not other.seal)
+        inputs = [*self._read(rest), *((other, drafts[other.draft]) for other in rest if other.draft in drafts)]
+        found = {other.id for other, stored in inputs if _identity(stored["input"], rule) == identity}
+        return found | {other.id for other in own if other.derived(_identity_of, rule) == identity}
 
     def _read(self, actions: Iterable[Action]) -> list[tuple[Action, Json]]:
         actions = list(actions)
@@ -131,7 +169,15 @@ class RelatedActions:
         return [(other, self._stored[other.seal]) for other in actions if other.seal in self._stored]
 
 
-def apart_from(action: Action, actions: list[Action], *, but: Collection[Action] = ()) -> list[Action]:
+def _identity(input: dict[str, Json], rule: ToolRule) -> Json:
+    return in_one_spelling({name: rule.comparable(input).get(name) for name in rule.identifying_arguments})
+
+
+def _identity_of(action: PastAction, rule: ToolRule) -> Json:
+    return _identity(action.input, rule)
+
+
+def apart_from(action: Action, actions: Sequence[Listed], *, but: Collection[Action] = ()) -> list[Listed]:
     """Those that are no part of the decision on this action, and so may hold it.
 
     Its resolution's other steps are part of it, and so are the unsent steps of that resolution's earlier versions.
@@ -141,10 +187,11 @@ def apart_from(action: Action, actions: list[Action], *, but: Collection[Action]
         return others
     versions = set(Resolution.objects.filter(origin=resolution.origin).values_list("id", flat=True))
 
-    def is_part(other: Action) -> bool:
+    def is_part(other: Action | Brief) -> bool:
         return other.resolution_id == resolution.id or (other.resolution_id in versions and not other.sends)
 
-    return [other for other in others if other in but or not is_part(other)]
+    kept = {other.id for other in but}
+    return [other for other in others if other.id in kept or not is_part(other)]
 
 
 def is_resealed(replaced: list[Action]) -> bool:

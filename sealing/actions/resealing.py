@@ -21,7 +21,6 @@ from sealing.checks.values import Reason, hold
 from sealing.jobs.queue import job
 from sealing.models import Action, Run
 from sealing.runs import lifecycle
-from sealing.runs.history import history_of
 from sealing.states import State, Why
 from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import GATE, Actor, Role
@@ -46,7 +45,8 @@ def add_message(*, run: Run, text: str, actor: Actor) -> None:
         stream.append("run.message", actor=str(actor), subject=run.id, payloads={"text": payloads.salted(text)})
         if not policies.current(run.workspace).trust_task:
             lifecycle.add_labels(run, {UNTRUSTED})
-        unsent = [action for action in RelatedActions(run).actions if action.state in (State.WAITING, State.PERMITTED)]
+        related = RelatedActions(run)
+        unsent = related.rows({it.id for it in related.briefs if it.state in (State.WAITING, State.PERMITTED)})
         reservations.lock_reserved(unsent)
         for action in unsent:
             if action.run.root_id == run.root_id:
@@ -84,7 +84,7 @@ def _unseen_messages(related: RelatedActions, action: Action, record: Record) ->
     if not (received := later_messages.received(related)):
         return []
     same_matter = related.on_the_same_matter(action, record.tool, rule, record.checks, related.predecessors(action))
-    found = later_messages.holds(received, related, history_of(action.run), record.tool, [action, *same_matter])
+    found = later_messages.holds(received, related, related.history, record.tool, [action, *same_matter])
     return found if any(set(new.data["events"]) - later_messages.shown_in(record.checks) for new in found) else []
 
 

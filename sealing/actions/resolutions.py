@@ -38,23 +38,33 @@ RESUMED = "resumed"
 def propose(*, run: Run, steps: Sequence[Proposal], rationale: str = "", actor: Actor) -> Resolution:
     """Seal every step, even if one is refused. Proposing the same steps again returns the same resolution."""
     actor.require_inside(run)
-    with lifecycle.locked(run) as stream:
-        _require_well_formed(run, steps)
-        fingerprints = [seals.fingerprint(run.workspace, step) for step in steps]
-        fingerprint = run.workspace.fingerprint(fingerprints)
-        if existing := _existing(stream, run, fingerprint):
-            return existing
-        earlier = list(run.actions.all())
-        proposals.require_room(run, len(earlier) + len(steps))
-        owner: Json = {"workspace": run.workspace, "run": run, "proposer_id": actor.user_id}
-        drafts = []
-        for step, its in zip(steps, fingerprints, strict=True):
-            action = Action(id=new_id("act"), repeat_of=step.repeat_of or "", **owner)
-            proposal = step.model_copy(update={"rationale": step.rationale or rationale})
-            drafts.append(Draft(action, proposal, [] if step.repeat_of else _repeats(its, earlier)))
-        id = new_id("rsl")
-        resolution = Resolution(id=id, origin=id, fingerprint=fingerprint, **owner)
-        return seal_resolution(stream, resolution, drafts, actor=str(actor))
+    _require_well_formed(run, steps)
+    fingerprints = [seals.fingerprint(run.workspace, step) for step in steps]
+    fingerprint = run.workspace.fingerprint(fingerprints)
+    owner: Json = {"workspace": run.workspace, "run": run, "proposer_id": actor.user_id}
+    drafts = [
+        Draft(
+            Action(id=new_id("act"), repeat_of=step.repeat_of or "", **owner),
+            step.model_copy(update={"rationale": step.rationale or rationale}),
+        )
+        for step in steps
+    ]
+
+    def lock_and_seal() -> Resolution:
+        with lifecycle.locked(run) as stream:
+            _require_well_formed(run, steps)  # the policy may have changed
+            if existing := _existing(stream, run, fingerprint):
+                return existing
+            earlier = list(run.actions.all())
+            proposals.require_room(run, len(earlier) + len(steps))
+            for draft, its in zip(drafts, fingerprints, strict=True):
+                draft.action.workspace = run.workspace
+                draft.against = [] if draft.proposal.repeat_of else _repeats(its, earlier)
+            id = new_id("rsl")
+            resolution = Resolution(id=id, origin=id, fingerprint=fingerprint, **owner | {"workspace": run.workspace})
+            return seal_resolution(stream, resolution, drafts, actor=str(actor))
+
+    return seals.judging_first(drafts, lock_and_seal)
 
 
 def withdraw(*, resolution: Resolution, actor: Actor) -> Resolution:

@@ -1,11 +1,12 @@
 """Checking a proposal against the policy and the database, and sealing the result, whatever it is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from django.utils import timezone
+from django.db import connection
 
 from ledger import payloads
 from ledger.models import Event, Payload
@@ -20,11 +21,10 @@ from sealing.actions import (
     transitions,
     unreviewed_values,
 )
+from sealing.actions.judging import Judged, Step, judge_steps
 from sealing.actions.related import RelatedActions, apart_from, is_resealed
-from sealing.checks.judge import judge
 from sealing.checks.values import (
     NEEDS_CONFIRMATION,
-    EarlierStep,
     Judgement,
     Proposal,
     Reason,
@@ -37,7 +37,6 @@ from sealing.checks.values import (
 from sealing.ids import new_id
 from sealing.models import Action, Fence, Workspace
 from sealing.policy import Policy
-from sealing.runs.history import history_of
 from sealing.states import State, Why
 from sealing.tools import tool_for
 from sealing.workspaces import policies
@@ -52,6 +51,13 @@ _LAST_REJECTED = Query(
     lambda substance: Action.objects.filter(substance=substance, state=State.REJECTED).order_by("-updated_at")[:1]
 )
 _FIRST_STATE = {Verdict.CLEAR: State.PERMITTED, Verdict.HOLD: State.WAITING, Verdict.REFUSE: State.REFUSED}
+# Checks that took longer than this are worth giving up the lock for, but only so often: a busy run must get its turn.
+_SLOW_SECONDS, _TRIES_UNLOCKED = 0.05, 3
+Sealed = TypeVar("Sealed")
+
+
+class _Overtaken(Exception):
+    """What slow checks were given has changed since they ran."""
 
 
 def fingerprint(workspace: Workspace, proposal: Proposal) -> str:
@@ -74,10 +80,15 @@ class Draft:
     against: Sequence[Reason] = ()  # reasons that the caller has already found
     replacing: Action | None = None  # the waiting action that this one amends
     confirmed_as: Action | None = None  # an earlier copy, whose customer's yes may still stand
+    # What `judging_first` adds to a group's first draft.
+    ahead: Judged | None = None
+    may_start_over: bool = False
+    id_is_provisional: bool = False
     # What `check` adds.
     replaced: list[Action] = field(init=False)
     history: RunHistory = field(init=False)
     checks: Judgement = field(init=False)
+    made_up: set[str] = field(init=False)
     substance: str = field(init=False)
     record: records.Record = field(init=False)
     payload: Payload = field(init=False)  # the record's bytes, whose salted digest is the seal
@@ -93,25 +104,42 @@ def seal(
     *,
     actor: str,
     against: Sequence[Reason] = (),
-    replacing: Action | None = None,
     confirmed_as: Action | None = None,
 ) -> Action:
-    """Seal a new action, or a plan's step whose turn has come. The caller has locked the run, and so its family."""
-    drafts = [Draft(action, proposal, against, replacing, confirmed_as)]
+    """Seal an action under a lock that is held for other work too. The caller has locked the run, and so its family."""
+    drafts = [Draft(action, proposal, against, confirmed_as=confirmed_as)]
     check(drafts)
     store(stream, drafts, actor=actor)
     return action
 
 
-def check(drafts: list[Draft], *, sent: Sequence[Action] = ()) -> Verdict:
+def judging_first(drafts: list[Draft], lock_and_seal: Callable[[], Sealed]) -> Sealed:
+    """Run the pure checks before the transaction that calls `check`, which on SQLite excludes every other writer.
+
+    `check` uses their result only if all that they were given is unchanged. Otherwise it judges again, or, if the
+    checks are slow, rolls `lock_and_seal` back so that they can run again out here.
+    """
+    first = drafts[0]
+    first.id_is_provisional = first.action._state.adding
+    for _ in range(0 if connection.in_atomic_block else _TRIES_UNLOCKED):
+        first.ahead = judge_steps(first.action.run, [Step(draft.action.id, draft.proposal) for draft in drafts])
+        first.may_start_over = first.ahead.seconds > _SLOW_SECONDS
+        with suppress(_Overtaken):
+            return lock_and_seal()
+    first.ahead, first.may_start_over = None, False
+    return lock_and_seal()
+
+
+def check(drafts: list[Draft], *, sent: Sequence[Action] = (), related: RelatedActions | None = None) -> Verdict:
     """Check one action, or a resolution's steps, which all get the same verdict. `sent` are its earlier steps.
 
     This takes the fences and, if the verdict is clear, the reservations, so `store` must follow in the transaction.
     """
-    run, now = drafts[0].action.run, timezone.now()
-    policy, related = policies.current(run.workspace), RelatedActions(run)
+    run = drafts[0].action.run
+    policy, related = policies.current(run.workspace), related or RelatedActions(run)
+    now = _judge(drafts, related, sent)
     for index, draft in enumerate(drafts):
-        _judge(draft, related, policy, now, sent=sent, before=drafts[:index], after=drafts[index + 1 :])
+        _refuse_by_others(draft, related, policy, now, before=drafts[:index])
     if _verdict(drafts) != Verdict.REFUSE and _acquire_fences(run.workspace, drafts):
         for draft in drafts:
             _recall(draft, related, policy)
@@ -141,7 +169,7 @@ def store(stream: Stream, drafts: list[Draft], *, actor: str) -> None:
     for draft in drafts:
         action, replacing = draft.action, draft.replacing
         if verdict == Verdict.CLEAR or customer_only:
-            unreviewed_values.remember(workspace, policy, draft.history, draft.record)
+            unreviewed_values.remember(workspace, draft.made_up)
         if replacing is not None and verdict != Verdict.REFUSE:
             transitions.move(stream, replacing, State.SUPERSEDED, actor=actor, why=Why.AMENDED, superseded_by=action.id)
         columns = _columns(workspace, policy, draft) | ({"customer_only": True} if customer_only else {})
@@ -161,55 +189,48 @@ def _verdict(drafts: list[Draft]) -> Verdict:
     return verdict_of(reason for draft in drafts for reason in draft.checks.reasons)
 
 
-def _judge(
-    draft: Draft,
-    related: RelatedActions,
-    policy: Policy,
-    now: datetime,
-    *,
-    sent: Sequence[Action],
-    before: list[Draft],
-    after: list[Draft],
+def _judge(drafts: list[Draft], related: RelatedActions, sent: Sequence[Action]) -> datetime:
+    """Give each draft the result of the pure checks, and return the time that they judged by."""
+    first = drafts[0]
+    # Ids give the order of sealing. Steps were judged under theirs, so they keep them unless a later one is in use.
+    if first.id_is_provisional and (len(drafts) == 1 or any(other.id > first.action.id for other in related.briefs)):
+        for draft in drafts:
+            draft.action.id = new_id("act")
+    for draft in drafts:
+        draft.replaced = related.predecessors(draft.action, draft.replacing)
+    steps = [Step(draft.action.id, draft.proposal, _kept_labels(related, draft.replaced)) for draft in drafts]
+    if (judged := first.ahead) is None or sent or not judged.still_holds(related.run, steps):
+        if first.may_start_over:
+            raise _Overtaken
+        judged = judge_steps(related.run, steps, list(related.records(sent)))
+    for draft, found in zip(drafts, judged.findings, strict=True):
+        draft.history, draft.made_up = found.history, found.made_up
+        draft.checks = found.checks.with_reasons(draft.against)
+    related.history = first.history
+    return judged.now
+
+
+def _kept_labels(related: RelatedActions, replaced: list[Action]) -> frozenset[str] | None:
+    """A resealed action keeps its labels: its input is the same, so nothing read since can have gone into it."""
+    originals = related.records(replaced[:1] if is_resealed(replaced) else [])
+    return next((frozenset(original.labels) for _, original in originals), None)
+
+
+def _refuse_by_others(
+    draft: Draft, related: RelatedActions, policy: Policy, now: datetime, *, before: list[Draft]
 ) -> None:
-    """Run the pure checks, and then those that can refuse and need the database."""
+    """The checks that can refuse and need the database."""
     action, proposal, workspace = draft.action, draft.proposal, related.run.workspace
-    draft.replaced = related.predecessors(action, draft.replacing)
-    history = _history_to_judge(related, policy, proposal, draft.replaced)
-    steps = {
-        "earlier_steps": (
-            *(_as_earlier(step, record.tool, record.checks, history) for step, record in related.records(sent)),
-            *(_as_earlier(step.action, step.proposal.tool, step.checks, history) for step in before),
-        ),
-        "later_steps": tuple(step.proposal for step in after),
-    }
-    draft.history = history.model_copy(update=steps)
-    draft.checks = judge(policy=policy, history=draft.history, proposal=proposal, now=now).with_reasons(draft.against)
     draft.add(related.conflicts(action, fingerprint(workspace, proposal), draft.replaced))
     if any((step.proposal.tool, step.proposal.input) == (proposal.tool, proposal.input) for step in before):
         draft.add([refuse("fenced", "An earlier step is the very same. Propose it once.")])
     checks = draft.checks
     input = policy.tools[proposal.tool].comparable(checks.input) if checks.money else checks.input
-    draft.substance = workspace.fingerprint([proposal.tool, input, checks.facts, history.subject])
+    draft.substance = workspace.fingerprint([proposal.tool, input, checks.facts, draft.history.subject])
     draft.add(_rejected_before(policy, proposal, draft.substance, now))
     if draft.checks.verdict != Verdict.REFUSE:
         drawn = (draw for step in before for draw in step.checks.draws)
         draft.add(reservations.exceeded(workspace, reservations.balances(checks.draws), after=drawn))
-
-
-def _as_earlier(step: Action, tool: str, checks: Judgement, history: RunHistory) -> EarlierStep:
-    shown_by = tuple(read.id for read in history.receipts if step.sent_at and read.at > step.sent_at)
-    return EarlierStep(id=step.id, tool=tool, input=checks.input, money=checks.money, shown_by=shown_by)
-
-
-def _history_to_judge(
-    related: RelatedActions, policy: Policy, proposal: Proposal, replaced: list[Action]
-) -> RunHistory:
-    history = unreviewed_values.with_other_runs(history_of(related.run), related.run.workspace, policy, proposal)
-    if is_resealed(replaced):
-        # A resealed action keeps its labels: its input is the same, so nothing read since can have gone into it.
-        for _, original in related.records(replaced[:1]):
-            return history.model_copy(update={"labels": frozenset(original.labels)})
-    return history
 
 
 def _write(stream: Stream, draft: Draft, actor: str, columns: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
+from counterfoil.records import FIRST_FORMAT
 from ledger import payloads
 from ledger.audit.report import Scan
 from ledger.models import Event
@@ -89,6 +90,10 @@ def _records(batch: list[Action]) -> Iterator[str]:
         held[action_id].add(key)
     reservations_of_batch = Reservation.objects.filter(action__in=batch)
     reserved = set(reservations_of_batch.values_list("action", "tally", "amount_minor", "drawn_at"))
+    last_seen = Event.objects.filter(
+        stream__in={action.run_id for action in batch}, seq__in={record["events"] - 1 for record in stored.values()}
+    )
+    heads = {(stream, seq + 1): hash for stream, seq, hash in last_seen.values_list("stream", "seq", "hash")}
     for action in batch:
         if (record := stored.get(action.seal)) is None:
             continue
@@ -96,6 +101,8 @@ def _records(batch: list[Action]) -> Iterator[str]:
         sealed = (record["action"], record["run"], money["amount_minor"], money["currency"])
         if sealed != (action.id, action.run_id, action.amount_minor, action.currency):
             yield f"action {action.id}: its columns differ from its sealed record"
+        if record["format"] != FIRST_FORMAT and record["head"] != heads.get((action.run_id, record["events"])):
+            yield f"action {action.id}: its run's history is not the one that it sealed"
         owner = owners.get(action.workspace_id)
         if owner and action.fenced and not _are_sealed(held[action.id], owner, record["checks"]["fences"]):
             yield f"action {action.id}: its fences are not the sealed ones"

@@ -67,7 +67,7 @@ def evidence_of(action: Action, events: RunEvents) -> tuple[Record, RunHistory]:
         raise Conflict("wrong_state", "The action is not sealed yet, or its record was erased.")
     record = records.load(stored)
     history = sealed_history(events, record)
-    if [read.digest for read in history.receipts] != [read.digest for read in record.receipts]:
+    if [read.digest for read in history.receipts] != events.timeline.receipt_digests(record.events):
         raise Conflict("wrong_state", "Some of the evidence that it sealed is no longer there.")
     if record.proposal.decider.by == "reconcile":
         raise Conflict("wrong_state", "It was taken in from the provider's records, and no check ran on it.")

@@ -3,7 +3,7 @@
 from counterfoil.canonical import Json, encode
 from sealing import jsonpath
 from sealing.checks import schemas, words
-from sealing.checks.values import Binding, Input, Proposal, Reason, RunHistory, refuse
+from sealing.checks.values import Binding, Input, PastAction, Proposal, Reason, RunHistory, refuse
 from sealing.policy import MoneyArguments, ToolRule
 
 
@@ -15,6 +15,10 @@ def as_text(value: Json) -> str:
 def in_one_spelling(value: Json) -> dict[jsonpath.Location, str]:
     """Equal for two inputs that differ only in letter case, spacing, or 17 against "17"."""
     return {place: words.one_spelling(as_text(leaf)) for place, leaf in jsonpath.leaves(value)}
+
+
+def spelling_of(action: PastAction, rule: ToolRule) -> dict[jsonpath.Location, str]:
+    return in_one_spelling(rule.comparable(action.input))
 
 
 def plain_name(name: str) -> str:

@@ -12,7 +12,7 @@ from datetime import datetime
 from counterfoil.canonical import encode
 from sealing import jsonpath
 from sealing.checks import access, amounts, bounds, budgets, conditions, foresight, mending, needs, provenance
-from sealing.checks.binding import in_one_spelling
+from sealing.checks.binding import in_one_spelling, spelling_of
 from sealing.checks.values import (
     NEEDS_CONFIRMATION,
     Binding,
@@ -164,7 +164,7 @@ def _twins(submission: Submission) -> Iterator[Reason]:
         return
     input = in_one_spelling(rule.comparable(binding.input))
     for earlier in submission.history.open_or_done(excluding=proposal.amends):
-        if earlier.tool == proposal.tool and in_one_spelling(rule.comparable(earlier.input)) == input:
+        if earlier.tool == proposal.tool and earlier.derived(spelling_of, rule) == input:
             said = f"The same action {'was done already' if earlier.state == State.DONE else 'is still open'}."
             yield hold("repeat", f"The same as {earlier.id}, which is {earlier.state}.", earlier.id, words=said)
 

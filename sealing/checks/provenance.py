@@ -6,15 +6,16 @@ unreviewed (see `unreviewed.py`).
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from counterfoil.canonical import Json
 from sealing import jsonpath
 from sealing.checks import words
 from sealing.checks.access import fields
 from sealing.checks.binding import as_text
-from sealing.checks.values import Findings, Input, RunHistory, Source, hold
+from sealing.checks.values import Findings, Input, PastAction, Receipt, RunHistory, Source, hold
 from sealing.policy import Policy, ToolRule
 from sealing.states import State
 
@@ -35,11 +36,14 @@ class _Text:
 
 
 def ground(policy: Policy, rule: ToolRule, input: Input, history: RunHistory) -> Findings:
-    findings, values = Findings(), grounded_values(rule, input)
-    texts = list(_seen(policy, history)) if values else []
-    for name, value in values:
-        found = [seen for seen in texts if words.occurs_in(value, seen.text)]
-        vouching = [seen for seen in found if not _doubt(seen, value, history)]
+    findings, parsed = Findings(), dict[int, list[_Text]]()
+    for name, value in grounded_values(rule, input):
+        found, vouching = list[_Text](), list[_Text]()
+        for seen in _seen(policy, history, partial(_may_show, value), parsed):
+            if words.occurs_in(value, seen.text):
+                (found if _doubt(seen, value, history) else vouching).append(seen)
+                if len(vouching) == MAX_SOURCES:
+                    break
         for seen in (vouching or found)[:MAX_SOURCES]:
             path = "" if seen.location is None else jsonpath.spell(seen.location)
             findings.sources.append(Source(argument=name, origin=seen.origin, path=path, trusted=bool(vouching)))
@@ -76,10 +80,18 @@ def made_up(policy: Policy, input: Input, history: RunHistory) -> set[str]:
     """The marks of the input's texts, and of their pieces, that no trusted source gave the run."""
     texts = {text for _, text in _texts(input)}
     unvouched = {piece for text in texts for piece in words.pieces(text)}
-    for seen in _seen(policy, history) if texts else ():
-        if seen.trusted:
-            unvouched -= {piece for piece in unvouched & words.pieces(seen.text) if words.mark(piece) not in seen.asked}
+    sought = set(unvouched)  # the pieces of all that still lacks a source
+
+    def may_vouch(answer: Receipt | PastAction) -> bool:
+        return not sought.isdisjoint(answer.derived(_trusted_pieces, policy.tools.get(answer.tool)))
+
+    parts = {text: words.pieces(text) for text in texts}
+    for seen in _seen(policy, history, may_vouch, {}) if texts else ():
+        if seen.trusted and not sought.isdisjoint(pieces := words.pieces(seen.text)):
+            unvouched -= {piece for piece in unvouched & pieces if words.mark(piece) not in seen.asked}
             texts -= {text for text in texts if words.occurs_in(text, seen.text) and words.mark(text) not in seen.asked}
+            # A text that occurs somewhere has all its pieces there, so one of them is enough to find the place.
+            sought = unvouched | {max(parts[text], key=len) for text in texts}
     return {words.mark(text) for text in unvouched | texts}
 
 
@@ -92,22 +104,49 @@ def _doubt(seen: _Text, value: str, history: RunHistory) -> str:
     return "which may just repeat what the agent asked" if seen.asked & words.marks_of_value(value) else ""
 
 
-def _seen(policy: Policy, history: RunHistory) -> Iterator[_Text]:
+def _seen(
+    policy: Policy, history: RunHistory, wanted: Callable[[Receipt | PastAction], bool], parsed: dict[int, list[_Text]]
+) -> Iterator[_Text]:
+    """Every text in order, less those of the outputs that are not `wanted`. `parsed` keeps them for another call."""
     for location, leaf in jsonpath.leaves(history.subject):
         yield _Text("subject", "the run's subject", location, as_text(leaf), trusted=True)
     for index, message in enumerate(history.messages):
         title = "a message" if index else "the task"
         yield _Text(f"message:{index}", title, None, message.text, trusted=policy.trust_task and message.from_host)
-    outputs = [(read.id, read.tool, read.output, read.answered, _marks(read.arguments)) for read in history.receipts]
-    for action in history.actions:
-        # Skip a plan's reads: they are among the receipts, with their arguments.
-        if action.tool not in policy.tools or policy.tools[action.tool].risk != "read":
-            vouches = action.state == State.DONE and not action.supplied
-            outputs.append((action.id, action.tool, action.result, vouches, frozenset()))
-    for origin, tool, output, answered, asked in outputs:
-        title = f'the answer to "{jsonpath.in_words(tool)}"'
-        for location, leaf, trusted in fields(policy.tools.get(tool), output):
-            yield _Text(origin, title, location, as_text(leaf), trusted and answered, is_output=True, asked=asked)
+    answers: tuple[Receipt | PastAction, ...] = (*history.receipts, *history.actions)
+    for answer in filter(wanted, answers):
+        if id(answer) not in parsed:
+            parsed[id(answer)] = list(_in_answer(answer, policy.tools.get(answer.tool)))
+        yield from parsed[id(answer)]
+
+
+def _in_answer(answer: Receipt | PastAction, rule: ToolRule | None) -> Iterator[_Text]:
+    if isinstance(answer, Receipt):
+        vouches, asked = answer.answered, _marks(answer.arguments)
+    elif rule and rule.risk == "read":
+        return  # a plan's read is among the receipts, with its arguments
+    else:
+        vouches, asked = answer.state == State.DONE and not answer.supplied, frozenset()
+    title = f'the answer to "{jsonpath.in_words(answer.tool)}"'
+    for location, leaf, trusted in fields(rule, _output(answer)):
+        yield _Text(answer.id, title, location, as_text(leaf), trusted and vouches, is_output=True, asked=asked)
+
+
+def _output(answer: Receipt | PastAction) -> Json:
+    return answer.output if isinstance(answer, Receipt) else answer.result
+
+
+def _may_show(value: str, answer: Receipt | PastAction) -> bool:
+    return value in answer.derived(_whole_text)
+
+
+def _whole_text(answer: Receipt | PastAction, _: None) -> str:
+    return "\n".join(as_text(leaf) for _, leaf in jsonpath.leaves(_output(answer)))
+
+
+def _trusted_pieces(answer: Receipt | PastAction, rule: ToolRule | None) -> frozenset[str]:
+    texts = (as_text(leaf) for _, leaf, trusted in fields(rule, _output(answer)) if trusted)
+    return frozenset().union(*map(words.pieces, texts)) if rule and rule.trusted else frozenset()
 
 
 def _marks(arguments: Input) -> frozenset[str]:

@@ -1,10 +1,10 @@
 """The plain values that checks take and return. Their field names are sealed into records: never rename one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,10 +14,27 @@ from sealing.states import OPEN, State
 
 Input = dict[str, Json]  # a tool's arguments, by name
 NEEDS_CONFIRMATION = "needs_confirmation"  # the one hold that no approval answers
+Derived = TypeVar("Derived")
 
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Lasting(Value):
+    """A value that every later action of its run is checked against, so what the checks derive from it is kept."""
+
+    __slots__ = ("_derived",)  # unlike a field, a slot is neither copied, compared nor stored
+
+    def derived(self, derive: Callable[[Any, Any], Derived], rule: object = None) -> Derived:
+        """`derive(self, rule)`, worked out again only when the rule is another."""
+        try:
+            kept: dict[object, tuple[object, Derived]] = object.__getattribute__(self, "_derived")
+        except AttributeError:
+            object.__setattr__(self, "_derived", kept := {})
+        if (found := kept.get(derive)) is None or found[0] is not rule:
+            found = kept[derive] = (rule, derive(self, rule))
+        return found[1]
 
 
 class Verdict(StrEnum):
@@ -76,7 +93,7 @@ class Message(Value):
     from_host: bool = True
 
 
-class Receipt(Value):
+class Receipt(Lasting):
     id: str
     tool: str
     arguments: Input = {}
@@ -92,7 +109,7 @@ class Receipt(Value):
         return self.outcome in ("ok", "empty")
 
 
-class PastAction(Value):
+class PastAction(Lasting):
     id: str
     tool: str
     input: Input
@@ -165,6 +182,7 @@ class RunHistory(Value):
     # The proposal's grounded values that an agent once made up and wrote unreviewed, in any run.
     written_elsewhere: tuple[str, ...] = ()
     length: int = 0  # how many events of the run's stream this reflects
+    head: str = ""  # the hash of the last of them
     # If a step of a resolution is being judged, the steps around it.
     earlier_steps: tuple[EarlierStep, ...] = ()
     later_steps: tuple[Proposal, ...] = ()
@@ -173,7 +191,8 @@ class RunHistory(Value):
         return next((receipt for receipt in reversed(self.receipts) if receipt.tool == tool), None)
 
     def open_or_done(self, *, excluding: str | None) -> list[PastAction]:
-        return [action for action in self.actions if action.state in (*OPEN, State.DONE) and action.id != excluding]
+        states = {*OPEN, State.DONE}
+        return [action for action in self.actions if action.state in states and action.id != excluding]
 
 
 class Draw(Value):

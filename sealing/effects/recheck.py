@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from counterfoil.canonical import Json
+from ledger import payloads
 from sealing import jsonpath
 from sealing.actions import records, transitions
 from sealing.actions.records import Record
@@ -17,7 +18,7 @@ from sealing.models import Action
 from sealing.policy import Policy
 from sealing.refusals import Conflict, Unavailable
 from sealing.runs import receipts
-from sealing.runs.history import RunEvents, fold
+from sealing.runs.history import RunEvents, timeline_of
 from sealing.states import UNDISPATCHED, State, Why
 from sealing.tools import Change, tool_for
 from sealing.workspaces import policies
@@ -33,18 +34,18 @@ class Rechecked:
 
 def recheck(action: Action) -> Rechecked:
     """Raises Unavailable if the facts cannot be read. Calls out, so it must run in no transaction."""
-    events = RunEvents(action.run)
-    in_ledger = fold(events.events).get(action.id, {})
+    # The record and the receipts that it rests on come from the database, whatever this process remembers of them.
+    stored = payloads.read_many([action.seal])
+    timeline = timeline_of(action.run, stored)
+    in_ledger = timeline.columns.get(action.id, {})
     # Someone could have edited the row, so the ledger must show the same state and seal.
-    if (in_ledger.get("state"), in_ledger.get("seal")) != (
-        action.state,
-        action.seal,
-    ) or action.seal not in events.values:
+    if (in_ledger.get("state"), in_ledger.get("seal")) != (action.state, action.seal) or not stored:
         raise Conflict("wrong_state", "The ledger does not show the action in this state.")
-    record, digest = records.load(events.values[action.seal]), action.workspace.policy_digest
+    record, digest = records.load(stored[action.seal]), action.workspace.policy_digest
     if action.escalation and action.state != State.WAITING:  # closing an escalation has no effect to guard
         return Rechecked(record, digest, [], [])
-    policy, sealed = policies.by_digest(digest), sealed_history(events, record)
+    payloads.read_many(each.digest for each in record.receipts)  # raises if one has been changed or removed
+    policy, sealed = policies.by_digest(digest), records.history_in(timeline, record)
     fresh = {each.id: _read_again(action, policy, each) for each in sealed.receipts if each.id in record.checks.reread}
     history, as_read = _as_it_stands(policy, sealed, fresh)
     # What the agent said and cited was judged against what it saw, and is not judged again.
@@ -60,10 +61,7 @@ def recheck(action: Action) -> Rechecked:
 
 
 def sealed_history(events: RunEvents, record: Record) -> RunHistory:
-    """Exactly what the checks were given when the record was sealed."""
-    sealed = {"written_elsewhere": record.written_elsewhere, "labels": frozenset(record.labels)}
-    steps = {"earlier_steps": record.steps.earlier, "later_steps": record.steps.later} if record.steps else {}
-    return events.history(record.events).model_copy(update=sealed | steps)
+    return records.history_in(events.timeline, record)
 
 
 def _as_it_stands(policy: Policy, sealed: RunHistory, fresh: dict[str, Receipt]) -> tuple[RunHistory, RunHistory]:

@@ -8,7 +8,19 @@ import tempfile
 from tests.support.installation import Installation
 from tests.support.services import Postgres
 
-NAMES = ["lifecycles", "reads", "latency", "reading", "waiters", "feeding", "observing", "scale"]
+NAMES = [
+    "lifecycles",
+    "long_runs",
+    "pages",
+    "reads",
+    "latency",
+    "isolation",
+    "reading",
+    "waiters",
+    "feeding",
+    "observing",
+    "scale",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; or soak, which takes ten minutes")
