@@ -18,6 +18,7 @@ from cases.workflow.agent.proposers import proposer_for
 from counterfoil.canonical import Json
 from ledger import payloads, streams
 from ledger.models import Event
+from sealing import outside
 from sealing.actions import later_messages
 from sealing.actions.related import RelatedActions
 from sealing.actions.resealing import show_messages
@@ -175,7 +176,8 @@ def await_rules(case: Case) -> None:
     deadline = time.monotonic() + 30
     while advance.is_pending(case.id) and time.monotonic() < deadline:
         advance.run_now(case.id)
-        time.sleep(0.02)
+        with outside.waiting():  # a worker has it, and may be in a slow read
+            time.sleep(0.02)
 
 
 def await_decision(case: Case, *, head_start: timedelta = timedelta()) -> None:

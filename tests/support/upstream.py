@@ -25,7 +25,7 @@ class Upstream:
 
     def __init__(self):
         self.answers, self.requests = {}, []
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.server = _Server(("127.0.0.1", 0), _Handler)
         self.server.upstream, self.server.handle_error = self, lambda *_: None
         self.url = f"http://127.0.0.1:{self.server.server_port}"
 
@@ -39,6 +39,10 @@ class Upstream:
 
     def posted(self):
         return [request.body for request in self.requests if request.method != "GET"]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512  # the default of 5 drops connections that come together
 
 
 class _Handler(BaseHTTPRequestHandler):
