@@ -14,6 +14,7 @@ Make every link with `reverse` or `{% url %}`, which put the workspace in it (`a
 `{% form_fields %}` also gets back what was typed after a login that had ended (`unsent.py`).
 
 Templates extend "desk/base.html", fill `content`, and `{% load desk %}`. Pass all that a user or an agent wrote through
-`|visible`, or `|pretty` for JSON. The Content-Security-Policy allows no inline script or style; static/desk/desk.css
-begins with a list of its classes.
+`|visible`. Show what may be large as an `Excerpt`, or with `{% message %}`, `{% exact %}` or `{% latest %}` (see
+`more.py`). The Content-Security-Policy allows no inline script or style; static/desk/desk.css begins with a list of its
+classes.
 """

@@ -58,6 +58,8 @@ def is_prose(path: tuple[str | int, ...]) -> bool:
 
 
 def hides_something(text: str) -> bool:
+    if not _UNUSUAL.search(text):  # many times quicker
+        return False
     return any(not found["ordinary"] and escape_of(found[0]) for found in _UNUSUAL_IN_PROSE.finditer(text))
 
 

@@ -19,8 +19,8 @@ from sealing.runs.lifecycle import Opening
 _UNITS = (("d", 86400, 2 * 86400), ("h", 3600, 2 * 3600), ("min", 60, 60))  # name, seconds, first used at
 
 
-def pretty(value: Json) -> SafeString:
-    return visible(json.dumps(value, indent=2, ensure_ascii=False))
+def as_json(value: Json) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def words(code: object) -> SafeString:

@@ -5,10 +5,14 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from django.db.models.functions import Length
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import filesizeformat
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
+from django.utils.safestring import SafeString
 
 from cases.escrow import deadlines, executions, payees
 from cases.escrow.proofs import attesters
@@ -19,9 +23,10 @@ from cases.escrow.terms import Agreement, ProofRules
 from cases.escrow.tools.reads import agreement_of
 from cases.models import Execution
 from counterfoil.canonical import encode
-from counterfoil.limits import MAX_PROOF_REQUEST_BYTES
+from counterfoil.limits import MAX_PROOF_REQUEST_BYTES, MB
 from ledger import payloads
-from reviewapp.admin import escrow_forms, presses, unsent
+from ledger.models import Payload
+from reviewapp.admin import escrow_forms, more, presses, unsent
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import ago, url_of, words
 from reviewapp.admin.escrow_forms import EscrowForm
@@ -37,6 +42,7 @@ from sealing.workspaces import policies
 from sealing.workspaces.actors import Role
 
 Call = Callable[..., Execution]
+MAX_SHOWN_PROOF_BYTES = 1 * MB
 _TONES = {
     "good": ("paid", "passed", "ruled", "done"),
     "bad": ("failed", "refused", "rejected", "quarantined"),
@@ -189,10 +195,23 @@ def _evidence(request: DeskRequest, execution: Execution) -> dict[str, Any]:
         "execution": execution,
         "shown": shown,
         "ladder": [(rung, TONE.get(rung.verdict, "")) for rung in shown.ladder],
-        "proof": proof_of(execution),
+        "proof": _proof(request, execution, shown.agreement),
         "dispute": payloads.read(execution.dispute),
         **(_terms(shown.agreement) if shown.agreement else {}),
     }
+
+
+def _proof(request: DeskRequest, execution: Execution, agreement: Agreement | None) -> SafeString | None:
+    """A file is stored inside its proof, so a large proof is read only on demand."""
+    context = {"execution": execution, "may_download": bool(request.actor.roles)}
+    part = more.Part("The proof", "desk/escrow/handed_in.html", lambda: [proof_of(execution)], context)
+    size = Payload.objects.filter(digest=execution.proof).values_list(Length("body"), flat=True).first() or 0
+    if size <= MAX_SHOWN_PROOF_BYTES or (page := more.current.get()) is None:
+        return render_to_string(part.template, context | {"items": [it]}) if (it := proof_of(execution)) else None
+    link = page.link(execution.proof, part, f"See the proof ({filesizeformat(size)} as stored)")
+    if agreement and agreement.proof.file and request.actor.roles:
+        return link + format_html('<p class="rest"><a href="{}">Download its file</a></p>', url_of(execution, "file"))
+    return link
 
 
 def _terms(agreement: Agreement) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.items import items_of
 from reviewapp.admin.manual.views import Reopening
 from reviewapp.admin.review import evidence
+from reviewapp.admin.review.excerpts import Excerpt
 from reviewapp.admin.scoped import Cells, ScopedAdmin, intact
 from reviewapp.admin.story import revisions, standing, telling
 from reviewapp.admin.story.sources import Sources
@@ -55,10 +56,10 @@ class RunAdmin(ScopedAdmin):
             "run": row,
             "erased_at": _erased_at(events.events),
             "opening": opening_of(row),
-            "subject": history.subject and evidence.Sheet().html(history.subject),
+            "subject": history.subject and Excerpt(evidence.Sheet(), history.subject, "Subject"),
             "told": evidence.messages(policy, history),
             "receipts": list(evidence.receipts(policy, history)),
-            "children": request.actor.runs().filter(id__in=list(row.children.values_list("id", flat=True))),
+            "children": list(request.actor.runs().filter(id__in=list(row.children.values_list("id", flat=True)))),
             **_story(sources),
             "panels": panels.render(panels.on_run, request, row),
         }
@@ -94,7 +95,7 @@ class CaseAdmin(Reopening):
         return {
             "title": f"Case {row}" if row.case_id else "An erased case",
             "erased_at": None if row.case_id else _erased_at(sources.events[::-1]),
-            "facts": facts and revisions.sheet_for(facts).html(facts),
+            "facts": facts and Excerpt(revisions.sheet_for(facts), facts, "The facts as they stand"),
             "runs": _with_authors([run for run in sources.runs.values() if run.parent_id is None]),
             **_story(sources),
         }

@@ -1,7 +1,7 @@
 """The base of every model's admin: read-only, and limited to one workspace."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -18,7 +18,7 @@ from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from ledger import payloads
 from reviewapp import wording
-from reviewapp.admin import presses
+from reviewapp.admin import more, presses
 from reviewapp.admin.auth import session
 from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.display import url_of
@@ -136,8 +136,20 @@ class ScopedAdmin(admin.ModelAdmin):
         raise NotFound(str(self.opts.verbose_name))
 
     def show(self, request: DeskRequest, row: Any, *, status: int = 200, **context: Any) -> HttpResponse:
-        context = {"title": str(row)} | self.page(request, row) | context
-        return site.render(request, self.page_template, status=status, **context)
+        with self.drawing(row):
+            context = {"title": str(row)} | self.page(request, row) | context
+            return site.render(request, self.page_template, status=status, **context)
+
+    def drawing(self, row: Any) -> AbstractContextManager[more.Drawing]:
+        return more.drawing(f"{url_of(row, 'more')}?")
+
+    def show_more(self, request: DeskRequest, row: Any) -> HttpResponse:
+        """A part that did not fit on the row's page."""
+        if "at" not in request.GET:
+            return redirect(url_of(row))
+        with self.drawing(row) as page:
+            self.show(request, row)
+        return site.render(request, "desk/more.html", back=url_of(row), **more.follow(request, page))
 
     def arrive(self, request: DeskRequest, row: Any) -> HttpResponse:
         """What the row's usual address serves."""
@@ -145,7 +157,7 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         """None of Django's own views is served, so nothing can be added, changed or deleted."""
-        views = [("change", READING, self.arrive)] if self.page_template else []
+        views = [("change", READING, self.arrive), ("more", READING, self.show_more)] if self.page_template else []
         marked = [name for name in dir(type(self)) if hasattr(getattr(type(self), name), "row_route")]
         views += [(*getattr(self, name).row_route, getattr(self, name)) for name in marked]
         listing = site.admin_view(serving(READING, self.show_list))

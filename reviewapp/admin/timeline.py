@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.utils.safestring import SafeString
-
 from ledger.models import Event
 from reviewapp import wording
+from reviewapp.admin.review.excerpts import Excerpt
 
 _OF_LOGINS = {
     "login.linked": "The login {} was tied to the provider",
@@ -25,8 +24,8 @@ class Link(NamedTuple):
 
 class Change(NamedTuple):
     what: str
-    was: SafeString | None
-    now: SafeString | None
+    was: Excerpt | None
+    now: Excerpt | None
 
 
 @dataclass(frozen=True)

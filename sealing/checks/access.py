@@ -1,6 +1,6 @@
 """Which tools a run may call at all, given its agent and the labels that it has gathered."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from counterfoil.canonical import Json
 from sealing import jsonpath
@@ -35,11 +35,17 @@ def check_access(policy: Policy, history: RunHistory, name: str) -> Iterator[Rea
         yield Reason(verdict=Verdict(rule.after_untrusted), code="untrusted_run", detail=detail)
 
 
+def trust(rule: ToolRule | None, output: Json) -> Callable[[jsonpath.Location], bool]:
+    """Whether the policy trusts what an output has at a place."""
+    trusted = {location for path in (rule.trusted if rule else ()) for location in jsonpath.locate(path, output)}
+    return lambda location: any(location[:depth] in trusted for depth in range(len(location) + 1))
+
+
 def fields(rule: ToolRule | None, output: Json) -> Iterator[tuple[jsonpath.Location, Json, bool]]:
     """Each leaf of an output: its place, its value, and whether the policy trusts it."""
-    trusted = {location for path in (rule.trusted if rule else ()) for location in jsonpath.locate(path, output)}
+    is_trusted = trust(rule, output)
     for location, value in jsonpath.leaves(output):
-        yield location, value, any(location[:depth] in trusted for depth in range(len(location) + 1))
+        yield location, value, is_trusted(location)
 
 
 def labels_from(rule: ToolRule, output: Json) -> set[str]:

@@ -76,10 +76,15 @@ class Deciding(ScopedAdmin):
         """With what was typed back in its fields, or else in a card. `sent` is a form to show with its errors."""
         version = verdicts.version(row)  # first, so that nothing can happen unnoticed while the page is made
         row = self.find(request, row.id)
-        context: dict[str, Any] = {"title": str(row), "version": version} | self.page(request, row) | given
+        with self.drawing(row):
+            context = {"title": str(row), "version": version} | self.page(request, row) | given
+            self._place_forms(request, row, context, typed)
+            return site.render(request, self.page_template, status=status, **context)
+
+    def _place_forms(self, request: DeskRequest, row: Row, context: dict[str, Any], typed: Iterable[Entry]) -> None:
         if request.session.get(CARRIED, {}).get("row") == row.id:
             typed = [*(Entry(*entry) for entry in request.session.pop(CARRIED)["typed"]), *typed]
-        decisions, sent = context["decisions"], given.get("sent")
+        decisions, sent = context["decisions"], context.get("sent")
         if decisions:
             decisions[0].leads = True
         if context.get("obstacle") or not context.get("record"):
@@ -96,7 +101,6 @@ class Deciding(ScopedAdmin):
             "assign": shown.get(Assign.slug),
             "attest": shown.get(ATTEST),
         }
-        return site.render(request, self.page_template, status=status, **context)
 
     def arrive(self, request: DeskRequest, row: Row) -> HttpResponse:
         """A note or a message keeps the link that it was sent with, so that leads to whatever stands now."""

@@ -1,14 +1,13 @@
 """A run's messages and receipts, and an action's arguments with their sources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
-
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
 
 from cases.store.facts import Facts, as_currency
 from counterfoil.canonical import Json
 from reviewapp import wording
+from reviewapp.admin.review.excerpts import Excerpt, weight
 from reviewapp.admin.review.sheets import Sheet, anchor
 from sealing import jsonpath
 from sealing.actions.records import Record
@@ -18,51 +17,70 @@ from sealing.policy import Policy
 
 # With more receipts than this, only those that the action rests on start unfolded.
 MAX_UNFOLDED = 8
+# Longer arguments of a read are listed as its output is, and not put in a sentence.
+MAX_ASKED_BYTES = 1500
 _UNANSWERED = {"empty": "Came back empty", "errored": "Could not be read", "malformed": "Unreadable"}
+Pinned = Mapping[str, Sequence[str]]
+NOTHING: Pinned = {}
 
 
-__all__ = ["Sheet", "arguments", "currency_of", "messages", "receipts"]
+__all__ = ["Sheet", "arguments", "currency_of", "messages", "pinned_by", "receipts"]
 
 
 def currency_of(history: RunHistory) -> str:
     return Facts(history).case.optional("currency", as_currency) or ""
 
 
-def messages(policy: Policy, history: RunHistory) -> list[dict[str, Any]]:
+def pinned_by(arguments: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
+    """By origin, the paths of the fields that these arguments link to."""
+    pinned: dict[str, list[str]] = {}
+    for origin, path in dict.fromkeys(source["field"] for each in arguments for source in each["sources"]):
+        pinned.setdefault(origin, []).append(path)
+    return pinned
+
+
+def messages(policy: Policy, history: RunHistory, pinned: Pinned = NOTHING) -> list[dict[str, Any]]:
     return [
         {"id": anchor(f"message:{index}"), "label": _turn(index), "text": message.text}
-        | {"trusted": policy.trust_task and message.from_host}
+        | {"trusted": policy.trust_task and message.from_host, "pinned": f"message:{index}" in pinned}
         for index, message in enumerate(history.messages)
         if message.text
     ]
 
 
-def receipts(policy: Policy, history: RunHistory, record: Record | None = None) -> Iterator[dict[str, Any]]:
+def receipts(
+    policy: Policy, history: RunHistory, record: Record | None = None, pinned: Pinned = NOTHING
+) -> Iterator[dict[str, Any]]:
     """Every read, and each earlier action whose result a grounded value came from."""
     origins = {source.origin for source in record.checks.sources} if record else set()
     cited = set(record.proposal.evidence if record else ())
     relied_on = origins | cited | set(record.checks.reread if record else ())
     currency = currency_of(history)
     if "subject" in origins:
-        yield {"id": "subject", "title": "Subject", "open": True, "fields": Sheet("subject").html(history.subject)}
+        fields = Excerpt(Sheet("subject"), history.subject, "Subject", pinned=pinned.get("subject", ()))
+        yield {"id": "subject", "title": "Subject", "open": True, "pinned": True, "fields": fields}
     for receipt in history.receipts:
+        is_brief = weight(Sheet(), receipt.arguments, limit=MAX_ASKED_BYTES) <= MAX_ASKED_BYTES
         yield {
             "id": receipt.id,
             "title": wording.read(receipt.tool),
             "receipt": receipt,
-            "asked": ", ".join(_asked(receipt.arguments, currency)),
+            "asked": ", ".join(_asked(receipt.arguments, currency)) if is_brief else "",
+            "arguments": not is_brief and Excerpt(Sheet(currency=currency), receipt.arguments, "What was asked for"),
+            "pinned": receipt.id in cited or receipt.id in pinned,
             "problem": "Only part of it was read" if receipt.partial else _UNANSWERED.get(receipt.outcome),
             "cited": receipt.id in cited,
             "open": len(history.receipts) <= MAX_UNFOLDED or receipt.id in relied_on,
-            "fields": _output(policy, receipt.tool, receipt.id, receipt.output, currency),
+            "fields": _output(policy, receipt.tool, receipt.id, receipt.output, currency, pinned),
         }
     for action in history.actions:
         if action.id in origins:
-            fields = _output(policy, action.tool, action.id, action.result, currency)
+            fields = _output(policy, action.tool, action.id, action.result, currency, pinned)
             yield {
                 "id": action.id,
                 "title": f"The result of “{wording.plain(action.tool)}”",
                 "open": True,
+                "pinned": True,
                 "fields": fields,
             }
 
@@ -88,6 +106,7 @@ def arguments(policy: Policy, history: RunHistory, record: Record) -> Iterator[d
             "doubted": any(path == name or path.startswith(inside) for path in doubted),
             "sources": [
                 {"anchor": anchor(source.origin, source.path), "trusted": source.trusted}
+                | {"field": (source.origin, source.path)}
                 | {
                     "place": " / ".join(
                         filter(None, (titles.get(source.origin, source.origin), wording.field(source.path)))
@@ -111,15 +130,10 @@ def _derived(policy: Policy, history: RunHistory, record: Record, name: str, val
     ][:1]
 
 
-def _output(policy: Policy, tool: str, origin: str, output: Json, currency: str) -> SafeString:
-    fields = access.fields(policy.tools[tool], output) if tool in policy.tools else ()
-    sheet = Sheet(origin, currency, {location for location, _, trusted in fields if trusted}.__contains__)
-    sheet = sheet.within(output)
-    name = tool.removeprefix("get_")
-    if isinstance(output, dict) and isinstance(output.get(name), dict | list):  # that key would only repeat the title
-        rest = {key: value for key, value in output.items() if key != name}
-        return format_html("{}{}", sheet.html(output[name], (name,)), sheet.html(rest) if rest else "")
-    return sheet.html(output)
+def _output(policy: Policy, tool: str, origin: str, output: Json, currency: str, pinned: Pinned) -> Excerpt:
+    trust = cache(lambda: access.trust(policy.tools.get(tool), output))  # only for an output that is drawn
+    sheet = Sheet(origin, currency, lambda location: trust()(location))
+    return Excerpt(sheet, output, wording.read(tool), pinned=pinned.get(origin, ()), lifted=tool.removeprefix("get_"))
 
 
 def _asked(arguments: Json, currency: str) -> Iterator[str]:

@@ -6,11 +6,14 @@ from ledger import payloads
 from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.review import evidence
+from reviewapp.admin.review.excerpts import Excerpt
 from sealing.actions import approvals
 from sealing.actions.records import Record
 from sealing.checks.values import RunHistory
 from sealing.models import Action
 from sealing.states import State, Why
+
+_SIDES = {"was": "When sealed", "now": "Afterwards"}
 
 
 def outcome_of(action: Action, record: Record | None, history: RunHistory) -> dict[str, Any]:
@@ -22,7 +25,7 @@ def outcome_of(action: Action, record: Record | None, history: RunHistory) -> di
     sheet = evidence.Sheet(currency=action.currency or evidence.currency_of(history))
     detail = values.get(action.detail, {})
     shown = {"The answer": action.result, "What was sent": action.request, "The planned step": action.draft}
-    exchange = [(label, sheet.html(values[digest])) for label, digest in shown.items() if digest in values]
+    exchange = [(label, Excerpt(sheet, values[digest], label)) for label, digest in shown.items() if digest in values]
     return {
         "tone": wording.status_of(action).tone,
         "meaning": "A reviewer closed it, with no effect." if closed else wording.status(state, action.why).meaning,
@@ -34,7 +37,7 @@ def outcome_of(action: Action, record: Record | None, history: RunHistory) -> di
         "changes": [
             [
                 wording.field(change["what"]),
-                *(sheet.html(change.get(when), (change["what"],)) for when in ("was", "now")),
+                *(Excerpt(sheet, change.get(when), title, (change["what"],)) for when, title in _SIDES.items()),
             ]
             for change in detail.get("changes", [])
         ],

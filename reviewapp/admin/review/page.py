@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from cases.store.facts import Facts
@@ -10,7 +10,7 @@ from ledger import payloads
 from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.items import Item, items_of
-from reviewapp.admin.review import balances, earlier, evidence, orders, tampering
+from reviewapp.admin.review import balances, earlier, evidence, orders
 from reviewapp.admin.review.outcome import outcome_of
 from reviewapp.admin.review.reviewed import Reviewed
 from reviewapp.admin.story.revisions import messages_in
@@ -145,20 +145,22 @@ class Review(Reviewed):
         rule, by = self.policy.tools.get(record.tool), record.proposal.decider.by
         # In escrow the gate proposes on someone's behalf, and the rationale is theirs.
         asker = self.action.proposer if by == "gate" and rule and rule.gate_only else None
+        arguments = list(evidence.arguments(self.policy, self.history, record))
+        pinned = evidence.pinned_by(arguments)
         return {
             "later_messages": self._later_messages(record),
             "earlier_decisions": earlier.decisions(record, self.actor),
             "gaps": [(wording.gap(gap), gap.name) for gap in record.checks.gaps],
-            "arguments": list(evidence.arguments(self.policy, self.history, record)),
+            "arguments": arguments,
             "reasons": [(balances.for_people(reason, record, spent), _tone(reason)) for reason in reasons],
             "decider": asker.username if asker else wording.decider(by),
             "own_words": not asker and by.partition(":")[0] in ("rule", "gate", "person"),
             "customer_messages": self._customer_messages(),
-            "told": evidence.messages(self.policy, self.history),
+            "told": evidence.messages(self.policy, self.history, pinned),
             "told_on_ticket": evidence.messages(self.policy, self.earlier_ticket.history())
             if self.earlier_ticket
             else [],
-            "receipts": list(evidence.receipts(self.policy, self.history, record)),
+            "receipts": cache(lambda: list(evidence.receipts(self.policy, self.history, record, pinned))),
             "earlier": earlier.payments(self.action, record, self.history, self.actor),
             "irreversible": rule and rule.risk == "irreversible",
             "purpose": rule.description if rule and not rule.builtin else "",  # a builtin's summary says it better
@@ -168,7 +170,6 @@ class Review(Reviewed):
             "after_refusal": any(reason.code == "proposal_refused" for reason in record.proposal.holds),
             "needed": approvals.approvals_needed(record),
             "obstacle": self._obstacle(record),
-            "copy": tampering.copy_of(self.sealed),
             "order": self.order,
             "remedies": earlier.remedies(self.order, self.actor),
         }
@@ -196,7 +197,7 @@ class Review(Reviewed):
         """The customer's messages since the proposal: those that were sealed, then any newer ones."""
         holds = (reason for reason in record.checks.reasons if reason.code == LATER_MESSAGE)
         sealed = [text for hold in holds for text in hold.data["messages"]]
-        unsealed = self.events.history().messages[len(record.messages) :] if self.is_open else ()
+        unsealed = self.events.history().messages[len(self.history.messages) :] if self.is_open else ()
         return [*sealed, *(message.text for message in unsealed)]
 
     def _customer_messages(self) -> list[str]:

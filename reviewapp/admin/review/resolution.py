@@ -10,7 +10,7 @@ from ledger import payloads
 from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.items import Item
-from reviewapp.admin.review import tampering
+from reviewapp.admin.review import evidence
 from reviewapp.admin.review.orders import Row
 from reviewapp.admin.review.page import Review
 from reviewapp.admin.review.reviewed import Reviewed
@@ -90,24 +90,30 @@ class ResolutionReview(Reviewed):
         if not all(context for _, context in shown) or payloads.read(self.resolution.seal) is None:
             return {"steps": steps, "erased": True}
         live = [context for step, context in shown if step in (self.waiting or self.steps)]
-        receipts = {each["id"]: each | {"open": False} for _, context in shown for each in context["receipts"]}
+        pinned = evidence.pinned_by([each for _, context in shown for each in context["arguments"]])
+        receipts: dict[str, dict[str, Any]] = {}
+        for step in self.steps:
+            for each in evidence.receipts(step.policy, step.history, step.record, pinned):
+                was_pinned = receipts.get(each["id"], each)["pinned"]
+                receipts[each["id"]] = each | {"open": False, "pinned": each["pinned"] or was_pinned}
+        last_step = (self.waiting or self.steps)[-1]
         decisions = {str(each["detail"]): each for context in live for each in context["earlier_decisions"]}
         last = live[-1]
         return {
-            **{name: last[name] for name in ("customer_messages", "told", "decider", "own_words")},
+            **{name: last[name] for name in ("customer_messages", "decider", "own_words")},
             **{
                 name: _once(each for it in live for each in it[name]) for name in ("gaps", "later_messages", "remedies")
             },
             "steps": steps,
-            "record": (self.waiting or self.steps)[-1].record,
-            "amender": (self.waiting or self.steps)[-1].action.amender,
+            "told": evidence.messages(last_step.policy, last_step.history, pinned),
+            "record": last_step.record,
+            "amender": last_step.action.amender,
             "needed": max(context["needed"] for context in live),
             "irreversible": any(context["irreversible"] for context in live),
             "holds": list(self._holds(shown)),
             "earlier_decisions": list(decisions.values()),
             "receipts": list(receipts.values()),
             "obstacle": self._obstacle(),
-            "copy": tampering.copy_of(self.sealed),
         }
 
     def total(self) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Sheet:
 
     def html(self, value: Json, at: Location = ()) -> SafeString:
         if not value or not isinstance(value, dict | list):
-            return self._leaf(value, at)
+            return self.leaf(value, at)
         if len(at) >= MAX_INDENT:
             rows = [(wording.field(jsonpath.spell(place[len(at) :])), html) for place, html in self._leaves(value, at)]
         elif isinstance(value, list):
@@ -51,9 +51,9 @@ class Sheet:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from sheet._leaves(item, (*at, key))
         elif value is not None:
-            yield at, self._leaf(value, at)
+            yield at, self.leaf(value, at)
 
-    def _leaf(self, value: Json, at: Location) -> SafeString:
+    def leaf(self, value: Json, at: Location) -> SafeString:
         id = format_html(' id="{}"', anchor(self.origin, jsonpath.spell(at))) if self.origin else ""
         if value in (None, "", [], {}):
             return format_html('<span class="quiet"{}>{}</span>', id, "none" if value is None else "empty")

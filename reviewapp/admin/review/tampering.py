@@ -1,10 +1,31 @@
 """Hashes an edited copy of a sealed record, to show that the seal changes. Nothing here writes."""
 
 import re
+from typing import Any
 
 from counterfoil.events import digest_payload
+from counterfoil.limits import KB
 from ledger.models import Payload
-from reviewapp.admin.characters import escape_of
+from reviewapp.admin import folding, more
+from reviewapp.admin.characters import escape_of, visible
+from sealing.models import Action, Resolution
+
+# As HTML, which the page has twice. An ordinary record is under half of this.
+MAX_SHOWN_BYTES = 24 * KB
+
+
+def links_to(sealed: Payload, row: Action | Resolution) -> dict[str, Any] | None:
+    """Links to the record and to its copy, if it is too large to be on the page."""
+    page, body = more.current.get(), sealed.body
+    if page is None or len(visible(body[: MAX_SHOWN_BYTES + 1]).encode()) <= MAX_SHOWN_BYTES:
+        return None
+    whole = folding.text_part(body, "The sealed record", "bytes")
+    context = {"row": row, "sealed": sealed}
+    copy = more.Part("Try to tamper", "desk/review/tamper.html", lambda: [sealed], context)
+    return {
+        "record": page.link(row.seal, whole, f"Read all {len(body):,} characters of the record"),
+        "copy": page.link(row.seal, copy, "Try to tamper with a copy"),
+    }
 
 
 def copy_of(sealed: Payload) -> str:

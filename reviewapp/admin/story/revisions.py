@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cases.store.facts import FactGroup, as_currency
 from counterfoil.canonical import Json
 from reviewapp import wording
+from reviewapp.admin.review.excerpts import Excerpt
 from reviewapp.admin.review.sheets import Sheet
 from reviewapp.admin.timeline import Change
 from sealing import jsonpath
@@ -29,15 +30,14 @@ def first_evidence(facts: dict[str, Json]) -> list[Change]:
 
 def supplied(fact: dict[str, Json], currency: str) -> Change:
     sheet = Sheet(currency=currency)
-    was, now = (None if it is None else sheet.html(it, (fact["name"],)) for it in (fact.get("was"), fact["value"]))
-    return Change(wording.field(fact["name"]), was, now)
+    return _change(sheet, wording.field(fact["name"]), (fact["name"],), fact.get("was"), fact["value"])
 
 
 def changes(was: dict[str, Json], now: dict[str, Json]) -> list[Change]:
     """All but the messages."""
     sheet = sheet_for(now)
     return [
-        Change(", ".join(label), *(None if value is None else sheet.html(value, at) for value in values))
+        _change(sheet, ", ".join(label), at, *values)
         for label, at, *values in _differences(_without_messages(was), _without_messages(now), (), ())
     ]
 
@@ -46,6 +46,11 @@ def messages_in(facts: dict[str, Json]) -> list[str]:
     evidence = facts.get("evidence")
     said = evidence.get(_MESSAGE) if isinstance(evidence, dict) else evidence
     return [leaf for _, leaf in jsonpath.leaves(said) if isinstance(leaf, str) and leaf.strip()]
+
+
+def _change(sheet: Sheet, what: str, at: Location, *values: Json) -> Change:
+    was, now = (None if value is None else Excerpt(sheet, value, what, at) for value in values)
+    return Change(what, was, now)
 
 
 def _without_messages(facts: dict[str, Json]) -> dict[str, Json]:

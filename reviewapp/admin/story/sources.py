@@ -22,7 +22,7 @@ from sealing.runs.lifecycle import Opening
 from sealing.workspaces.actors import Actor
 
 # Large, and no story quotes them.
-_UNREAD = ("receipt", "recording", "request", "artifact", "envelope", "script")
+_UNREAD = ("receipt", "recording", "request", "artifact", "envelope", "script", "proof")
 
 
 class Sources:
