@@ -219,7 +219,6 @@ REFUSALS = {
     "permit_used": "It has been carried out already",
     "policy_changed": "The policy changed in the meantime",
     "reconcile_first": "The database was restored, and must first be compared with the provider's books",
-    "rate_limited": "Too many requests came at once",
     "too_many_reads": "Too many reads are waiting for an answer",
     "run_full": "This run can hold no more",
     "seal_mismatch": "It changed while you were looking. Look at it again",
