@@ -1,6 +1,5 @@
-"""Time and bytes stored for each action, in a run of 300 actions against runs of 30."""
+"""Processor time and bytes stored for each action, in a run of 300 actions against runs of 30."""
 
-import time
 from itertools import count
 
 from django.db.models import Sum
@@ -13,7 +12,7 @@ from sealing.runs import receipts
 from sealing.states import State
 from sealing.tools import Outcome, Tool, builtins
 from sealing.worker import sweeper
-from tests.benchmarks.harness import report
+from tests.benchmarks.harness import processor_clock, report, seconds
 from tests.support.gate import Gate
 
 POLICY = """
@@ -97,13 +96,11 @@ def stored_bytes(run):
 def compare(gate, tool, message_every):
     """One long run and ten short ones take turns, action by action. Returns the seconds and bytes of each side."""
     long, shorts = Payer(gate, tool, message_every), [Payer(gate, tool, message_every) for _ in range(LONG // SHORT)]
-    seconds = [0.0, 0.0]
+    spent, clock = [0.0, 0.0], processor_clock()
     for number in range(LONG):
         for side, payer in enumerate((long, shorts[number // SHORT])):
-            started = time.perf_counter()
-            payer.pay()
-            seconds[side] += time.perf_counter() - started
-    return seconds, [stored_bytes(long.run), sum(stored_bytes(payer.run) for payer in shorts)]
+            spent[side] += seconds(payer.pay, clock)
+    return spent, [stored_bytes(long.run), sum(stored_bytes(payer.run) for payer in shorts)]
 
 
 def main():

@@ -75,7 +75,7 @@ def test_a_signed_history_that_breaks_the_rules_does_not_verify(refund, bundle_o
             lambda entry: entry["data"]["columns"].update(amount_minor=1),
             "differs from its sealed record",
         ),
-        ("receipt", lambda entry: entry.update(kind="remark"), "does not list the receipts"),
+        ("receipt", lambda entry: entry.update(kind="remark"), "does not commit to the history"),
         ("receipt", lambda entry: entry["data"].update(signature=keys.log_signer().sign("")), "for the receipt"),
     ):
         with forgotten():
