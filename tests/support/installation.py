@@ -26,6 +26,7 @@ class Installation:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("COUNTERFOIL_", "DJANGO_"))}
         self.env |= {"COUNTERFOIL_HOME": str(self.home), "DATABASE_URL": "", "REDIS_URL": "", "COUNTERFOIL_LOG": "text"}
         self.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "sdk")])
+        self.python, self.launcher = sys.executable, [ROOT / "manage.py"]
         self.exits = ExitStack()
 
     def __enter__(self):
@@ -41,7 +42,7 @@ class Installation:
         self.exits.close()
 
     def run(self, *arguments, status=0, **options):
-        command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
+        command = [self.python, *self.launcher, *map(str, arguments)]
         done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, **options)
         assert done.returncode == status, done.stdout + done.stderr
         return done
@@ -54,7 +55,7 @@ class Installation:
         log = self.folder / f"{secrets.token_hex(4)}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [sys.executable, *map(str, command)],
+                [self.python, *map(str, command)],
                 env=self.env, cwd=self.folder, stdout=output, stderr=output, start_new_session=True,
             )  # fmt: skip
         process.log = log
@@ -63,7 +64,7 @@ class Installation:
 
     def serve(self, command="serve"):
         port = free_port()
-        self.url, self.server = f"http://127.0.0.1:{port}", self.start(ROOT / "manage.py", command, "--port", port)
+        self.url, self.server = f"http://127.0.0.1:{port}", self.start(*self.launcher, command, "--port", port)
         eventually(lambda: is_listening(port) or self.server.poll() is not None, seconds=120, what="serving")
         assert self.server.poll() is None, self.server.log.read_text()
         return self.url

@@ -1,8 +1,8 @@
 """The commands on a page of the manual, so that a test can follow them."""
 
 import re
+import shlex
 import subprocess
-import sys
 
 from tests.support.installation import ROOT
 from tests.support.services import eventually
@@ -17,8 +17,9 @@ def blocks(page, heading):
 
 
 def follow(installation, script):
-    """Run shell commands, in which `counterfoil` is this checkout's, and give what they printed."""
-    prelude = f'counterfoil() {{ "{sys.executable}" "{ROOT / "manage.py"}" "$@"; }}\n'
+    """Run shell commands, in which `counterfoil` is the installation's, and give what they printed."""
+    program = shlex.join(map(str, [installation.python, *installation.launcher]))
+    prelude = f'counterfoil() {{ {program} "$@"; }}\n'
     command = ["sh", "-ec", prelude + script]
     done = subprocess.run(command, env=installation.env, cwd=installation.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,83 +1,92 @@
 """Save a database and a bundle of this release, for later releases to open: `python -m tests.support.release`.
 
 No private key is saved. The log ends with a handover to a key that anyone can derive, which signs only these fixtures.
+The tokens and the password that are saved open nothing but that database.
 """
 
 import gzip
 import json
 import shutil
+import sys
 import tempfile
-import tomllib
 from hashlib import sha256
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from counterfoil import files
+from counterfoil import __version__, files
 from counterfoil.keyrings import sign_handover
 from counterfoil.notes import Signer
+from tests.support import unfinished
 from tests.support.installation import ROOT, Installation
-from tests.support.manual import approve_and_await, propose_partial_refund
 from tests.support.services import eventually, free_port
 
 RELEASES = ROOT / "tests" / "releases"
 ORIGIN = "counterfoil.invalid/release"
 OPEN_KEY = Signer(ORIGIN, Ed25519PrivateKey.from_private_bytes(sha256(b"signs only test fixtures").digest()))
+DATABASES = {"database.sqlite3.gz": "counterfoil.sqlite3", "bank.sqlite3.gz": "sandbox-bank.sqlite3"}
+SETTINGS = {"COUNTERFOIL_URL": unfinished.ADDRESS, "COUNTERFOIL_ORIGIN": ORIGIN}
 
 
 def unpack(release, home):
-    files.replace(home / "keys" / "log.key", OPEN_KEY.export())
+    _use_the_open_key(home, "log.key", "permit.key")
     shutil.copy(release / "log.handovers", home / "keys")
-    (home / "counterfoil.sqlite3").write_bytes(gzip.decompress((release / "database.sqlite3.gz").read_bytes()))
+    for packed, name in DATABASES.items():
+        if (release / packed).exists():  # 0.1.0 saved no bank
+            (home / name).write_bytes(gzip.decompress((release / packed).read_bytes()))
 
 
 def make(installation, release):
-    """A paid refund, an erased one, an open escalation, a change of key and a cosignature."""
-    installation.env["COUNTERFOIL_ORIGIN"] = ORIGIN
+    """Unfinished work, each kind of thing that later releases added, a change of key and a cosignature."""
+    installation.env |= SETTINGS
+    _use_the_open_key(installation.home, "permit.key")
     installation.run("init")
-    installation.serve()
-    host, reviewer, auditor = (
-        installation.client(installation.token(name, role))
-        for name, role in (("shop", "host"), ("reviewer", "reviewer"), ("auditor", "auditor"))
-    )
-    kept, erased = (propose_partial_refund(host, _case(name)) for name in ("kept", "erased"))
-    for action in (kept, erased):
-        approve_and_await(reviewer, action)
-    installation.run("erase", "--case", "erased")
-    host.post("/cases", json=_case("escalated")).raise_for_status()
-    installation.run("work", "--once")
+    people = unfinished.set_up(installation, base="shop")
+    _in_process(installation, "change_the_policy()")
+    left = unfinished.leave(installation, people)
+    left = json.loads(_in_process(installation, f"add_to({left!r})"))
+    (release / "unfinished.json").write_text(json.dumps(left, indent=1) + "\n")
 
-    (release / "key").write_text(host.get("/ledger/key").text)
-    keys, size = installation.home / "keys", int(host.get("/ledger/checkpoint").text.split("\n")[1])
+    (release / "key").write_text(people.shop.get("/ledger/key").text)
+    keys, size = installation.home / "keys", int(people.shop.get("/ledger/checkpoint").text.split("\n")[1])
     handover = sign_handover(old=Signer.parse((keys / "log.key").read_text()), new=OPEN_KEY, size=size)
     files.replace(keys / "log.handovers", json.dumps([handover]))
-    files.replace(keys / "log.key", OPEN_KEY.export())
+    _use_the_open_key(installation.home, "log.key")
     installation.run("init")
 
     port = free_port()
     options = ("--name", "counterfoil.invalid/witness", "--log", OPEN_KEY.verifier, "--port", port)
-    witness = installation.start(ROOT / "manage.py", "witness", *options)
+    witness = installation.start(*installation.launcher, "witness", *options)
     setting = eventually(witness.log.read_text).strip().removeprefix("COUNTERFOIL_WITNESSES=")
     installation.env["COUNTERFOIL_WITNESSES"] = setting
     installation.run("publish_checkpoint")
 
     (release / "witness").write_text(setting.partition("@")[0] + "\n")
-    (release / "checkpoint").write_bytes(host.get("/ledger/checkpoint").content)
-    (release / "bundle.json").write_bytes(auditor.get(f"/runs/{kept['run']}/bundle").raise_for_status().content)
+    (release / "checkpoint").write_bytes(people.shop.get("/ledger/checkpoint").content)
+    for file, name in (("bundle.json", "kept"), ("bundle-resolution.json", "step_0")):
+        run = people.action(left["actions"][name])["run"]
+        (release / file).write_bytes(people.ida.get(f"/runs/{run}/bundle").raise_for_status().content)
     shutil.copyfile(keys / "log.handovers", release / "log.handovers")
     installation.run("backup", copy := installation.folder / "copy")
-    (release / "database.sqlite3.gz").write_bytes(gzip.compress(copy.read_bytes()))
+    for packed, source in zip(DATABASES, (copy, installation.home / "sandbox-bank.sqlite3"), strict=True):
+        (release / packed).write_bytes(gzip.compress(source.read_bytes()))
 
 
-def _case(name):
-    payment = {"payment_ref": f"pay-{name}", "amount_minor": 10_000, "status": "captured", "refunded_minor": 0}
-    order = {"id": f"o-{name}", "amount_minor": 10_000, "status": "paid"}
-    return {"case_id": name, "currency": "USD", "order": order, "payments": [payment], "refund_destination": "acct-1"}
+def _in_process(installation, call):
+    return unfinished.shell(installation, f"from tests.support import later_kinds; later_kinds.{call}")
+
+
+def _use_the_open_key(home, *names):
+    files.replace(home / "keys" / "permit.retired", "[]")
+    for name in names:
+        files.replace(home / "keys" / name, OPEN_KEY.export())
 
 
 if __name__ == "__main__":
-    release = RELEASES / tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    release.mkdir(parents=True, exist_ok=True)
+    if (release := RELEASES / __version__).exists():
+        sys.exit(f"{release} exists. If that version is not yet released, delete the folder first.")
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
-        make(installation, release)
+        (draft := installation.folder / "release").mkdir()
+        make(installation, draft)
+        shutil.copytree(draft, release)
     print(f"Wrote {release}. Once that version is released, never write it again.")
