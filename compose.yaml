@@ -35,6 +35,7 @@ x-gate: &gate
     - { <<: *keys, read_only: true }
   depends_on:
     migrate: { condition: service_completed_successfully }
+    postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
 
 services:
