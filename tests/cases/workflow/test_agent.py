@@ -11,10 +11,10 @@ from cases.models import Case
 from cases.store.reads import StoreRead
 from cases.workflow import unsettled
 from cases.workflow.decide import advance, await_decision
-from sealing.actions.records import record_of
+from sealing.actions.records import history_in, record_of
 from sealing.jobs import nudges
 from sealing.models import Action
-from sealing.runs.history import history_of
+from sealing.runs.history import history_of, timeline_of
 from sealing.worker import sweeper
 from tests.support.commands import command_rows
 from tests.support.factories import CaseFactory, DuplicateCaseFactory, OrderFactory, PaymentFactory
@@ -222,7 +222,7 @@ def test_the_reads_for_a_person_whom_the_model_failed_hold_no_transaction_open(l
     with serving(lambda request: 404, monkeypatch):
         (action,) = decide(live_gate)
     assert "model_unavailable" in codes(action)
-    assert [each.tool for each in record_of(action).receipts] == list(READS)
+    assert [each.tool for each in history_in(timeline_of(action.run), record_of(action)).receipts] == list(READS)
     assert set(in_a_transaction) == {False}
 
 

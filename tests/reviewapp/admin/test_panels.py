@@ -14,4 +14,4 @@ def test_admin_says_how_a_run_and_the_log_stand(gate, witness, refund, command):
     assert "a full audit runs daily" not in desk.get("/admin/").text
     lift_triggers()
     Event.objects.filter(kind="approval").update(hash="0" * 64)
-    assert "does not verify" in desk.get(page).text
+    assert "has been tampered with" in desk.get(page).text
