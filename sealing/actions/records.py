@@ -8,6 +8,7 @@ from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.records import FORMAT, commits_to
 from ledger import payloads
+from sealing import jsonpath
 from sealing.checks.values import EarlierStep, Judgement, Proposal, RunHistory, Value, Verdict
 from sealing.models import Action, Workspace
 from sealing.policy import Policy
@@ -70,6 +71,7 @@ def compose(
 ) -> Record:
     steps = OtherSteps(earlier=history.earlier_steps, later=history.later_steps)
     rests_on = {*proposal.evidence, *checks.reread, *(source.origin for source in checks.sources)}
+    rests_on.update(leaf for _, leaf in jsonpath.leaves(checks.input))  # an input may name a receipt
     return Record(
         workspace=workspace.slug,
         run=history.run_id,
