@@ -6,13 +6,19 @@ The tokens and the password that are saved open nothing but that database.
 
 import gzip
 import json
+import os
 import shutil
 import sys
 import tempfile
 from hashlib import sha256
 from pathlib import Path
 
+import django
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+if __name__ == "__main__":  # the factories import models
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
 
 from counterfoil import __version__, files
 from counterfoil.keyrings import sign_handover
