@@ -4,6 +4,7 @@ import asyncio
 import os
 import ssl
 import threading
+import time
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -44,9 +45,14 @@ class StaleToken(NotSent):
 def within(limit: timedelta, call: Coroutine[Any, Any, T]) -> T:
     """Run a call, or cancel it and raise TimeoutError. A client's own timeouts are per read, so they set no total."""
     seconds = limit.total_seconds()
-    future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop_of(os.getpid()))
+    future = asyncio.run_coroutine_threadsafe(_until(time.monotonic() + seconds, call), _loop_of(os.getpid()))
     with outside.waiting():
         return future.result(seconds + _CLEANUP_SECONDS)
+
+
+async def _until(deadline: float, call: Coroutine[Any, Any, T]) -> T:
+    """The time runs on while the loop is busy, so a call that its caller has given up is cancelled before it begins."""
+    return await asyncio.wait_for(call, deadline - time.monotonic())
 
 
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:

@@ -6,6 +6,7 @@ Each call has its own connection or process, so no state passes between runs.
 import json
 import logging
 import os
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -59,11 +60,14 @@ class Session:
 
     def call(self, name: str, arguments: dict[str, Json], *, pin: str) -> Json:
         """The tool's result. Raises NotSent, or Unavailable if the tool may have been called."""
+        deadline = time.monotonic() + self.server.timeout.total_seconds()
 
         async def call_if_pinned(client: Client) -> None:
             # Check the pin on this connection, because a server need not announce a change.
             named = [tool for tool in await _list_tools(client) if tool["name"] == name]
             if len(named) == 1 and pin in pins_of(named[0]):
+                if time.monotonic() >= deadline:  # the loop stalled, and our caller may already have said NotSent
+                    raise TimeoutError
                 self.called, self.definition, self.retry_after = True, named[0], None
                 self.unauthorized = False
                 # Not `client.call_tool`, which may send the call a second time.

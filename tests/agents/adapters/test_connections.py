@@ -1,10 +1,13 @@
 """Reads may share a connection. Effects never do."""
 
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 
-from agents.adapters import transport
+from agents.adapters import calling, transport
 from sealing.refusals import Unavailable
 
 
@@ -36,3 +39,22 @@ def test_a_read_that_a_kept_connection_drops_is_sent_once_more(upstream, ports):
     with pytest.raises(Unavailable, match="was lost"):  # this one had a new connection
         send(upstream, "a")
     assert len(upstream.requests) == 4
+
+
+def test_a_call_that_was_given_up_while_another_blocked_the_loop_is_never_sent(upstream, ports, monkeypatch):
+    send(upstream)  # the first call is slowed by imports
+    monkeypatch.setattr(calling, "_CLEANUP_SECONDS", 0)
+    blocked, released = threading.Event(), threading.Event()
+
+    async def block():
+        blocked.set()
+        released.wait(10)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(calling.within, timedelta(seconds=10), block())
+        blocked.wait(10)
+        with pytest.raises(Unavailable, match="did not finish"):
+            transport.send("POST", f"{upstream.url}/", {}, b"{}", timeout=timedelta(seconds=0.3), max_bytes=99)
+        released.set()
+    calling.within(timedelta(seconds=10), asyncio.sleep(0.4))
+    assert len(upstream.requests) == 1

@@ -3,6 +3,7 @@ import hashlib
 import io
 import json
 import sys
+import time
 from datetime import timedelta
 
 import pytest
@@ -11,7 +12,8 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 from mcp.server.mcpserver import MCPServer
 
-from agents.adapters.mcp import wire
+from agents.adapters import calling
+from agents.adapters.mcp import sessions, wire
 from agents.adapters.mcp.servers import pin_of
 from counterfoil.canonical import encode
 from counterfoil.client.answers import Reading
@@ -393,3 +395,14 @@ def test_a_tool_that_cannot_be_drafted_is_named_and_costs_no_other(gate, server,
     warned = drafted(gate, server, tmp_path, *odd, TOOLS[0])
     assert [line.split("'")[1] for line in warned.splitlines()] == ["huge", "broken", "n" * 200]
     assert gate.read(gate.open_run(), "find").outcome == "ok"
+
+
+@pytest.mark.parametrize("server", [("stdio", OLD)], indirect=True, ids=" ".join)
+def test_a_call_that_was_declared_unsent_while_the_loop_stalled_is_never_made(gate, server, monkeypatch):
+    load(gate, server, setting='timeout = "1s"')
+    action, pins_of = approved(gate), sessions.pins_of
+    monkeypatch.setattr(calling, "_CLEANUP_SECONDS", 0)
+    monkeypatch.setattr(sessions, "pins_of", lambda tool: time.sleep(1.2) or pins_of(tool))
+    gate.work()
+    time.sleep(1.2)
+    assert (fresh(action).state, server.calls()) == ("failed", [])
