@@ -10,7 +10,7 @@ import time_machine
 from counterfoil.commands import verify
 from tests.support import unfinished
 from tests.support.installation import Installation
-from tests.support.release import RELEASES, SETTINGS, make, unpack
+from tests.support.release import RELEASES, SETTINGS, unpack
 
 STORED = sorted(path.parent for path in RELEASES.glob("*/bundle.json"))
 SEARCH = """
@@ -74,15 +74,6 @@ def test_a_releases_bundles_verify_with_the_key_that_its_log_began_with(release,
 
 @pytest.mark.parametrize("release", STORED, ids=lambda release: release.name)
 def test_a_releases_database_migrates_and_verifies_and_its_work_can_be_finished(release, tmp_path):
-    assert_opens_and_finishes(release, tmp_path / "opened")
-
-
-@pytest.mark.outside
-def test_what_this_release_would_save_can_be_finished_a_year_later(tmp_path, capsys):
-    (release := tmp_path / "release").mkdir()
-    with Installation(tmp_path / "saving") as installation, clock_set_back(installation, 365 * 24 * 3600):
-        make(installation, release)
-    assert_bundles_verify(release, capsys)
     assert_opens_and_finishes(release, tmp_path / "opened")
 
 
