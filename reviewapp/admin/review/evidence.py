@@ -67,7 +67,7 @@ def receipts(
             "receipt": receipt,
             "asked": ", ".join(_asked(receipt.arguments, currency)) if is_brief else "",
             "arguments": not is_brief and Excerpt(Sheet(currency=currency), receipt.arguments, "What was asked for"),
-            "pinned": receipt.id in cited or receipt.id in pinned,
+            "pinned": receipt.id in relied_on or receipt.id in pinned,
             "problem": "Only part of it was read" if receipt.partial else _UNANSWERED.get(receipt.outcome),
             "cited": receipt.id in cited,
             "open": len(history.receipts) <= MAX_UNFOLDED or receipt.id in relied_on,

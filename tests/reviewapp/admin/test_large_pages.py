@@ -70,6 +70,15 @@ def test_many_reads_are_listed_on_demand_as_they_were_when_sealed(gate, desk):
     assert re.findall(r"GB-(\w+)", all_text(pages_behind(desk, page, "See all 60"))) == [str(n) for n in range(60)]
 
 
+def test_later_reads_do_not_push_one_that_the_checks_needed_off_the_page(gate, desk):
+    need = 'needs.vendor = { tool = "get_vendor", match = { id = "vendor" }, reported = true }'
+    gate.load(f'{PAYABLES}[tools.ship]\nrisk = "irreversible"\n{need}')
+    needed = report(gate, run := gate.open_run(), {"status": "under investigation"}, id="7")
+    for number in range(25):
+        report(gate, run, {"status": "fine"}, id=f"other-{number}")
+    assert f'id="{needed.id}"' in body(desk.get(url_of(gate.propose(run, "ship", {"vendor": "7"}))))
+
+
 def test_a_part_of_a_part_is_reached(gate, desk):
     page = desk.get(url_of(payment_after(gate, ["small", "x" * 60_000 + " the end", *["small"] * 21])))
     listed = pages_behind(desk, page, "See all 23")[0]
