@@ -3,6 +3,7 @@
 It loads `config.manage` by name. That is the one import in the project that points upward, from the SDK to the server.
 """
 
+import io
 import os
 import pkgutil
 import sys
@@ -15,6 +16,9 @@ _PACKAGE = Path(__file__).resolve().parent
 
 
 def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale's encoding may lack a currency's sign or a customer's letters, and would stop a command midway.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     own = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     name = sys.argv[1] if len(sys.argv) > 1 else "help"
     if name in ("version", "--version"):
