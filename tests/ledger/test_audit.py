@@ -15,7 +15,7 @@ from counterfoil.notes import Signer
 from ledger import payloads, streams, tree
 from ledger.audit import audit
 from ledger.models import Checkpoint, Event, Leaf, Payload
-from ledger.queries import execute
+from ledger.queries import write
 from sealing.models import Action, Fence, Reservation, Run, Tally, Workspace
 from tests.ledger.appending import append
 from tests.support.factories import DuplicateCaseFactory
@@ -102,7 +102,7 @@ def test_progress_is_told_of_each_table_to_its_last_row(paid):
 
 def test_rows_that_vanish_are_found(paid):
     for model in (Payload, Event, Leaf, Checkpoint, Action, Fence):
-        assert findings_after(partial(execute, f"DELETE FROM {model._meta.db_table}")), model
+        assert findings_after(partial(write, f"DELETE FROM {model._meta.db_table}")), model
 
 
 def test_a_balance_or_fence_that_was_reset_is_found(paid):
