@@ -60,9 +60,11 @@ def conversation(messages: Sequence[str | dict[str, Any]]) -> dict[str, Any]:
         {"text": each, "trusted": False} if isinstance(each, str) else each for each in messages
     ]
     earlier = told[: -MAX_UNFOLDED_MESSAGES + 1] if len(told) > MAX_UNFOLDED_MESSAGES else []
+    # From the last backwards, so that the newest message is the first to get room on the page.
+    latest = [message(each["text"], not each["trusted"]) for each in reversed(told[len(earlier) :])]
     return {
         "earlier": earlier,
         "name": [each["text"] for each in earlier[:1]] + [len(told)],
-        "latest": told[len(earlier) :],
+        "latest": latest[::-1],
         "hides_something": any(hides_something(each["text"]) for each in earlier),
     }
