@@ -6,12 +6,10 @@ The same proposal gets a new action and a new seal, so no agent starts over and 
 from collections.abc import Callable, Iterable, Iterator
 
 from django.contrib.auth.models import User
-from django.db.models import IntegerField, Value
-from django.db.models.functions import Cast
 
 from ledger import payloads
 from ledger.models import Event
-from ledger.queries import Query
+from ledger.queries import Query, integer
 from ledger.streams import Stream
 from sealing.actions import later_messages, memory, reservations, resolution_seals, seals, signatures, transitions
 from sealing.actions.records import Record, record_of
@@ -26,7 +24,7 @@ from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import GATE, Actor, Role
 
 _APPROVALS = Query(lambda action: Event.objects.filter(subject=action, kind="approval"))
-_USER = Query(lambda id: User.objects.filter(id=Cast(Value(id), IntegerField())))
+_USER = Query(lambda id: User.objects.filter(id=integer(id)))
 # Ways to learn something that a person must see. Each is asked just before an action is amended or first sent, outside
 # any transaction, so it may call out and may raise Unavailable.
 inquiries: list[Callable[[Action, Record], Iterable[Reason]]] = []
