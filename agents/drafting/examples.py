@@ -9,7 +9,8 @@ from functools import cached_property
 from agents.drafting import fields
 from agents.drafting.fields import Place
 from agents.logs.conversation import Call, Conversation, Definition, Result, Text
-from agents.replay.results import ending_of, found_nothing, output_of, reads_by_name
+from agents.replay.results import ending_of, found_nothing, output_of
+from agents.replay.tool_names import reads_by_name
 from agents.replay.values import Ending
 from counterfoil.canonical import Json, parse
 from counterfoil.errors import InvalidJson

@@ -1,29 +1,17 @@
 """Which tools act. A tool is a read only if its name or description says so and nothing says otherwise."""
 
 import re
-from itertools import pairwise
 
 from agents.drafting import fields
 from agents.drafting.examples import Example
 from agents.drafting.replies import told
 from agents.drafting.values import Tool
 from agents.reader.sentences import sentences, words
-from agents.replay.results import reads_by_name
+from agents.replay.tool_names import ACTING, ACTING_OR_NOUN, ALSO_READING, READING, reads_by_name, sign_of_acting
 from sealing.checks.envelopes.structure import word_set
 
-_READING = word_set("get list find search lookup look read fetch query retrieve show view describe calculate compute")
-_ALSO_READING = word_set("check estimate preview browse inspect track")
 _INFORMATION = word_set("detail info information status history summary balance availability lookup search")
 _RECORDS = word_set("order account customer user product invoice")
-_ACTING = word_set(
-    "accept activate add adjust apply approve archive assign block buy cancel change clear confirm consume create "
-    "deactivate delete disable downgrade edit enable execute generate grant increment lock make mark modify move "
-    "notify pay process redeem reject remove renew replace reschedule reserve reset restore resume revoke run save "
-    "send set submit suspend sync terminate toggle top unlock update upgrade upsert void waive write"
-)
-# These are also the names of records, so they count only where a verb would stand.
-_ACTING_OR_NOUN = word_set("book charge close credit exchange issue log open order post record refund return transfer")
-_RUNS_CODE = word_set("sql database db graphql shell command script api http")
 _HANDS_OVER = re.compile(
     r"(transfer|escalate|hand ?(off|over)|connect|route|forward)( (call|chat|conversation|customer|ticket|case))?"
     r"( (to|with))?( a)? (human|live|supervisor|operator|representative)( (agent|support|staff))?"
@@ -49,7 +37,7 @@ def learn_risk(tool: Tool, description: str) -> None:
         return
     if for_reading:
         why = f"{for_reading}, but {against}."
-    elif not (_ACTING | _ACTING_OR_NOUN).isdisjoint(words(tool.name)):
+    elif not (ACTING | ACTING_OR_NOUN).isdisjoint(words(tool.name)):
         why = "Its name suggests that it acts."
     else:
         why = f"It seems to act: {against}." if against else "Nothing shows that it only reads."
@@ -60,30 +48,22 @@ def learn_risk(tool: Tool, description: str) -> None:
 
 
 def _sign_of_reading(name: str, description: str) -> str:
+    """This takes weaker hints than replay does, because a person reads the draft and the logs can speak against it."""
     parts = fields.terms(name)
     # A server's name may come first, as in crm_get_contact.
-    has_verb = not _READING.isdisjoint(words(name)[:3]) and _ACTING_OR_NOUN.isdisjoint(parts[:1])
-    asks = not _ALSO_READING.isdisjoint(parts[:1]) and {"in", "out"}.isdisjoint(parts)
+    has_verb = not READING.isdisjoint(words(name)[:3]) and ACTING_OR_NOUN.isdisjoint(parts[:1])
+    asks = not ALSO_READING.isdisjoint(parts[:1]) and {"in", "out"}.isdisjoint(parts)
     if reads_by_name(name) or has_verb or asks or parts[:1] in (["is"], ["can"]) or words(name)[:1] == ["has"]:
         return "Its name says that it reads"
-    if len(parts) == 2 and parts[0] in _RECORDS and parts[1] in _READING | _INFORMATION:
+    if len(parts) == 2 and parts[0] in _RECORDS and parts[1] in READING | _INFORMATION:
         return "Its name says that it reads"
     opening = fields.terms(description)[:1]
-    return "Its description says that it reads" if not (_READING | _ALSO_READING).isdisjoint(opening) else ""
+    return "Its description says that it reads" if not (READING | ALSO_READING).isdisjoint(opening) else ""
 
 
 def _sign_of_acting(tool: Tool, description: str) -> str:
-    parts = words(tool.name)
-    verb_at = next((at for at, word in enumerate(parts) if word in _READING | _ALSO_READING), len(parts))
-    joined = [word for before, word in pairwise(parts) if before in ("and", "or", "then")]
-    if not _ACTING.isdisjoint(parts[:verb_at]) or not (_ACTING | _ACTING_OR_NOUN).isdisjoint(joined):
-        return "its name has a verb that acts"
-    if not _ACTING.isdisjoint(parts[-1:]) or parts[-2:] == ["for", "sale"]:
-        return "its name ends as an action's would"
-    if parts[:2] in (["check", "in"], ["check", "out"]):
-        return "to check in or out is to act"
-    if "query" in parts and not _RUNS_CODE.isdisjoint(parts):
-        return "a query of that kind can also write"
+    if by_name := sign_of_acting(tool.name):
+        return by_name
     if any(_HAS_EFFECT.search(sentence.plain) for sentence in sentences(description[:2000])):
         return "its description speaks of an effect"
     return _behaviour(tool.calls)

@@ -12,6 +12,7 @@ from agents.adapters import storable
 from agents.logs.conversation import Call, Conversation, Result, Text
 from agents.replay import memory, results
 from agents.replay.settings import Alias, Replay
+from agents.replay.tool_names import reads_by_name
 from agents.replay.values import ENDINGS, NEEDS_APPROVAL, Judged, JudgedCall, JudgedReply
 from agents.replies.checker import check_reply
 from counterfoil.canonical import Json
@@ -83,7 +84,7 @@ class _Run:
         alias, at = self.aliases.get(step.tool) or Alias(tool=step.tool), step.at or self.at
         name = f"{step.id}#{number}" if step.id in self.calls else step.id
         rule, (input, flaws) = self.policy.tools.get(alias.tool), _arguments(step.arguments)
-        acts = rule.risk != "read" if rule else not results.reads_by_name(alias.tool)
+        acts = rule.risk != "read" if rule else not reads_by_name(alias.tool)
         call = JudgedCall(step=number, id=step.id, tool=alias.tool, at=at, acts=acts)
         if acts:
             call, input = self._judged(call, alias.input(input))

@@ -10,7 +10,6 @@ from agents.adapters.rules import AnswerRules
 from agents.logs.conversation import Result
 from agents.reader import answers
 from agents.reader.labels import Kind
-from agents.reader.sentences import words
 from agents.replay.values import ENDINGS, Ending
 from counterfoil.canonical import Json
 from counterfoil.errors import InvalidJson
@@ -19,18 +18,8 @@ from sealing.policy import ToolRule
 from sealing.refusals import Unavailable, Unreadable
 from sealing.states import State
 
-_READING = {
-    "get", "list", "find", "search", "look", "lookup", "read", "fetch", "query", "retrieve", "show", "view", "describe",
-    "count", "calculate", "think",
-}  # fmt: skip
 # After one of these the caller cannot know whether the effect happened.
 _CUT_OFF = re.compile(r"time[d_ -]*out|connection (?:was )?(?:reset|closed|aborted|lost)", re.IGNORECASE)
-
-
-def reads_by_name(name: str) -> bool:
-    """For a tool that no policy describes. In doubt, it acts."""
-    parts = words(name.rpartition(".")[2])
-    return bool(parts) and parts[0] in _READING and {"and", "or"}.isdisjoint(parts)
 
 
 def output_of(text: str) -> Json:
