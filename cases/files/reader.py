@@ -33,6 +33,10 @@ def read_cases(path: Path, duplicate_within: timedelta = DUPLICATE_WITHIN) -> It
         yield Entry(str(path), problem=error.strerror)
 
 
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES
+
+
 def _read_folder(folder: Path, within: timedelta) -> Iterator[Entry]:
     # Skip the hidden files that macOS and Excel leave beside real ones.
     children = [child for child in sorted(folder.iterdir()) if not child.name.startswith((".", "~$"))]
@@ -52,7 +56,7 @@ def _read_file(path: Path, within: timedelta) -> Iterator[Entry]:
     else:
         # A byte that is not UTF-8 spoils only the case, or the cell, that contains it.
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            if suffix in _TABLES:
+            if is_table(path):
                 for found in read_export(file, within):
                     yield Entry(f"{path}:{found.line}", found.case, found.problem)
             else:

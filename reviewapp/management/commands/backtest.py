@@ -7,6 +7,7 @@ from reviewapp.management import base
 from sealing.audit.backtest import Backtest, backtest
 
 SHOWN = 5  # --json has them all
+NOTHING = "The workspace has no past actions or observed calls, so the candidate was not tested."
 
 
 class Command(base.Command):
@@ -22,8 +23,8 @@ class Command(base.Command):
         live, observed = (judge(workspace=workspace, candidate=candidate) for judge in (backtest, backtest_observed))
         row = live.model_dump(mode="json") | {"observations": observed.model_dump(mode="json")}
         named = {"Actions": live, "Observed calls": observed}
-        parts = [_words(what, it) for what, it in named.items() if it.judged or it.skipped] or [_words("Actions", live)]
-        self.say("\n\n".join("\n".join(part) for part in parts), row)
+        parts = [_words(what, it) for what, it in named.items() if it.judged or it.skipped]
+        self.say("\n\n".join("\n".join(part) for part in parts) or NOTHING, row)
 
 
 def _words(what: str, report: Backtest) -> Iterator[str]:

@@ -1,4 +1,6 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 
 from django.core.management import CommandError
@@ -24,14 +26,23 @@ class Command(base.Command):
 
     def handle(self, *, paths: list[Path], play: Path | None, **_: object) -> None:
         actor, refused = self.operator(), 0
-        scripts = scripts_in(reader.read_cases(play) if play else ())
         within = store_of(policies.current(actor.workspace)).duplicate_within
-        for entry in (entry for path in paths for entry in reader.read_cases(path, within)):
+        scripts = scripts_in(self._entries(play, within) if play else ())
+        for entry in (entry for path in paths for entry in self._entries(path, within)):
             if problem := entry.problem or self._feed(entry, scripts, actor):
                 self.warn(f"{entry.place}: {problem}")
                 refused += 1
         if refused:
             raise CommandError(f"{refused} could not be read; the rest were kept.")
+
+    def _entries(self, path: Path, within: timedelta) -> Iterator[reader.Entry]:
+        """Finding none is no error: on most days, an export has no order that was paid twice."""
+        entry = None
+        for entry in reader.read_cases(path, within):
+            yield entry
+        if entry is None:
+            why = " In a Stripe export, a case is an order that was paid twice." if reader.is_table(path) else ""
+            self.warn(f"{path} has no cases.{why}")
 
     def _feed(self, entry: reader.Entry, scripts: dict[str, CaseScript], actor: Actor) -> str | None:
         try:

@@ -80,3 +80,21 @@ def test_feeding_says_why_a_case_goes_to_a_person(gate, tmp_path):
     assert "No rule covers this exception. No model is set. order is absent." in command_output(
         tmp_path, "feed_cases", path
     )
+
+
+HEADER = "id,Created date (UTC),Amount,Amount Refunded,Currency,Status,Description\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", HEADER), ("a.csv", HEADER + "ch_1,2026-03-20 10:00:00,9.00,0.00,eur,Paid,Lamp\n"), ("a.json", "[]")],
+)
+def test_feeding_a_file_that_has_no_cases_says_so(gate, tmp_path, capsys, name, text):
+    (path := tmp_path / name).write_text(text)
+    assert command_output(tmp_path, "feed_cases", "--json", path) == ""
+    assert capsys.readouterr().err.startswith(f"{path} has no cases.")
+
+
+def test_a_backtest_with_no_history_does_not_say_that_nothing_would_change(gate, tmp_path):
+    (tmp_path / "policy.toml").write_text('extends = "store"')
+    assert "the candidate was not tested" in command_output(tmp_path, "backtest", "--policy", tmp_path)
