@@ -53,6 +53,7 @@ class Why(StrEnum):
     RESEALED = "resealed"  # with news that its approver must see
     APPROVER_LEFT = "approver_left"
     UNSIGNED = "unsigned"  # its approval has no signature that still counts
+    NEW_THRESHOLD = "new_threshold"  # a later policy wants a second person or a passkey
     # Ended unsent.
     REJECTED = "rejected"
     EVIDENCE_REQUESTED = "evidence_requested"

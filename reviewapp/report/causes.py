@@ -169,6 +169,7 @@ _ROUTINE = {
         "No budget can count it, so a person approves it.",
     ),
     "needs_passkey": ("The policy asks for a passkey", "An amount this large needs a signed approval."),
+    "new_threshold": ("The policy came to ask more of an approval", "It would have to be approved again."),
     "unsigned": ("An approval was not signed with a passkey", "It would have to be approved again."),
     "supplied_fact": ("A reviewer supplied a missing fact", "A second person would check it."),
     "amendment_ended": ("A reviewer's change was not approved", "The case would go back to a person."),

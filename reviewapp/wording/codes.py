@@ -66,6 +66,7 @@ REASONS = {
     "declared_before": "Evidence was declared missing earlier",
     "later_message": "A message came in after the proposal",
     "approver_left": "An approver is no longer a reviewer",
+    "new_threshold": "The policy now asks more of its approval",
     "unsigned": "An approval lacks its passkey's signature",
     "run_quarantined": "The outcome of an earlier action is unknown",
     "restored": "The database was restored from a backup",

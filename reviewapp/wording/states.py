@@ -36,6 +36,7 @@ RESEALED = {
     "resealed": "A new message came in",
     Why.APPROVER_LEFT: "Someone who had approved it is no longer a reviewer",
     Why.UNSIGNED: "The passkey's signature on its approval no longer counts",
+    Why.NEW_THRESHOLD: "The policy now asks for a second person or a passkey",
 }
 _BY_STATE_AND_WHY: dict[tuple[str, str], Status] = {
     **{

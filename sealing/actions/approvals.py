@@ -12,7 +12,7 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event, Payload
 from ledger.streams import Stream
-from sealing.actions import questions, reservations, signatures, supplied, transitions
+from sealing.actions import questions, reservations, signatures, supplied, thresholds, transitions
 from sealing.actions.records import Record, record_of
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
@@ -37,7 +37,11 @@ def approve(*, action: Action, seal: str, actor: Actor, note: str = "", passkey:
     `passkey` is the browser's answer to `signatures.request`.
     """
     with reviewing(action, seal, actor) as stream:
-        add_approval(stream, seal, {action: record_of(action)}, actor, note, passkey)
+        sealed = {action: record_of(action)}
+        if not (outdated := thresholds.reseal_if_unmet(stream, sealed)):
+            add_approval(stream, seal, sealed, actor, note, passkey)
+    if outdated:
+        raise outdated
     return action
 
 

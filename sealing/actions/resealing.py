@@ -127,7 +127,8 @@ def lapsed_approvals(action: Action, record: Record) -> Iterator[Reason]:
 def reseal(stream: Stream, action: Action, reasons: list[Reason]) -> Action:
     """The caller has locked the action. Its copy waits for a person, unless today's checks refuse it."""
     RelatedActions(action.run)  # takes the case's lock, which comes before those of fences and tallies
-    why = Why(reasons[0].code) if reasons[0].code in (Why.APPROVER_LEFT, Why.UNSIGNED) else Why.RESEALED
+    is_named = reasons[0].code in (Why.APPROVER_LEFT, Why.UNSIGNED, Why.NEW_THRESHOLD)
+    why = Why(reasons[0].code) if is_named else Why.RESEALED
     if action.resolution_id:
         return resolution_seals.reseal(stream, action, why, reasons)
     copy, detail = seals.copy_of(action), transitions.detail_payload(reasons[0].detail)

@@ -13,7 +13,7 @@ from counterfoil.canonical import Json
 from counterfoil.limits import MAX_PLAN_STEPS
 from ledger.models import Event
 from ledger.streams import Stream
-from sealing.actions import amendments, approvals, later_messages, proposals, resealing, seals, transitions
+from sealing.actions import amendments, approvals, later_messages, proposals, resealing, seals, thresholds, transitions
 from sealing.actions import steps as running
 from sealing.actions.records import record_of
 from sealing.actions.related import RelatedActions
@@ -81,8 +81,12 @@ def withdraw(*, resolution: Resolution, actor: Actor) -> Resolution:
 def approve(*, resolution: Resolution, seal: str, actor: Actor, note: str = "", passkey: Json = None) -> Resolution:
     """Add one approval to every step. The last reserves their sum, or stops the resolution if too little is left."""
     with _reviewing(resolution, seal, actor) as (stream, waiting):
-        running.record(stream, resolution, "resolution.approved", actor=str(actor), note=note)
-        approvals.add_approval(stream, seal, {step: record_of(step) for step in waiting}, actor, note, passkey)
+        sealed = {step: record_of(step) for step in waiting}
+        if not (outdated := thresholds.reseal_if_unmet(stream, sealed)):
+            running.record(stream, resolution, "resolution.approved", actor=str(actor), note=note)
+            approvals.add_approval(stream, seal, sealed, actor, note, passkey)
+    if outdated:
+        raise outdated
     resolution.refresh_from_db()
     return resolution
 

@@ -20,7 +20,7 @@ from sealing.workspaces import policies
 # Reasons that sealing adds from other actions, which the run's own evidence cannot reproduce.
 _FROM_OTHER_ACTIONS = {"fenced", "run_quarantined", *fences.HISTORY_CODES}
 _FROM_OTHER_ACTIONS |= {BEYOND_DECISION, DECLARED_BEFORE, LATER_MESSAGE, Why.APPROVER_LEFT, Why.UNSIGNED, RESTORED}
-_FROM_OTHER_ACTIONS |= {RESUMED, seals.OTHER_STEP[Verdict.HOLD].code}
+_FROM_OTHER_ACTIONS |= {Why.NEW_THRESHOLD, RESUMED, seals.OTHER_STEP[Verdict.HOLD].code}
 
 
 class Explanation(Value):

@@ -149,6 +149,8 @@ def _sentence(event: Event, row: Row, *, is_step: bool) -> tuple[str, str] | Non
         return "An approver is no longer a reviewer, so it needs approval again", "warn"
     if why == Why.UNSIGNED and verb == "superseded":
         return "The passkey's signature no longer counts, so it needs approval again", "warn"
+    if why == Why.NEW_THRESHOLD and verb == "superseded":
+        return "The policy now asks for a second person or a passkey, so it was sealed again", "warn"
     if verb == CONFIRMATION and event.entry["actor"] == GATE:  # an earlier yes, carried over to a copy
         return None
     if isinstance(row, Resolution):

@@ -91,6 +91,14 @@ def test_budgets_and_a_second_approver_bind_the_funding_and_not_the_release(escr
     assert escrow.ask("proof", **file()) == "paid"
 
 
+def test_a_funding_that_waits_when_a_second_approver_becomes_needed_asks_for_two(escrow):
+    escrow.agree().ask("fund", payment_method="pm_card")
+    escrow.load("[review]\ntwo_people_above = { USD = 1 }")
+    escrow.gate.work()
+    assert [escrow.approve(by="first"), escrow.approve(by="second")] == ["awaiting_funding", "awaiting_proof"]
+    assert escrow.ask("proof", **file()) == "paid"
+
+
 def test_an_agreement_that_could_not_be_kept_is_refused(escrow):
     for changes, code in (
         ({"payee": "stranger"}, "unknown_payee"),
