@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ledger.models import Event
-from reviewapp import wording
 from reviewapp.admin.review.excerpts import Excerpt
+from sealing.workspaces.actors import logins
 
 _OF_LOGINS = {
     "login.linked": "The login {} was tied to the provider",
@@ -47,7 +47,7 @@ def moment_of(event: Event, what: str, **rest: Any) -> Moment:
 
 
 def timeline(events: Sequence[Event]) -> list[Moment]:
-    names = wording.names(who for event in events for who in (event.entry["actor"], event.subject))
+    names = logins(who for event in events for who in (event.entry["actor"], event.subject))
     return [moment_of(event, _sentence(event, names), who=names.get(event.entry["actor"], "")) for event in events]
 
 

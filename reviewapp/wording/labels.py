@@ -1,9 +1,7 @@
-"""The names of tools, fields and people."""
+"""The names of tools, fields and deciders."""
 
 import re
 from collections.abc import Iterable
-
-from django.contrib.auth.models import User
 
 from cases.store.supplied import WHICH_PAYMENT
 from sealing.checks.judge import GAP_WORDS
@@ -86,9 +84,3 @@ def read(tool: str) -> str:
 
 def decider(by: str) -> str:
     return _DECIDERS.get(by) or by.replace(":", " ")
-
-
-def names(actors: Iterable[str]) -> dict[str, str]:
-    """The logins behind the ledger's `user:N`, in one query."""
-    ids = {actor.removeprefix("user:") for actor in actors if actor.startswith("user:")}
-    return {f"user:{id}": name for id, name in User.objects.filter(id__in=ids).values_list("id", "username")}

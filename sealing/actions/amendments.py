@@ -21,7 +21,7 @@ from sealing.runs.history import history_of
 from sealing.states import OPEN, State, Why
 from sealing.tools import tool_for
 from sealing.workspaces import policies
-from sealing.workspaces.actors import GATE, Actor
+from sealing.workspaces.actors import GATE, Actor, ledger_name
 
 AMENDMENT_ENDED = "amendment_ended"
 
@@ -108,7 +108,7 @@ def was_taken_back(action: Action) -> bool:
     """Whether a reviewer rejected their own amendment. Nobody has then said no to what was first proposed."""
     if action.why != Why.REJECTED or action.amender_id is None or action.escalation:
         return False
-    return Event.objects.get(subject=action.id, kind="action.rejected").entry["actor"] == f"user:{action.amender_id}"
+    return Event.objects.get(subject=action.id, kind="action.rejected").entry["actor"] == ledger_name(action.amender_id)
 
 
 def follow_action(stream: Stream, action: Action, previous: State | None) -> None:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from counterfoil.canonical import Json
@@ -13,7 +12,7 @@ from ledger import payloads
 from ledger.models import Event, Payload
 from ledger.streams import Stream
 from sealing.actions import questions, reservations, signatures, supplied, thresholds, transitions
-from sealing.actions.records import Record, record_of
+from sealing.actions.records import Record, approvals_of, record_of
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
 from sealing.checks.numbers import read_number
@@ -25,7 +24,7 @@ from sealing.refusals import Conflict, Forbidden, Malformed
 from sealing.states import State, Why
 from sealing.tools import tool_for
 from sealing.workspaces import policies
-from sealing.workspaces.actors import Actor
+from sealing.workspaces.actors import Actor, logins
 
 # Higher apps' rules on who may decide an action. Each may raise `Forbidden`.
 decision_guards: list[Callable[[Action, Actor], None]] = []
@@ -56,7 +55,7 @@ def add_approval(
     if first.escalation and not note.strip():
         raise Malformed("Say how this was settled: approving an escalation closes it.", "note_required")
     needed = approvals_needed(*sealed.values())
-    approved_by = approvers(first) if needed > 1 else []
+    approved_by = [approval["actor"] for approval in approvals_of(first)] if needed > 1 else []
     if first.reviewed_at:
         raise Conflict("already_approved", "This has been approved; it waits for the customer.")
     if str(actor) in approved_by:
@@ -124,19 +123,15 @@ def approvals_needed(*records: Record) -> int:
     return 2 if any(reason.code == TWO_PEOPLE for record in records for reason in record.checks.reasons) else 1
 
 
-def approvers(action: Action) -> list[str]:
-    return [event.entry["actor"] for event in Event.objects.filter(subject=action.id, kind="approval").order_by("seq")]
-
-
 def reviewer_names(action_ids: Iterable[str]) -> dict[str, list[str]]:
     """By action, the logins of those who approved it or, if it was rejected, of whoever rejected it."""
     events = Event.objects.filter(subject__in=list(action_ids), kind__in=("approval", "action.rejected"))
-    found: dict[str, list[int]] = {}
+    found: dict[str, list[str]] = {}
     for event in events.order_by("seq"):
         earlier = found.get(event.subject, []) if event.kind == "approval" else []
-        found[event.subject] = [*earlier, int(event.entry["actor"].removeprefix("user:"))]
-    users = User.objects.in_bulk({id for ids in found.values() for id in ids})
-    return {action_id: [users[id].username for id in ids] for action_id, ids in found.items()}
+        found[event.subject] = [*earlier, event.entry["actor"]]
+    names = logins(person for people in found.values() for person in people)
+    return {action_id: [names[person] for person in people] for action_id, people in found.items()}
 
 
 @contextmanager

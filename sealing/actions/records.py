@@ -8,12 +8,16 @@ from counterfoil.canonical import Json
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.records import FORMAT, commits_to
 from ledger import payloads
+from ledger.models import Event
+from ledger.queries import Query
 from sealing import jsonpath
 from sealing.checks.values import EarlierStep, Judgement, Proposal, RunHistory, Value, Verdict
 from sealing.models import Action, Workspace
 from sealing.policy import Policy
 from sealing.refusals import Conflict
 from sealing.runs.timeline import Timeline
+
+_APPROVALS = Query(lambda action: Event.objects.filter(subject=action, kind="approval"))
 
 
 class Seen(Value):
@@ -120,6 +124,11 @@ def history_in(timeline: Timeline, record: Record) -> RunHistory:
     sealed = {"written_elsewhere": record.written_elsewhere, "labels": frozenset(record.labels)}
     steps = {"earlier_steps": record.steps.earlier, "later_steps": record.steps.later} if record.steps else {}
     return history.model_copy(update=sealed | steps)
+
+
+def approvals_of(action: Action) -> list[Json]:
+    """The ledger's entry for each approval of its seal."""
+    return [event.entry for event in _APPROVALS.all(action.id)]
 
 
 def record_of(action: Action) -> Record:

@@ -12,7 +12,7 @@ from ledger.models import Event
 from ledger.queries import Query, integer
 from ledger.streams import Stream
 from sealing.actions import later_messages, memory, reservations, resolution_seals, seals, signatures, transitions
-from sealing.actions.records import Record, record_of
+from sealing.actions.records import Record, approvals_of, record_of
 from sealing.actions.related import RelatedActions, apart_from
 from sealing.checks.access import UNTRUSTED
 from sealing.checks.values import Reason, hold
@@ -23,7 +23,6 @@ from sealing.states import State, Why
 from sealing.workspaces import actors, policies
 from sealing.workspaces.actors import GATE, Actor, Role
 
-_APPROVALS = Query(lambda action: Event.objects.filter(subject=action, kind="approval"))
 _USER = Query(lambda id: User.objects.filter(id=integer(id)))
 # Ways to learn something that a person must see. Each is asked just before an action is amended or first sent, outside
 # any transaction, so it may call out and may raise Unavailable.
@@ -117,10 +116,11 @@ def lapsed_approvals(action: Action, record: Record) -> Iterator[Reason]:
     """An approval counts only while its giver may still review the run, and any signature on it still holds."""
     if action.escalation or not (action.reviewed_at or signatures.is_needed(record)):
         return
-    given = [event.entry for event in _APPROVALS.all(action.id)]
-    for user in (user for approval in given for user in _USER.all(approval["actor"].removeprefix("user:"))):
-        if not (user.is_active and actors.person(user, action.workspace).may_review(action.run)):
-            yield hold(Why.APPROVER_LEFT, "Someone who approved this is no longer a reviewer.", f"user:{user.pk}")
+    given = approvals_of(action)
+    for name in (approval["actor"] for approval in given):
+        user = _USER.first(str(actors.user_id_of(name) or 0))
+        if not (user and user.is_active and actors.person(user, action.workspace).may_review(action.run)):
+            yield hold(Why.APPROVER_LEFT, "Someone who approved this is no longer a reviewer.", name)
     yield from signatures.void_signatures(action, record, given)
 
 

@@ -2,7 +2,6 @@
 
 import json
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from counterfoil.bundles import ERASED, FORMAT, WITHHELD, sign_bundle
@@ -15,7 +14,7 @@ from ledger.payloads import read_rows
 from ledger.snapshots import snapshot
 from sealing.models import Run
 from sealing.refusals import Unavailable
-from sealing.workspaces.actors import Actor, Role
+from sealing.workspaces.actors import Actor, Role, logins, user_id_of
 
 # A run that is still being written may gain an event between signing and reading.
 _TRIES = 5
@@ -61,7 +60,7 @@ def _content(run: Run, events: list[Event], payloads: bool) -> dict[str, Json]:
         "timestamps": attestations.bodies(checkpoint.size, Attestation.TIMESTAMP),
         "events": [_proved(event, checkpoint.size) for event in events],
         "payloads": _payloads(events, payloads),
-        "people": _people(events) if payloads else {},
+        "people": logins(event.entry["actor"] for event in events) if payloads else {},
     }
 
 
@@ -74,14 +73,9 @@ def _payloads(events: list[Event], shown: bool) -> dict[str, Json]:
     named = [digest for event in events for digest in event.entry["payloads"].values()]
     found: dict[str, Json] = {digest: ERASED for event in events for digest in event.data.get("erased", ())}
     # A signer's stream is there for its keys. Its payloads say who they are at the identity provider.
-    private = {it for event in events if event.stream.startswith("user:") for it in event.entry["payloads"].values()}
+    private = {it for event in events if user_id_of(event.stream) for it in event.entry["payloads"].values()}
     for digest, payload in read_rows(named).items():
         found[digest] = {"salt": payload.salt, "body": payload.body} if shown and digest not in private else WITHHELD
     if not found.keys() >= set(named):
         raise BrokenIntegrity("a payload is gone, and no erasure accounts for it")
     return found
-
-
-def _people(events: list[Event]) -> dict[str, str]:
-    ids = {actor.removeprefix("user:") for event in events if (actor := event.entry["actor"]).startswith("user:")}
-    return {f"user:{id}": name for id, name in User.objects.filter(id__in=ids).values_list("id", "username")}

@@ -16,7 +16,7 @@ class Identity(models.Model):
         constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_login_for_a_subject")]
 
     def __str__(self) -> str:
-        return f"identity of user:{self.user_id}"
+        return f"identity of user {self.user_id}"
 
 
 class LoginLink(models.Model):

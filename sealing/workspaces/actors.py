@@ -1,5 +1,6 @@
 """Who is acting, and what they may see and do. Identity comes from authentication alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,6 +12,7 @@ from sealing.models import Action, Resolution, Run, RunGrant, Workspace, Workspa
 from sealing.refusals import Forbidden, NotFound
 
 GATE = "gate"
+_PERSON = "user:"
 _GRANTS = Query(
     lambda name, workspace: WorkspaceGrant.objects.filter(user__username=name, content_object=workspace),
     joined=["permission"],
@@ -42,7 +44,7 @@ class Actor:
     second_factor: bool = False
 
     def __str__(self) -> str:
-        return GATE if self.user_id is None else f"user:{self.user_id}"
+        return GATE if self.user_id is None else ledger_name(self.user_id)
 
     def require(self, *roles: Role) -> None:
         if self.roles.isdisjoint(roles):
@@ -99,6 +101,22 @@ class Actor:
 
     def _assigned(self) -> QuerySet[RunGrant]:
         return RunGrant.objects.filter(user_id=self.user_id or 0)
+
+
+def ledger_name(user_id: int) -> str:
+    """What events call a login, and the name of its own stream."""
+    return f"{_PERSON}{user_id}"
+
+
+def user_id_of(name: str) -> int | None:
+    """None for the gate, and for any other name that is not a login's."""
+    return int(name.removeprefix(_PERSON)) if name.startswith(_PERSON) else None
+
+
+def logins(names: Iterable[str]) -> dict[str, str]:
+    """The login behind each of these ledger names that has one, in one query."""
+    users = User.objects.filter(id__in=set(filter(None, map(user_id_of, names))))
+    return {ledger_name(id): login for id, login in users.values_list("id", "username")}
 
 
 def gate(workspace: Workspace) -> Actor:

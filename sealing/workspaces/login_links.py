@@ -26,7 +26,7 @@ def make(user: User) -> str:
     if not (user.is_active and user.is_staff and actors.workspaces_of(user).exists()):
         raise Conflict("wrong_role", f"{user} is not a login with a role. `create_user` makes one.")
     secret, expires_at = secrets.token_urlsafe(32), timezone.now() + timedelta(minutes=LOGIN_LINK_MINUTES)
-    with streams.writing(f"user:{user.pk}") as stream:
+    with streams.writing(actors.ledger_name(user.pk)) as stream:
         LoginLink.objects.filter(user=user).delete()
         link = LoginLink.objects.create(id=new_id("lnk"), digest=_digest(secret), user=user, expires_at=expires_at)
         data = {"link": link.id, "expires_at": streams.timestamp(expires_at)}
@@ -43,7 +43,7 @@ def find(secret: str) -> LoginLink:
 
 def spend(link: LoginLink) -> None:
     """Of any number of concurrent callers, one succeeds."""
-    with streams.writing(f"user:{link.user_id}") as stream:
+    with streams.writing(actors.ledger_name(link.user_id)) as stream:
         if not LoginLink.objects.filter(id=link.id).delete()[0]:
             raise Spent
         stream.append("login.link_used", actor=stream.name, subject=stream.name, data={"link": link.id})

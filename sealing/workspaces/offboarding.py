@@ -13,7 +13,7 @@ from ledger.streams import Stream
 from sealing.models import RunGrant, Token, Workspace
 from sealing.refusals import Conflict
 from sealing.rows import change
-from sealing.workspaces.actors import GATE, Actor, Role
+from sealing.workspaces.actors import GATE, Actor, Role, ledger_name
 
 # Each is called in the transaction that suspends a program's token.
 on_suspend: list[Callable[[Token], None]] = []
@@ -43,7 +43,7 @@ def tokens_made_by(user: User, workspace: Workspace) -> list[Token]:
     programs = Token.objects.filter(workspace=workspace, role__in=(Role.HOST, Role.AGENT), revoked_at=None)
     tokens = list(programs.exclude(user=user).select_related("user").order_by("id"))
     made_by = makers(tokens)
-    return [token for token in tokens if made_by[token.id] == f"user:{user.pk}"]
+    return [token for token in tokens if made_by[token.id] == ledger_name(user.pk)]
 
 
 def end_tokens(stream: Stream, tokens: Iterable[Token], actor: Actor) -> None:

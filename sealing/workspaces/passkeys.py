@@ -25,7 +25,7 @@ from sealing.models import Passkey
 from sealing.refusals import Conflict, Forbidden, Malformed, NotFound
 from sealing.rows import change, create
 from sealing.workspaces import actors, assertions, offboarding
-from sealing.workspaces.actors import Actor, Role
+from sealing.workspaces.actors import Actor, Role, ledger_name
 
 RESET = "passkey.reset"
 UNRECORDED = frozenset({"label", "sign_count", "used_at"})
@@ -76,17 +76,17 @@ def read_credential(credential: Json, challenge: bytes) -> dict[str, Json]:
 
 
 def needs_endorsement(user: User) -> bool:
-    events = Event.objects.filter(stream=_stream_of(user), kind__in=(ENROLLED, RESET))
+    events = Event.objects.filter(stream=ledger_name(user.pk), kind__in=(ENROLLED, RESET))
     return events.order_by("-seq").values_list("kind", flat=True).first() == ENROLLED
 
 
 def endorsement_claims(user: User, credential: dict[str, Json]) -> dict[str, Json]:
-    return {"purpose": "enrol", "person": _stream_of(user), "public_key": credential["public_key"]}
+    return {"purpose": "enrol", "person": ledger_name(user.pk), "public_key": credential["public_key"]}
 
 
 def enrol(*, user: User, credential: dict[str, Json], label: str, endorsement: Json = None) -> Passkey:
     """`credential` is from `read_credential`, and `endorsement` is an answer to `endorsement_claims`."""
-    with streams.writing(_stream_of(user)) as stream:
+    with streams.writing(ledger_name(user.pk)) as stream:
         data = {}
         if needs_endorsement(user):
             if not endorsement:
@@ -98,26 +98,26 @@ def enrol(*, user: User, credential: dict[str, Json], label: str, endorsement: J
             raise Conflict("bad_passkey", f"A person may have {MAX_PASSKEYS} passkeys. Remove one first.")
         key = Passkey(id=new_id("psk"), user=user, rp_id=assertions.rp_id(), label=label, **credential)
         key.created_at = timezone.now()
-        create(stream, key, ENROLLED, actor=_stream_of(user), unrecorded=UNRECORDED, data=data)
+        create(stream, key, ENROLLED, actor=ledger_name(user.pk), unrecorded=UNRECORDED, data=data)
     return key
 
 
 def remove(*, user: User, id: str) -> None:
     """Remove one's own key. This needs no signature, so that a lost device can be shut out at once."""
-    with streams.writing(_stream_of(user)) as stream:
+    with streams.writing(ledger_name(user.pk)) as stream:
         if (key := user.passkeys.filter(id=id, removed_at=None).first()) is None:
             raise NotFound("passkey")
-        _remove(stream, key, _stream_of(user))
+        _remove(stream, key, ledger_name(user.pk))
         offboarding.end_sessions(user, passkey=key.id)
 
 
 def reset(*, user: User, actor: Actor) -> None:
     """For someone who has lost every device: remove their keys, end their logins, and let them enrol a first again."""
     require_may_reset(user, actor)
-    with streams.writing(_stream_of(user)) as stream:
+    with streams.writing(ledger_name(user.pk)) as stream:
         for key in user.passkeys.filter(removed_at=None):
             _remove(stream, key, str(actor))
-        stream.append(RESET, actor=str(actor), subject=_stream_of(user))
+        stream.append(RESET, actor=str(actor), subject=ledger_name(user.pk))
         offboarding.end_sessions(user)
 
 
@@ -136,7 +136,3 @@ def require_may_reset(user: User, actor: Actor) -> None:
 
 def _remove(stream: Stream, key: Passkey, actor: str) -> None:
     change(stream, key, REMOVED, actor=actor, columns={"removed_at": timezone.now()})
-
-
-def _stream_of(user: User) -> str:
-    return f"user:{user.pk}"

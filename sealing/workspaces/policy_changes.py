@@ -14,7 +14,7 @@ from sealing.ids import new_id
 from sealing.models import Workspace
 from sealing.refusals import Conflict, Forbidden, Malformed, NotFound
 from sealing.workspaces import policies, policy_edits, roles
-from sealing.workspaces.actors import Actor, Role
+from sealing.workspaces.actors import Actor, Role, ledger_name
 from sealing.workspaces.policy_edits import Place, value_at
 from sealing.workspaces.policy_files import PolicySource, check_source
 
@@ -123,7 +123,7 @@ def withdraw(*, id: str, actor: Actor, note: str = "") -> None:
 def operators(workspace: Workspace) -> dict[str, str]:
     """The logins of those who can propose and approve, by the names that events give them."""
     people = User.objects.filter(id__in=roles.operators(workspace)).order_by("username")
-    return {f"user:{user.pk}": user.username for user in people}
+    return {ledger_name(user.pk): user.username for user in people}
 
 
 def undone_by(workspace: Workspace, source: PolicySource) -> list[Place]:

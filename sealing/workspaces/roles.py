@@ -13,7 +13,7 @@ from ledger.streams import Stream
 from sealing.models import Identity, Run, RunGrant, Workspace, WorkspaceGrant
 from sealing.refusals import Conflict, Forbidden, Malformed, NotFound
 from sealing.workspaces import identities, offboarding
-from sealing.workspaces.actors import PEOPLE, Actor, Role, gate, roles_of
+from sealing.workspaces.actors import PEOPLE, Actor, Role, gate, ledger_name, roles_of
 
 
 def principal(name: str) -> User:
@@ -103,7 +103,7 @@ def assign(*, run: Run, user: User | None, actor: Actor, instead_of: str | None 
         grants.delete()
         if user is not None:
             assign_perm("assignee", user, run)
-        stream.append("run.assigned", actor=str(actor), subject=run.id, data={"to": user and f"user:{user.pk}"})
+        stream.append("run.assigned", actor=str(actor), subject=run.id, data={"to": user and ledger_name(user.pk)})
 
 
 def _granted(user: User, workspace: Workspace) -> list[Role]:
@@ -120,7 +120,7 @@ def _change(stream: Stream, user: User, role: Role, granted: bool, actor: Actor,
     if role == Role.REVIEWER and not granted:  # an assignment would let them go on approving in that run
         RunGrant.objects.filter(user=user, content_object__workspace=workspace).delete()
     kind = "role.granted" if granted else "role.removed"
-    stream.append(kind, actor=str(actor), subject=f"user:{user.pk}", data={"role": role, **data})
+    stream.append(kind, actor=str(actor), subject=ledger_name(user.pk), data={"role": role, **data})
 
 
 def _require_another_operator(user: User, workspace: Workspace) -> None:

@@ -102,7 +102,7 @@ def unlink(user: User) -> None:
         for workspace in actors.workspaces_of(user).order_by("id"):
             with streams.writing(workspace.id) as stream:  # or tokens that had lapsed would work again
                 offboarding.end_tokens(stream, offboarding.live_tokens(user, workspace), actors.gate(workspace))
-        with streams.writing(f"user:{user.pk}") as stream:
+        with streams.writing(actors.ledger_name(user.pk)) as stream:
             stream.append("login.unlinked", actor=GATE, subject=stream.name)
         offboarding.end_sessions(user)
 
@@ -121,7 +121,7 @@ def _tie(user: User, subject: str) -> Identity:
     user.set_unusable_password()  # which also ends the sessions that it had
     user.save()
     identity = Identity.objects.create(user=user, issuer=settings.COUNTERFOIL_OIDC_ISSUER, subject=subject)
-    with streams.writing(f"user:{user.pk}") as stream:
+    with streams.writing(actors.ledger_name(user.pk)) as stream:
         who = payloads.salted({"issuer": identity.issuer, "subject": subject})
         stream.append("login.linked", actor=GATE, subject=stream.name, payloads={"identity": who})
     return identity

@@ -32,7 +32,7 @@ from sealing.models import Identity, Token, Workspace, WorkspaceGrant
 from sealing.refusals import Refused
 from sealing.runs import tokens
 from sealing.workspaces import actors, groups, identities, offboarding, policies, roles
-from sealing.workspaces.actors import PEOPLE, Actor, Role
+from sealing.workspaces.actors import PEOPLE, Actor, Role, ledger_name, logins
 
 MAX_CHANGES = 30
 # After a double click the browser shows only the second response, which must still have the secret.
@@ -107,7 +107,7 @@ def people(request: DeskRequest, *, status: int = 200, form: RoleForm | None = N
     enrolled = set(TOTPDevice.objects.filter(user__in=held, confirmed=True).values_list("user", flat=True))
     linked = {identity.user_id: identity for identity in Identity.objects.filter(user__in=held)}
     superusers = list(User.objects.filter(is_superuser=True, is_active=True))
-    of_logins = Q(stream__in=[f"user:{user.pk}" for user in (*held, *superusers)], kind__startswith="login.")
+    of_logins = Q(stream__in=[ledger_name(user.pk) for user in (*held, *superusers)], kind__startswith="login.")
     changes = Event.objects.filter(Q(stream=workspace.id, kind__startswith="role.") | of_logins).order_by("-id")
     mapping = groups.groups_of(workspace)
     return site.render(
@@ -225,7 +225,7 @@ class TokenAdmin(ScopedAdmin):
     def cells(self, request: DeskRequest, rows: list[Token]) -> Iterator[Cells]:
         working = set(Token.objects.filter(tokens.WORKS, id__in=[row.id for row in rows]).values_list("id", flat=True))
         makers = offboarding.makers(rows)
-        names = wording.names(makers.values())
+        names = logins(makers.values())
         for row in rows:
             made = format_html("{} by {}", display.ago(row.created_at), names.get(makers[row.id], "the command line"))
             allowed = row.revoked_at is None and (Role.OPERATOR in request.actor.roles or row.user == request.user)

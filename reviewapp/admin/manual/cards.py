@@ -10,6 +10,7 @@ from reviewapp.admin.review.page import Review
 from sealing.actions import questions
 from sealing.actions.supplied import DESTINATION
 from sealing.models import Action
+from sealing.workspaces.actors import logins
 
 
 @panel("desk/manual/supplied.html")
@@ -17,7 +18,7 @@ def supplied_facts(request: DeskRequest, action: Action) -> dict[str, Any] | Non
     record = Review(action, request.actor).record
     if record is None or not (supplied := record.proposal.supplied):
         return None
-    names = wording.names(fact.by for fact in supplied)
+    names = logins(fact.by for fact in supplied)
     return {
         "facts": [(*facts.in_words(fact, action.currency), facts.on_record(fact.was)) for fact in supplied],
         "testimony": list(dict.fromkeys((names[fact.by], fact.evidence) for fact in supplied)),
@@ -33,5 +34,5 @@ def questions_to_the_host(request: DeskRequest, action: Action) -> dict[str, Any
     related = case.actions() & visible if case else visible.filter(run=action.run_id, tool=action.tool)
     if not (asked := [question for question in questions.of(related) if not question.sent_back]):
         return None
-    names = wording.names(question.by for question in asked)
+    names = logins(question.by for question in asked)
     return {"questions": [(it, names[it.by], [wording.field(name) for name in it.facts]) for it in asked]}

@@ -15,14 +15,14 @@ from reviewapp.admin.auth.session import DeskRequest
 from reviewapp.admin.panels import panel
 from reviewapp.admin.policy import previews, reading
 from reviewapp.admin.policy.forms import LimitsForm, currencies_of
-from reviewapp.admin.policy.pages import file_changes, logins
+from reviewapp.admin.policy.pages import file_changes
 from reviewapp.admin.review.fields import Note
 from reviewapp.admin.site import READING, page, site
 from sealing.models import Action, Workspace
 from sealing.money import digits
 from sealing.refusals import Malformed, NotFound, Refused
 from sealing.workspaces import policies, policy_changes, policy_edits, roles
-from sealing.workspaces.actors import Role
+from sealing.workspaces.actors import Role, logins
 from sealing.workspaces.policy_changes import Stage
 
 _RECENT = 500  # actions, whose currencies are on the form from the start
@@ -116,7 +116,7 @@ def change(request: DeskRequest, id: str) -> HttpResponse:
 def waiting_changes(request: DeskRequest, workspace: Workspace) -> dict[str, Any] | None:
     if Role.OPERATOR not in request.actor.roles or not (waiting := policy_changes.waiting(workspace)):
         return None
-    names, notes = logins(*(it.proposer for it in waiting)), payloads.read_many(it.why for it in waiting)
+    names, notes = logins(it.proposer for it in waiting), payloads.read_many(it.why for it in waiting)
     return {"waiting": [(it, names[it.proposer], notes.get(it.why, "")) for it in waiting]}
 
 
@@ -136,7 +136,7 @@ def _show_change(request: DeskRequest, id: str, form: Decision, refusal: Refused
     workspace = request.actor.workspace
     change, operators = policy_changes.find(workspace, id), policy_changes.operators(workspace)
     base, candidate = policies.versions(workspace)[change.base], policies.by_digest(change.digest)
-    names, is_open = logins(change.proposer, change.decider), change.stage == Stage.PROPOSED
+    names, is_open = logins([change.proposer, change.decider]), change.stage == Stage.PROPOSED
     context = {"differences": reading.differences(policies.by_digest(base.digest), candidate)}
     return site.render(
         request,

@@ -8,7 +8,6 @@ from datetime import datetime
 from difflib import unified_diff
 from typing import NamedTuple
 
-from django.contrib.auth.models import User
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
@@ -21,7 +20,7 @@ from reviewapp.admin.site import page, site
 from sealing import jsonpath
 from sealing.refusals import NotFound
 from sealing.workspaces import policies, policy_changes, policy_edits
-from sealing.workspaces.actors import Role
+from sealing.workspaces.actors import Role, logins
 from sealing.workspaces.policies import Version
 from sealing.workspaces.policy_changes import Change, Stage
 
@@ -93,12 +92,6 @@ def file_changes(old: Json, new: Json) -> Iterator[tuple[str, list[tuple[str, st
             yield name, marked
 
 
-def logins(*actors: str) -> dict[str, str]:
-    """By the names that events give people."""
-    ids = [int(actor.removeprefix("user:")) for actor in actors if actor.startswith("user:")]
-    return {f"user:{id}": user.username for id, user in User.objects.in_bulk(ids).items()}
-
-
 def _chosen(request: DeskRequest, versions: dict[int, Version], parameter: str) -> Version | None:
     by_text = {str(number): version for number, version in versions.items()}
     if (given := request.GET.get(parameter, "")) and given not in by_text:
@@ -107,7 +100,7 @@ def _chosen(request: DeskRequest, versions: dict[int, Version], parameter: str) 
 
 
 def _entries(versions: dict[int, Version], changes: dict[str, Change]) -> Iterator[Entry]:
-    names = logins(*(actor for change in changes.values() for actor in (change.proposer, change.decider)))
+    names = logins(actor for change in changes.values() for actor in (change.proposer, change.decider))
     notes = payloads.read_many([*(it.note for it in versions.values()), *(it.why for it in changes.values())])
     for version in versions.values():
         who = "Came with the workspace." if version.number == 1 else "Loaded from files, on the command line."

@@ -12,6 +12,7 @@ from sealing.actions.records import Record
 from sealing.checks.values import RunHistory
 from sealing.models import Action
 from sealing.states import State, Why
+from sealing.workspaces.actors import logins
 
 _SIDES = {"was": "When sealed", "now": "Afterwards"}
 
@@ -47,4 +48,4 @@ def outcome_of(action: Action, record: Record | None, history: RunHistory) -> di
 
 def _asker(action: Action) -> str | None:
     event = Event.objects.filter(subject=action.id, kind="action.void").last()
-    return wording.names([event.entry["actor"]]).get(event.entry["actor"]) if event else None
+    return logins([event.entry["actor"]]).get(event.entry["actor"]) if event else None

@@ -26,7 +26,7 @@ from sealing.policy import Policy
 from sealing.refusals import Conflict, Refused
 from sealing.states import State
 from sealing.workspaces import policies
-from sealing.workspaces.actors import Actor
+from sealing.workspaces.actors import Actor, logins
 
 # These reasons have cards of their own, at the top of the page.
 _SHOWN_APART = ("gap", LATER_MESSAGE, BEYOND_DECISION, NEEDS_CONFIRMATION)
@@ -123,7 +123,7 @@ class Review(Reviewed):
     def signers(self) -> list[str]:
         """The approvers who signed with a passkey."""
         events = Event.objects.filter(subject=self.action.id, kind="approval") if self.approvers else ()
-        signed = wording.names(event.entry["actor"] for event in events if "signed" in event.data).values()
+        signed = logins(event.entry["actor"] for event in events if "signed" in event.data).values()
         return [name for name in self.approvers if name in signed]
 
     def amended(self) -> Action | None:

@@ -21,7 +21,7 @@ from sealing.models import Resolution
 from sealing.money import totals
 from sealing.refusals import Refused
 from sealing.states import ENDED_WITHOUT_EFFECT, ResolutionState, State, Why
-from sealing.workspaces.actors import Actor, Role
+from sealing.workspaces.actors import Actor, Role, logins
 
 T = TypeVar("T", bound=Hashable)
 _BY_A_PERSON = ("resolution.closed", "resolution.resumed", "resolution.rejected", "resolution.stopped")
@@ -159,7 +159,7 @@ class ResolutionReview(Reviewed):
             "meaning": status.meaning,
             "parts": [(label, titles) for label, titles in parts.items() if titles and is_partial],
             "causes": [(number, words) for number, step in enumerate(self.steps, 1) if (words := _trouble(step))],
-            "ended_by": wording.names([by]).get(by),
+            "ended_by": logins([by]).get(by),
             "note": payloads.read(self.resolution.note),
         }
 

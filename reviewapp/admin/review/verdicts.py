@@ -7,11 +7,10 @@ from django.db.models import Max, Q
 
 from ledger import payloads
 from ledger.models import Event
-from reviewapp import wording
 from reviewapp.admin.display import utc
 from sealing.models import Action, Resolution
 from sealing.states import Why
-from sealing.workspaces.actors import Actor
+from sealing.workspaces.actors import Actor, logins, user_id_of
 
 Row = Action | Resolution
 
@@ -58,7 +57,7 @@ class Verdict:
         """Such as "ben rejected this on 3 May 2026, 09:30:00 UTC", with no full stop."""
         by, at = self.event.entry["actor"], datetime.fromisoformat(self.event.entry["at"])
         closed = self.kind == APPROVAL and isinstance(self.row, Action) and self.row.escalation
-        who = "You" if self.is_by(actor) else wording.names([by]).get(by, "Someone")
+        who = "You" if self.is_by(actor) else logins([by]).get(by, "Someone")
         return f"{who} {'closed this' if closed else self.kind.did} on {utc(at)}"
 
 
@@ -67,7 +66,7 @@ def of(row: Row, *, since: int = 0) -> list[Verdict]:
     found = []
     for event in Event.objects.filter(subject=row.id, id__gt=since).order_by("seq"):
         kind = _BY_EVENT.get(event.kind) or _BY_CAUSE.get(event.data.get("columns", {}).get("why", ""))
-        if kind and event.entry["actor"].startswith("user:"):
+        if kind and user_id_of(event.entry["actor"]):
             found.append(Verdict(kind, event, row))
     return found
 

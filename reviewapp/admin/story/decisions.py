@@ -15,7 +15,7 @@ from sealing.checks.values import Verdict
 from sealing.models import Action, Resolution
 from sealing.states import Why
 from sealing.workspaces import policies
-from sealing.workspaces.actors import GATE
+from sealing.workspaces.actors import GATE, ledger_name
 
 Row = Action | Resolution
 # By the last word of the event's kind. A resolution's steps do not repeat these.
@@ -107,7 +107,7 @@ class Decisions:
     def _proposed_by(self, event: Event, action: Action, record: Record) -> str:
         refused = record.verdict == Verdict.REFUSE
         if record.proposal.amends:
-            who = self.sources.names.get(f"user:{action.amender_id}", "A reviewer")
+            who = self.sources.names.get(ledger_name(action.amender_id or 0), "A reviewer")
             return f"{who} {'tried to change' if refused else 'changed'} it to"
         by = record.proposal.decider.by
         person = self.sources.names.get(event.entry["actor"]) if by == "person" else None

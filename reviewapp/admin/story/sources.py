@@ -13,13 +13,12 @@ from cases.workflow.runs import case_of
 from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.models import Event
-from reviewapp import wording
 from reviewapp.admin.items import Item
 from sealing.actions import records
 from sealing.actions.records import Record
 from sealing.models import Action, Resolution, Run
 from sealing.runs.lifecycle import Opening
-from sealing.workspaces.actors import Actor
+from sealing.workspaces.actors import Actor, logins
 
 # Large, and no story quotes them.
 _UNREAD = ("receipt", "recording", "request", "artifact", "envelope", "script", "proof")
@@ -41,9 +40,7 @@ class Sources:
         named = (each for event in self.events for each in event.entry["payloads"].items())
         digests = [digest for name, digest in named if name not in _UNREAD]
         self.values = payloads.read_many([*digests, *(post.run.opening for post in self.posts.values())])
-        self.names = wording.names(
-            str(it) for event in self.events for it in (event.entry["actor"], event.data.get("to"))
-        )
+        self.names = logins(str(it) for event in self.events for it in (event.entry["actor"], event.data.get("to")))
 
     @classmethod
     def of_case(cls, case: Case, actor: Actor) -> "Sources":
