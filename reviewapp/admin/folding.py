@@ -19,6 +19,10 @@ _BEGINNING = regex.compile(r"\X{,120}")  # whole graphemes, so that no emoji is 
 
 
 def message(text: str, untrusted: bool = True) -> dict[str, Any]:
+    return {"message": _folded(text, untrusted)}
+
+
+def _folded(text: str, untrusted: bool) -> dict[str, Any]:
     is_long = len(text) > MAX_UNFOLDED_CHARS or text.count("\n") >= MAX_UNFOLDED_LINES
     beginning = _BEGINNING.match(text[:MAX_UNFOLDED_CHARS].strip()) if is_long else None
     return {
@@ -61,7 +65,7 @@ def conversation(messages: Sequence[str | dict[str, Any]]) -> dict[str, Any]:
     ]
     earlier = told[: -MAX_UNFOLDED_MESSAGES + 1] if len(told) > MAX_UNFOLDED_MESSAGES else []
     # From the last backwards, so that the newest message is the first to get room on the page.
-    latest = [message(each["text"], not each["trusted"]) for each in reversed(told[len(earlier) :])]
+    latest = [_folded(each["text"], not each["trusted"]) for each in reversed(told[len(earlier) :])]
     return {
         "earlier": earlier,
         "name": [each["text"] for each in earlier[:1]] + [len(told)],

@@ -27,7 +27,7 @@ def signature(context: RequestContext, row: Action | Resolution) -> dict[str, An
     actor, waiting = context["actor"], signatures.waiting_in(row)
     can_sign = bool(waiting) and assertions.live_keys(actor.user_id).exists()
     return {
-        "ceremony": ceremonies.asking(signatures.request(row, actor)) if can_sign else None,
+        "ceremony": ceremonies.asking(signatures.request_for(row.seal, waiting, actor)) if can_sign else None,
         "needed": signatures.is_needed(*map(record_of, waiting)),
         "ticked": "use_passkey" in context.request.POST,
         "back": url_of(row),

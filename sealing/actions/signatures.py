@@ -31,7 +31,12 @@ def request(subject: Action | Resolution, actor: Actor) -> Json:
         raise Conflict("wrong_state", "It does not wait for an approval.")
     if not assertions.live_keys(actor.user_id).exists():
         raise Forbidden("passkey_required", "You have no passkey yet. Add one on the desk, under your name.")
-    return assertions.request(_claims(subject.seal, waiting, actor), user_id=actor.user_id)
+    return request_for(subject.seal, waiting, actor)
+
+
+def request_for(seal: str, waiting: list[Action], actor: Actor) -> Json:
+    """The same, for a caller that has the waiting actions and knows that the person has a passkey."""
+    return assertions.request(_claims(seal, waiting, actor), user_id=actor.user_id)
 
 
 def accept(answer: Json, seal: str, sealed: dict[Action, Record], actor: Actor) -> dict[str, Json]:
