@@ -74,7 +74,7 @@ class Stream:
         }
         guess = getattr(_last_seen, "head", None)
         head = _add_event(guess, entry, payloads.values()) if guess and guess.stream == self.name else None
-        if (head := head or _add_event(_head_of(self.name), entry, payloads.values())) is None:
+        if (head := head or _add_event(head_of(self.name), entry, payloads.values())) is None:
             raise BrokenIntegrity(f"stream {self.name} was written to without its lock")
         _last_seen.head = head
         if payloads and head.ever_erased and is_erased(self.name):
@@ -123,13 +123,14 @@ def is_erased(stream: str) -> bool:
     return marks.order_by("-seq").values_list("kind", flat=True).first() == ERASED
 
 
-def _head_of(stream: str) -> Head:
+def head_of(stream: str) -> Head:
     rows = execute(
         """SELECT seq, hash, EXISTS (SELECT 1 FROM ledger_event WHERE subject = %s AND kind = %s)
            FROM ledger_event WHERE stream = %s ORDER BY seq DESC LIMIT 1""",
         [stream, ERASED, stream],
     )
-    return Head(stream, *rows[0]) if rows else Head(stream)
+    _last_seen.head = head = Head(stream, *rows[0]) if rows else Head(stream)
+    return head
 
 
 def _add_event(head: Head, entry: dict[str, Json], payloads: Collection[Payload]) -> Head | None:

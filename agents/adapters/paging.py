@@ -75,12 +75,12 @@ def has_more(page: Page, rules: AnswerRules) -> bool:
             return True
         if any(_values(fields, _NEXT_PAGE)) and not _says_last(fields):
             return True
+    if (length := _length(output)) is None and not page.next_url:
+        return False
     fields = dict(_paging_fields(output))
     if _says_last(fields):
         return False
-    if (length := _length(output)) is None or page.next_url:
-        return bool(page.next_url)
-    if any(_values(fields, _NEXT)):
+    if length is None or page.next_url or any(_values(fields, _NEXT)):
         return True
     if _total_counts_items(fields):
         total = max(total, _number(fields, re.compile("total")))
@@ -101,8 +101,10 @@ def _is_later_page(output: Json, arguments: dict[str, Json], pages: Pages | None
     """The last of several pages reports no more, but is still not the whole list."""
     if pages and arguments.get(pages.argument or ""):
         return True
+    if _length(output) is None:
+        return False
     asked, fields = dict(named(arguments)), dict(_paging_fields(output))
-    return _length(output) is not None and (
+    return (
         any(_values(asked, _CURSOR) + _values(asked, _NEXT))
         # Providers that use `has_more` return a backward cursor even on the first page.
         or any(value is True or (value and not _says_last(fields)) for value in _values(fields, _EARLIER))

@@ -1,7 +1,7 @@
 """Serving reads. An agent gets no output until the gate has stored a signed receipt of it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
 from django.utils import timezone
@@ -10,7 +10,7 @@ from counterfoil.canonical import Json, admit, encode
 from counterfoil.errors import InvalidJson
 from counterfoil.events import sign_receipt
 from ledger import keys, payloads, streams
-from ledger.queries import execute
+from ledger.models import Event
 from ledger.streams import Stream
 from sealing.checks import access, envelopes
 from sealing.checks.reads import check_read
@@ -34,9 +34,9 @@ def read(*, run: Run, tool: str, arguments: dict[str, Json], actor: Actor) -> Re
     return store(run, driver, receipt, actor=str(actor))
 
 
-def read_each(*, run: Run, tools: Iterable[str], actor: Actor) -> None:
+def read_each(*, run: Run, tools: Collection[str], actor: Actor) -> None:
     """Serve several reads that take no arguments. One that is refused is skipped, and will show as a gap."""
-    scope, room = scope_of(run), _room_for_receipts(run)
+    scope, room = scope_of(run), _room_for_receipts(run, len(tools))
     for name in tools:
         with suppress(Refused):
             tool, arguments = _admit(run, scope.model_copy(update={"labels": run.labels}), room, name, {}, actor)
@@ -96,12 +96,15 @@ def scope_of(run: Run) -> RunHistory:
 
 def admit_read(run: Run, name: str, given: dict[str, Json], actor: Actor) -> tuple[Tool, dict[str, Json]]:
     """The tool and its bound arguments, if this run may make the read now. A refusal is recorded."""
-    return _admit(run, scope_of(run), _room_for_receipts(run), name, given, actor)
+    return _admit(run, scope_of(run), _room_for_receipts(run, 1), name, given, actor)
 
 
-def _room_for_receipts(run: Run) -> int:
-    ((stored,),) = execute("SELECT count(*) FROM ledger_event WHERE stream = %s AND kind = 'receipt'", [run.id])
-    return policies.current(run.workspace).limits.receipts_per_run - stored
+def _room_for_receipts(run: Run, wanted: int) -> int:
+    """How many of the wanted receipts fit. Only a run with nearly as many events as the limit needs a count."""
+    limit, stored = policies.current(run.workspace).limits.receipts_per_run, streams.head_of(run.id).seq + 1
+    if stored + wanted > limit:
+        stored = Event.objects.filter(stream=run.id, kind="receipt").count()
+    return min(wanted, limit - stored)
 
 
 def _admit(
