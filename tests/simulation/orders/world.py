@@ -12,7 +12,8 @@ from sealing.models import Resolution
 from tests.simulation.auditor import require
 from tests.simulation.orders.auditor import OrderAuditor, Whole
 from tests.simulation.orders.providers import OrderShop, PostedOrders
-from tests.simulation.world import PEOPLE, World, move
+from tests.simulation.stage import PEOPLE, move
+from tests.simulation.world import World
 from tests.support.gate import Api
 from tests.support.shopify.store import Store
 
