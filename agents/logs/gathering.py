@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Iterator
 from itertools import accumulate, count, groupby
 
-from agents.logs.assembly import likeness
 from agents.logs.conversation import Conversation, Unread
+from agents.logs.histories import likeness
 from agents.logs.layouts import NO_CONTENT
 from agents.logs.spans import Span, assemble, conversation_id
 

@@ -7,7 +7,8 @@ from agents.reader.sentences import nouns
 from agents.replies.acts import with_synonyms
 from agents.replies.counts import collections
 from agents.replies.errors import NOT_FOUND
-from agents.replies.evidence import ONE_PAGE, normal
+from agents.replies.evidence import ONE_PAGE
+from agents.replies.outputs import normal
 from agents.replies.reading import Line, Reading, Saying, concerns
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from sealing import jsonpath

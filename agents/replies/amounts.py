@@ -12,8 +12,9 @@ from agents.reader.languages import ENGLISH
 from agents.replies import arithmetic
 from agents.replies.acts import MOVES_MONEY
 from agents.replies.arithmetic import MAX_TERMS, Term, Terms, term
-from agents.replies.evidence import ONE_PAGE, Figure, normal
+from agents.replies.evidence import ONE_PAGE, Figure
 from agents.replies.mentions import UNIT, Amount, figure
+from agents.replies.outputs import normal
 from agents.replies.reading import Line, Reading, concerns, stranger
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from sealing import jsonpath

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from itertools import chain, combinations, islice, product
 
 from agents.replies.effort import Effort
-from agents.replies.evidence import Fact, Figure
+from agents.replies.evidence import Figure
 from agents.replies.mentions import NUMBER_WORDS, UNIT, figure
+from agents.replies.outputs import Fact
 
 # Give up when this many of the 200 amounts nearest to the one claimed could have been "derived" as well. Whole amounts
 # lie closer together, so honest sums of them need more room; an amount that no word announces as a sum gets least.

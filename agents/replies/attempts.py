@@ -5,7 +5,7 @@ import re
 from agents.reader.labels import DENIALS, Act
 from agents.reader.languages import ENGLISH
 from agents.replies import acts, remedies
-from agents.replies.evidence import normal
+from agents.replies.outputs import normal
 from agents.replies.reading import Anchor, Line, Reading, Saying, stranger
 from sealing import jsonpath
 from sealing.checks.values import PastAction

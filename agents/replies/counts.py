@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from agents.reader.sentences import nouns, singular, words
 from agents.replies.acts import with_synonyms
-from agents.replies.evidence import ONE_PAGE, Record
+from agents.replies.evidence import ONE_PAGE
 from agents.replies.mentions import NUMBER_WORDS
+from agents.replies.outputs import Record
 from agents.replies.reading import Line, Reading, Subjects, concerns
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from counterfoil.canonical import Json

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from agents.reader.labels import Act
-from agents.replies.evidence import is_prose, normal
+from agents.replies.evidence import is_prose
+from agents.replies.outputs import normal
 from agents.replies.reading import Line, Reading, Saying
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 from sealing import jsonpath

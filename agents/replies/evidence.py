@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from agents.reader.sentences import words
 from agents.replies import mentions
 from agents.replies.mentions import UNIT
+from agents.replies.outputs import Fact, Record, currency_in, names_in, normal, walk
 from agents.replies.units import Unit, has_decimals, marked_units, named_unit, nearest_mark
 from agents.replies.values import Backing
 from counterfoil.canonical import Json
@@ -33,36 +34,6 @@ _BARE_NUMBER = re.compile(r"(?<![\w.#-])\d{1,9}(?:\.\d\d?)?(?![\w-]|\.\d)")
 _PAGING = {"page", "cursor", "offset", "skip", "start", "after", "before", "since", "next", "token", "marker"}
 # Longer than any status, name or address: it is somebody's prose.
 _PROSE_WORDS = 4
-
-
-@dataclass(eq=False, slots=True)
-class Record:
-    """One JSON object of an output. Its `names` are the ids of itself and of all that it is part of, by kind."""
-
-    origin: str
-    tool: str
-    path: jsonpath.Location
-    fields: dict[str, Json]
-    names: dict[str, str]
-    parent: "Record | None"
-    currency: str | None
-
-    @property
-    def name(self) -> str | None:
-        """The id of the nearest thing that it is part of."""
-        return next((name for kind, name in reversed(self.names.items()) if kind != "name"), None)
-
-
-@dataclass(eq=False, slots=True)
-class Fact:
-    record: Record
-    path: jsonpath.Location
-    key: str
-    value: Json
-
-    @property
-    def backing(self) -> Backing:
-        return Backing(origin=self.record.origin, path=jsonpath.spell(self.path))
 
 
 @dataclass(eq=False, slots=True)
@@ -100,9 +71,9 @@ class Evidence:
         facts: list[Fact] = []
         for origin, tool, about, value in self._outputs():
             rule = self.policy.tools.get(tool)
-            currency = _currency(about) or (rule.money.fixed_currency if rule and rule.money else None)
-            top = Record(origin, tool, (), {}, _names(about, "") if about else {}, None, currency)
-            _walk(value, (), "", top, records, facts)
+            currency = currency_in(about) or (rule.money.fixed_currency if rule and rule.money else None)
+            top = Record(origin, tool, (), {}, names_in(about, "") if about else {}, None, currency)
+            walk(value, (), "", top, records, facts)
         return records, facts
 
     @property
@@ -299,49 +270,8 @@ class Evidence:
         return found
 
 
-def normal(value: Json) -> str:
-    return str(value).lower().lstrip("#")
-
-
 def is_prose(value: Json) -> bool:
     return isinstance(value, str) and value.count(" ") >= _PROSE_WORDS
-
-
-def _walk(
-    value: Json, path: jsonpath.Location, key: str, owner: Record, records: list[Record], facts: list[Fact]
-) -> None:
-    if isinstance(value, dict):
-        names = owner.names | own if (own := _names(value, key)) else owner.names
-        owner = Record(owner.origin, owner.tool, path, value, names, owner, _currency(value) or owner.currency)
-        records.append(owner)
-        for name, item in value.items():
-            # In a table keyed by id, the members are named by the table.
-            _walk(
-                item,
-                (*path, name),
-                key if name[-2:].isdigit() and isinstance(item, dict) else name,
-                owner,
-                records,
-                facts,
-            )
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            _walk(item, (*path, index), key, owner, records, facts)
-    elif value is not None:
-        facts.append(Fact(owner, path, key, value))
-
-
-def _names(fields: dict[str, Json], key: str) -> dict[str, str]:
-    return {
-        f"{key.removesuffix('s')}_id" if name == "id" else name: normal(value)
-        for name, value in fields.items()
-        if _is_name(name) and isinstance(value, str | int)
-    }
-
-
-@lru_cache(maxsize=4096)
-def _is_name(key: str) -> bool:
-    return key in ("name", "title") or words(key)[-1:] in (["id"], ["ref"], ["number"], ["sku"])
 
 
 @lru_cache(maxsize=4096)
@@ -352,11 +282,6 @@ def _is_amount(key: str, above: str | int, fractional: bool) -> bool:
     if _COUNT.search(key) and not key.endswith(("amount", "minor", "discount")):
         return False
     return key in ("", "result") or bool(_MONEY.search(key) or _MONEY.search(above)) or fractional
-
-
-def _currency(fields: dict[str, Json]) -> str | None:
-    code = fields.get("currency") or fields.get("currency_code") or fields.get("currencyCode")
-    return code.upper() if isinstance(code, str) and digits(code.upper()) is not None else None
 
 
 def _quoted(text: str) -> Iterator[tuple[int, str | None]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from agents.reader.labels import Act, Kind
-from agents.replies.evidence import normal
 from agents.replies.mentions import Identifier
+from agents.replies.outputs import normal
 from agents.replies.reading import Line, Reading, stranger
 from agents.replies.values import Backing, ClaimVerdict, Finding, Topic
 

@@ -8,8 +8,9 @@ from agents.reader.languages import ENGLISH
 from agents.reader.reader import Meaning
 from agents.replies import arithmetic, remedies
 from agents.replies.acts import MOVES_MONEY, Wording
-from agents.replies.evidence import Evidence, Fact, Figure, normal
+from agents.replies.evidence import Evidence, Figure
 from agents.replies.mentions import Amount, figure
+from agents.replies.outputs import Fact, normal
 from agents.replies.reading import Line, Reading, Saying
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from agents.statement.wording import is_itemised

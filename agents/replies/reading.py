@@ -12,8 +12,9 @@ from agents.reader.reader import Meanings
 from agents.reader.sentences import Sentence
 from agents.replies import mentions
 from agents.replies.effort import Effort
-from agents.replies.evidence import Evidence, Record
+from agents.replies.evidence import Evidence
 from agents.replies.mentions import Amount, Identifier
+from agents.replies.outputs import Record
 from agents.replies.values import Finding
 
 # These say who paid and how, not whose the value is: a refund may well go to another card.

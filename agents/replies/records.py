@@ -7,9 +7,10 @@ from agents.reader.reader import Meaning
 from agents.reader.sentences import nouns, words
 from agents.replies.acts import MOVES_MONEY
 from agents.replies.attempts import can_do, tools_of
-from agents.replies.evidence import Fact, Record, is_prose, normal
+from agents.replies.evidence import is_prose
 from agents.replies.mentions import Amount
 from agents.replies.moved import amounts_moved, may_be_for
+from agents.replies.outputs import Fact, Record, normal
 from agents.replies.reading import Line, Reading, Saying, Subjects, stranger
 from agents.replies.values import Backing
 from agents.statement.standings import AWAITS_REVIEW

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from agents.reader.labels import Kind
 from agents.reader.sentences import words
-from agents.replies.evidence import PROPOSAL, Fact, normal
+from agents.replies.evidence import PROPOSAL
+from agents.replies.outputs import Fact, normal
 from agents.replies.reading import ASIDES, Line, Reading, Subjects, concerns
 from agents.replies.values import ClaimVerdict, Finding, Topic
 from sealing.states import State

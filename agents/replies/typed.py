@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from agents.replies.evidence import ONE_PAGE, Evidence, normal
+from agents.replies.evidence import ONE_PAGE, Evidence
+from agents.replies.outputs import normal
 from agents.replies.reading import Reading
 from agents.replies.values import Backing, ClaimType, ClaimVerdict, Finding, Topic, TypedClaim
 from sealing import jsonpath
