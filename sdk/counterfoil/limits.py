@@ -68,6 +68,8 @@ MAX_RUN_DEPTH = 8
 # The runs whose histories one process keeps, and an estimate of the memory that they may take together.
 MAX_CACHED_RUNS = 256
 MAX_CACHED_HISTORY_BYTES = 128 * MB
+# The actions of whose inputs one process keeps a hash, at about half a kilobyte each.
+MAX_CACHED_INPUTS = 20_000
 MAX_PAGE_SIZE = 200
 # Below the 60 seconds at which proxies commonly drop a silent request.
 MAX_WAIT_SECONDS = 55
@@ -75,6 +77,8 @@ MAX_WAIT_SECONDS = 55
 MAX_WORK_PER_TOOL = 8
 MAX_WORK_PER_WORKSPACE = 64  # on each queue
 MAX_WORK_PER_PROCESS = 512
+# An MCP answer may have one object or list for this many of the bytes that it may have: about 100,000 by default.
+MCP_BYTES_PER_BRACKET = 50
 # Reads that callers are waiting for, in one process. Each holds a thread and two sockets.
 MAX_READS_PER_TOOL = 128
 MAX_READS_PER_CALLER = 192

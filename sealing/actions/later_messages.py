@@ -1,5 +1,7 @@
 """Later messages: what a customer wrote that a proposal was not made on. Whoever approves it must see them."""
 
+import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 from math import inf
@@ -8,11 +10,12 @@ from django.db.models import Max, Min, Q
 
 from ledger import payloads
 from ledger.models import Event
-from ledger.queries import Query, execute, listed
+from ledger.queries import Query, listed
 from sealing import jsonpath
-from sealing.actions.related import CustomerMessage, RelatedActions
+from sealing.actions.related import Brief, CustomerMessage, RelatedActions
 from sealing.checks.values import Judgement, Reason, RunHistory, hold
 from sealing.models import Action, Run
+from sealing.runs.history import history_of
 from sealing.states import UNDISPATCHED
 
 LATER_MESSAGE = "later_message"
@@ -21,8 +24,8 @@ _IN_RUNS = Query(
         subject__in=Run.objects.filter(root__in=listed(roots)).values("id"), kind="run.message"
     )
 )
-_IN_FAMILY = """SELECT event.id, hash, stream FROM ledger_event AS event JOIN sealing_run AS run ON run.id = subject
-    WHERE run.root_id = %s AND kind = 'run.message' ORDER BY event.id"""
+_IN_FAMILIES = """SELECT event.id, hash, stream FROM ledger_event AS event JOIN sealing_run AS run ON run.id = subject
+    WHERE run.root_id IN ({}) AND kind = 'run.message' ORDER BY event.id"""
 _ENDS_OF_WAITING = [f"action.{state}" for state in ("dispatching", "rejected", "expired", "superseded", "void")]
 
 
@@ -32,7 +35,12 @@ def received(related: RelatedActions) -> list[CustomerMessage]:
 
 
 def holds(
-    messages: list[CustomerMessage], related: RelatedActions, history: RunHistory, tool: str, actions: list[Action]
+    messages: list[CustomerMessage],
+    related: RelatedActions,
+    history: RunHistory,
+    tool: str,
+    action: Action,
+    same_matter: list[Brief],
 ) -> list[Reason]:
     """A hold, if a message came while one of these actions could still be stopped, or has not reached this run.
 
@@ -40,10 +48,13 @@ def holds(
     """
     if not messages:
         return []
-    answered = {hash for checks in related.approved_and_sent(tool, actions) for hash in shown_in(checks)}
-    unsent_spans, run_opened = _while_unsent(actions), Event.objects.get(stream=related.run.id, seq=0).id
+    in_time, run_opened = (
+        _while_unsent(messages, [action, *same_matter]),
+        Event.objects.get(stream=related.run.id, seq=0).id,
+    )
     told = {message.text for message in history.messages}
-    family = set(Run.objects.filter(root=related.run.root_id).values_list("id", flat=True))
+    earlier_streams = {message.stream for message in messages if message.position < run_opened}
+    family = set(Run.objects.filter(root=related.run.root_id, id__in=earlier_streams).values_list("id", flat=True))
 
     @cache
     def read() -> list[str]:
@@ -54,9 +65,13 @@ def holds(
         # Whoever opened a child run knew what its family had been told by then.
         before_opening = message.stream in family and message.position < run_opened
         reached_run = before_opening or message.text in told or any(message.text in text for text in read())
-        return not reached_run or any(start < message.position < end for start, end in unsent_spans)
+        return not reached_run or message.position in in_time
 
-    found = [message for message in messages if message.hash not in answered and is_later(message)]
+    if not (later := list(filter(is_later, messages))):
+        return []
+    approved = related.approved_and_sent(tool, [action, *related.memorable(same_matter)])
+    answered = {hash for checks in approved.values() for hash in shown_in(checks)}
+    found = [message for message in later if message.hash not in answered]
     return [later_message([each.text for each in found], [each.hash for each in found])] if found else []
 
 
@@ -76,14 +91,14 @@ def shown_in(checks: Judgement) -> set[str]:
 
 
 def _in_runs(related: RelatedActions) -> Iterator[CustomerMessage]:
-    if not related.case:
-        if not (sent := execute(_IN_FAMILY, [related.run.root_id])):
-            return
-        # If all were sent to this run, and none is erased, its history has their texts already.
-        known = related.history.messages[1:]
-        if len(known) == len(sent) and all(stream == related.run.id for _, _, stream in sent):
-            yield from (CustomerMessage._make((*row, told.text)) for row, told in zip(sent, known, strict=True))
-            return
+    if not (sent := related.in_families(_IN_FAMILIES)):
+        return
+    # If all were sent to this run, or all to its top-level run, and none is erased, a history has their texts already.
+    run, streams = related.run, {stream for _, _, stream in sent}
+    history = related.history if streams == {run.id} else history_of(run.root) if streams == {run.root_id} else None
+    if history and len(known := history.messages[1:]) == len(sent):
+        yield from (CustomerMessage._make((*row, told.text)) for row, told in zip(sent, known, strict=True))
+        return
     events = _IN_RUNS.among(related.roots)
     texts = payloads.read_many(event.entry["payloads"].get("text") for event in events)
     for event in events:
@@ -91,9 +106,14 @@ def _in_runs(related: RelatedActions) -> Iterator[CustomerMessage]:
             yield CustomerMessage(event.id, event.hash, event.stream, text)
 
 
-def _while_unsent(actions: list[Action]) -> list[tuple[int, float]]:
-    """For each action, the positions of its first event and of the one after which it could not be stopped."""
-    events = Event.objects.filter(subject__in=[action.id for action in actions]).values("subject")
-    spans = events.annotate(start=Min("id"), end=Max("id", filter=Q(kind__in=_ENDS_OF_WAITING)))
+def _while_unsent(messages: list[CustomerMessage], actions: list[Action | Brief]) -> set[int]:
+    """The positions of the messages that came after one of these actions began, and while it could be stopped."""
+    events = Event.objects.filter(subject__in=listed(json.dumps([action.id for action in actions])))
+    spans = events.values_list("subject").annotate(start=Min("id"), end=Max("id", filter=Q(kind__in=_ENDS_OF_WAITING)))
     unsent = {action.id for action in actions if action.state in UNDISPATCHED}
-    return [(span["start"], inf if span["subject"] in unsent else span["end"] or 0) for span in spans]
+    positions, found = sorted(message.position for message in messages), set()
+    for id, start, end in spans:
+        found.update(
+            positions[bisect_right(positions, start) : bisect_left(positions, inf if id in unsent else end or 0)]
+        )
+    return found

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 from counterfoil.canonical import Json
+from counterfoil.limits import MAX_CACHED_INPUTS
 from ledger import payloads
 from ledger.locks import lock
 from ledger.queries import Query, execute, listed
@@ -13,6 +14,7 @@ from sealing.actions import records
 from sealing.actions.records import Record
 from sealing.checks.binding import in_one_spelling
 from sealing.checks.values import Judgement, PastAction, Reason, RunHistory, hold, refuse
+from sealing.jsonpath import Location
 from sealing.models import Action, Resolution, Run
 from sealing.policy import ToolRule
 from sealing.runs.history import history_of
@@ -20,8 +22,10 @@ from sealing.states import FENCING, OPEN, State, Why
 
 _IN_FAMILIES = Query(lambda roots: Action.objects.filter(run__root__in=listed(roots)).order_by("id"), joined=["run"])
 _BY_ID = Query(lambda ids: Action.objects.filter(id__in=listed(ids)).order_by("id"), joined=["run"])
-_BRIEFS = """SELECT action.id, run_id, tool, action.state, fingerprint, repeat_of, superseded_by, resolution_id, sends
-    FROM sealing_action AS action JOIN sealing_run AS run ON run.id = run_id WHERE run.root_id = %s"""
+_BRIEFS = """SELECT action.id, run_id, tool, action.state, fingerprint, repeat_of, superseded_by, resolution_id, sends,
+        COALESCE(NULLIF(seal, ''), draft),
+        reviewed_at IS NOT NULL OR amender_id IS NOT NULL OR superseded_by <> '' OR gap_count > 0
+    FROM sealing_action AS action JOIN sealing_run AS run ON run.id = run_id WHERE run.root_id IN ({})"""
 
 
 class Brief(NamedTuple):
@@ -36,9 +40,12 @@ class Brief(NamedTuple):
     superseded_by: str
     resolution_id: str | None
     sends: int
+    source: str  # the digest of the payload that has its input: its record or, until it is sealed, its draft
+    memorable: bool  # a person decided or wrote it, another took its place, or it has a gap
 
 
 Listed = TypeVar("Listed", Action, Brief)
+Spell = Callable[[dict[str, Json], ToolRule], dict[Location, str]]
 
 
 class CustomerMessage(NamedTuple):
@@ -78,10 +85,8 @@ class RelatedActions:
 
     @cached_property
     def briefs(self) -> list[Brief]:
-        """Of `actions`, oldest first. All of a case's actions bear on each other, so there the rows are loaded."""
-        if self.case:
-            return [Brief._make(getattr(action, name) for name in Brief._fields) for action in self.actions]
-        return sorted(map(Brief._make, execute(_BRIEFS, [self.run.root_id])))
+        """Of `actions`, oldest first."""
+        return sorted(map(Brief._make, self.in_families(_BRIEFS)))
 
     @cached_property
     def history(self) -> RunHistory:
@@ -90,16 +95,24 @@ class RelatedActions:
 
     def rows(self, ids: Collection[str]) -> list[Action]:
         """These of `actions`, oldest first."""
-        return [action for action in self.actions if action.id in ids] if self.case else _BY_ID.among(ids)
+        return _BY_ID.among(ids)
+
+    def memorable(self, briefs: Iterable[Brief]) -> list[Action]:
+        """The rows of those that can carry a person's decision or a declared gap."""
+        return self.rows([brief.id for brief in briefs if brief.memorable])
+
+    def in_families(self, sql: str) -> list[tuple[Json, ...]]:
+        """The rows of a statement whose `{}` stands for the ids of the top-level runs."""
+        return execute(sql.format(", ".join(["%s"] * len(self.roots))), self.roots)
 
     def records(self, actions: Iterable[Action]) -> Iterator[tuple[Action, Record]]:
         """Each action with its sealed record. Erased actions, and steps that are not yet sealed, are left out."""
         return ((action, records.load(stored)) for action, stored in self._read(actions))
 
-    def approved_and_sent(self, tool: str, actions: list[Action]) -> list[Judgement]:
+    def approved_and_sent(self, tool: str, actions: list[Action]) -> dict[str, Judgement]:
         """What the approver was shown, for each of these actions of this tool that was approved and then sent."""
         sent = (action for action in actions if action.tool == tool and action.reviewed_at and action.sends)
-        return [record.checks for _, record in self.records(sent)]
+        return {action.id: record.checks for action, record in self.records(sent)}
 
     def predecessors(self, action: Action, replacing: Action | None = None) -> list[Action]:
         """The actions whose place this one has taken, by an amendment or a new seal, latest first."""
@@ -112,21 +125,21 @@ class RelatedActions:
 
     def on_the_same_matter(
         self, action: Action, tool: str, rule: ToolRule, checks: Judgement, replaced: list[Action]
-    ) -> list[Action]:
+    ) -> list[Brief]:
         """The other actions on the same matter. In a case, that is all of the case's actions.
 
         A run with no case may deal with many matters. There it is the actions of this tool whose identifying arguments
         are the same, and whatever took their place.
         """
-        if self.case:
-            return apart_from(action, self.actions, but=replaced)
         others = apart_from(action, self.briefs, but=replaced)
-        ids = self._with_identity(_identity(checks.input, rule), rule, {it.id for it in others if it.tool == tool})
+        if self.case:
+            return others
+        ids = self._with_identity(checks.input, rule, {it.id: it for it in others if it.tool == tool})
         ids |= {other.id for other in replaced}
         by_id = {other.id: other.superseded_by for other in others}
         while successors := {by_id[id] for id in ids if id in by_id} - ids:
             ids |= successors
-        return self.rows(ids & by_id.keys())
+        return [other for other in others if other.id in ids]
 
     def conflicts(self, action: Action, fingerprint: str, replaced: list[Action]) -> Iterator[Reason]:
         """Refusals due to other open actions. A quarantine binds the whole family, since an agent can open a child."""
@@ -140,36 +153,68 @@ class RelatedActions:
         if any(other.run_id == self.run.id and other.fingerprint == fingerprint for other in others):
             yield refuse("fenced", "The same action is still open in this run.")
 
-    def repeats(self, tool: str, rule: ToolRule, checks: Judgement, same_matter: list[Action]) -> Iterator[Reason]:
+    def repeats(self, tool: str, rule: ToolRule, checks: Judgement, same_matter: list[Brief]) -> Iterator[Reason]:
         """What cannot be undone is neither done a second time nor tried again unless a person says so."""
         if rule.risk != "irreversible" or rule.gate_only:
             return
         # `judge` finds the repeats within one run, since the run's history shows them.
-        rivals = (other for other in same_matter if other.run_id != self.run.id or other.state == State.FAILED)
-        for other, stored in self._read(other for other in rivals if other.tool == tool):
-            same = in_one_spelling(rule.comparable(stored["input"])) == in_one_spelling(rule.comparable(checks.input))
+        rivals = [other for other in same_matter if other.run_id != self.run.id or other.state == State.FAILED]
+        rivals = [other for other in rivals if other.tool == tool]
+        alike = self._alike(_whole, checks.input, rule, rivals)
+        for other, _ in self._read(self.rows(alike | {it.id for it in rivals if it.state == State.FAILED})):
+            same = other.id in alike
             if same and other.state in (*OPEN, State.DONE) and other.run_id != self.run.id:
                 yield hold("repeat", f"A related run has the same action, {other.id}.", other.id)
             elif other.state == State.FAILED and (same or other.money):
                 # A provider can act and then answer with an error.
                 yield hold("failed_before", f"An earlier {other.in_words} on this failed.", other.id)
 
-    def _with_identity(self, identity: Json, rule: ToolRule, ids: set[str]) -> set[str]:
-        """Those of these actions whose identifying arguments are these."""
-        own = [other for other in self.history.actions if other.id in ids] if ids else []
-        rest = self.rows(ids - {other.id for other in own})  # of other runs, or a plan's later steps
-        drafts = payloads.read_many(other.draft for other in rest if not other.seal)
-        inputs = [*self._read(rest), *((other, drafts[other.draft]) for other in rest if other.draft in drafts)]
-        found = {other.id for other, stored in inputs if _identity(stored["input"], rule) == identity}
-        return found | {other.id for other in own if other.derived(_identity_of, rule) == identity}
+    def _with_identity(self, input: dict[str, Json], rule: ToolRule, by_id: dict[str, Brief]) -> set[str]:
+        """Those of these actions whose identifying arguments are this input's."""
+        own = {other.id: other for other in self.history.actions if other.id in by_id} if by_id else {}
+        rest = [other for other in by_id.values() if other.id not in own]  # of other runs, or a plan's later steps
+        identity = _identity(input, rule)
+        found = {id for id, other in own.items() if other.derived(_identity_of, rule) == identity}
+        return found | self._alike(_identity, input, rule, rest)
+
+    def _alike(self, spell: Spell, input: dict[str, Json], rule: ToolRule, others: list[Brief]) -> set[str]:
+        """The ids of those whose input is spelt as this one is. Erased ones are left out.
+
+        An input that this process has seen is read again only if its hash matches, so a hash alone never says yes.
+        """
+        wanted, found = spell(input, rule), set()
+        hashed = hash(frozenset(wanted.items()))
+        known = ((other, _hashes_of(other.source).get(spell)) for other in others)
+        possible = [other for other, kept in known if kept is None or kept[0] is not rule or kept[1] == hashed]
+        stored = self._payloads(other.source for other in possible)
+        for other in (other for other in possible if other.source in stored):
+            spelling = spell(stored[other.source]["input"], rule)
+            _hashes_of(other.source)[spell] = rule, hash(frozenset(spelling.items()))
+            if spelling == wanted:
+                found.add(other.id)
+        return found
 
     def _read(self, actions: Iterable[Action]) -> list[tuple[Action, Json]]:
         actions = list(actions)
-        self._stored |= payloads.read_many(other.seal for other in actions if other.seal not in self._stored)
-        return [(other, self._stored[other.seal]) for other in actions if other.seal in self._stored]
+        stored = self._payloads(other.seal for other in actions)
+        return [(other, stored[other.seal]) for other in actions if other.seal in stored]
+
+    def _payloads(self, digests: Iterable[str]) -> dict[str, Json]:
+        self._stored |= payloads.read_many(digest for digest in digests if digest not in self._stored)
+        return self._stored
 
 
-def _identity(input: dict[str, Json], rule: ToolRule) -> Json:
+@lru_cache(maxsize=MAX_CACHED_INPUTS)
+def _hashes_of(digest: str) -> dict[Spell, tuple[ToolRule, int]]:
+    """Where this process keeps the hashes of a payload's input. A payload never changes, and no text is kept."""
+    return {}
+
+
+def _whole(input: dict[str, Json], rule: ToolRule) -> dict[Location, str]:
+    return in_one_spelling(rule.comparable(input))
+
+
+def _identity(input: dict[str, Json], rule: ToolRule) -> dict[Location, str]:
     return in_one_spelling({name: rule.comparable(input).get(name) for name in rule.identifying_arguments})
 
 

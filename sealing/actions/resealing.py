@@ -81,7 +81,7 @@ def _unseen_messages(related: RelatedActions, action: Action, record: Record) ->
     if not (received := later_messages.received(related)):
         return []
     same_matter = related.on_the_same_matter(action, record.tool, rule, record.checks, related.predecessors(action))
-    found = later_messages.holds(received, related, related.history, record.tool, [action, *same_matter])
+    found = later_messages.holds(received, related, related.history, record.tool, action, same_matter)
     return found if any(set(new.data["events"]) - later_messages.shown_in(record.checks) for new in found) else []
 
 
@@ -90,9 +90,9 @@ def _unseen_decisions(related: RelatedActions, action: Action, record: Record) -
     if action.escalation or rule.gate_only or not memory.is_consequential(rule, record.checks):
         return []
     replaced = related.predecessors(action)
-    same_matter = related.on_the_same_matter(action, record.tool, rule, record.checks, replaced)
+    briefs = related.on_the_same_matter(action, record.tool, rule, record.checks, replaced)
     requesters = apart_from(action, reservations.requesters(action.workspace, action.id, record.checks))
-    same_object = [other for other in requesters if other not in same_matter]
+    same_matter, same_object = related.memorable(briefs), memory.other_than(briefs, requesters)
     if action.reviewed_at:  # two approvals in one case do not call each other into question
         same_matter, same_object = (
             [other for other in each if not memory.is_only_approved(other)] for each in (same_matter, same_object)

@@ -101,6 +101,9 @@ def add_labels(run: Run, labels: Iterable[str]) -> None:
     # Every child is labelled untrusted as it opens, so a label that it already has may not yet have spread.
     if not (labels - run.labels or (labels and run.parent_id and not run.isolated)):
         return
+    still_open = Run.objects.filter(root=run.root_id, state=RunState.OPEN)
+    if labels <= run.labels and not still_open.exclude(**dict.fromkeys(labels, True)).exists():
+        return  # loading a large family costs more than the rest of a read
     family = {each.id: each for each in _FAMILY.all(run.root_id)} | {run.id: run}
     top = run
     while top.parent_id and not top.isolated:

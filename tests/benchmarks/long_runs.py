@@ -1,21 +1,29 @@
-"""Processor time and bytes stored for each action, in a run of 300 actions against runs of 30."""
+"""What each action costs in a run, a case or a family of 300 actions, against ones of 30."""
 
+from collections import Counter
+from functools import partial
 from itertools import count
 
+from django.db import connection
 from django.db.models import Sum
 from django.db.models.functions import Length
 
+from cases.intake import documents
+from cases.workflow.runs import attach
 from ledger.models import Event, Payload
 from sealing.actions import approvals, proposals, resealing
 from sealing.checks.values import Proposal
-from sealing.runs import receipts
+from sealing.models import Action, Run
+from sealing.runs import lifecycle, receipts, tokens
 from sealing.states import State
 from sealing.tools import Outcome, Tool, builtins
 from sealing.worker import sweeper
 from tests.benchmarks.harness import processor_clock, report, seconds
+from tests.support.factories import CaseFactory
 from tests.support.gate import Gate
 
 POLICY = """
+extends = "store"
 trust_task = true
 budgets.USD = { per_action = 100_000, per_day = 1_000_000_000 }
 [tools.invoice]
@@ -33,12 +41,16 @@ needs.invoice = { tool = "invoice", match = { id = "invoice" }, recheck = ["$.st
 """
 TOOLS = {"pay": 'fence = ["invoice"]', "pay_alone": 'fence = ["invoice"]\nalone = true', "pay_unfenced": "alone = true"}
 POLICY += "".join(PAYS.replace("NAME", name) + more for name, more in TOOLS.items())
-# The tool, and how many actions pass between two messages of the customer.
+# The tool, how many actions pass between two messages of the customer, and where the actions are.
 KINDS = {
     "approved": ("pay", 0),
     "run alone": ("pay_alone", 0),
     "a message every fourth action": ("pay_alone", 4),
     "no fence": ("pay_unfenced", 0),
+    "in a case": ("pay_alone", 0, "case"),
+    "in a case, with messages": ("pay_alone", 4, "case"),
+    "a child run for each action": ("pay", 0, "children"),
+    "a child run for each action, with messages": ("pay", 4, "children"),
 }
 SHORT, LONG = 30, 300
 _numbers = count(100_000)
@@ -62,18 +74,24 @@ builtins["benchmark.invoices"] = Invoices
 
 
 class Payer:
-    """An agent that pays one invoice after another in one run."""
+    """An agent that pays one invoice after another in one run, or in a child of it for each."""
 
-    def __init__(self, gate, tool, message_every=0):
+    def __init__(self, gate, tool, message_every=0, where=""):
         self.run, self.host, self.reviewer = gate.open_run(), gate.actor("host"), gate.actor("reviewer")
-        self.tool, self.message_every, self.paid = tool, message_every, 0
+        self.tool, self.message_every, self.where, self.paid = tool, message_every, where, 0
+        self.model = tokens.authenticate(tokens.issue_for_run(self.run, self.host))
+        if where == "case":
+            case, _ = documents.take(document=CaseFactory(case_id=f"c-{next(_numbers)}", decide=False), actor=self.host)
+            attach(run=self.run, case=case, actor=self.host)
 
     def propose(self):
-        id = f"INV-{next(_numbers)}"
-        receipt = receipts.read(run=self.run, tool="invoice", arguments={"id": id}, actor=self.host)
+        id, run = f"INV-{next(_numbers)}", self.run
+        if self.where == "children":
+            run = lifecycle.open_run(opening=lifecycle.Opening(), parent=run, actor=self.model)
+        receipt = receipts.read(run=run, tool="invoice", arguments={"id": id}, actor=self.host)
         input = {"invoice": id, "account": receipt.output["account"], "amount_minor": 2500, "currency": "USD"}
         proposal = Proposal(tool=self.tool, input=input, evidence=(receipt.id,))
-        return proposals.propose(run=self.run, proposal=proposal, actor=self.host)
+        return proposals.propose(run=run, proposal=proposal, actor=self.host)
 
     def pay(self):
         if self.message_every and self.paid % self.message_every == 0:
@@ -86,28 +104,39 @@ class Payer:
 
 
 def stored_bytes(run):
-    """Of its events and their payloads. An action's other rows have a fixed size."""
-    assert set(run.actions.values_list("state", flat=True)) == {State.DONE}
-    events = list(Event.objects.filter(stream=run.id))
+    """Of its family's events and their payloads. An action's other rows have a fixed size."""
+    assert set(Action.objects.filter(run__root=run).values_list("state", flat=True)) == {State.DONE}
+    events = list(Event.objects.filter(stream__in=Run.objects.filter(root=run).values("id")))
     named = Payload.objects.filter(digest__in=[each for event in events for each in event.entry["payloads"].values()])
     return sum(len(event.body) for event in events) + named.aggregate(bytes=Sum(Length("body")))["bytes"]
 
 
-def compare(gate, tool, message_every):
-    """One long run and ten short ones take turns, action by action. Returns the seconds and bytes of each side."""
-    long, shorts = Payer(gate, tool, message_every), [Payer(gate, tool, message_every) for _ in range(LONG // SHORT)]
-    spent, clock = [0.0, 0.0], processor_clock()
+def compare(gate, *how):
+    """One long run and ten short ones take turns, action by action. Returns what each side cost."""
+    long, shorts = Payer(gate, *how), [Payer(gate, *how) for _ in range(LONG // SHORT)]
+    costs, clock = (Counter(), Counter()), processor_clock()
     for number in range(LONG):
-        for side, payer in enumerate((long, shorts[number // SHORT])):
-            spent[side] += seconds(payer.pay, clock)
-    return spent, [stored_bytes(long.run), sum(stored_bytes(payer.run) for payer in shorts)]
+        for cost, payer in zip(costs, (long, shorts[number // SHORT]), strict=True):
+            with connection.execute_wrapper(partial(_count, cost)):
+                cost["ms"] += 1000 * seconds(payer.pay, clock)
+    for cost, payers in zip(costs, ([long], shorts), strict=True):
+        cost["bytes"] = sum(stored_bytes(payer.run) for payer in payers)
+    return costs
+
+
+def _count(cost, execute, sql, params, many, context):
+    result, cursor = execute(sql, params, many, context), context["cursor"]
+    cost.update(statements=1, rows=cursor.rowcount if cursor.description else 0)
+    return result
 
 
 def main():
     (gate := Gate()).load(POLICY)
     Payer(gate, "pay").pay()  # a warm-up
     for kind, how in KINDS.items():
-        (long, short), (more, fewer) = compare(gate, *how)
-        took = f"{1000 * long / LONG:.1f} ms against {1000 * short / LONG:.1f}: {long / short:.2f}x"
-        report(f"{kind}: {took}; {more // LONG:,} bytes against {fewer // LONG:,}: {more / fewer:.2f}x")
+        long, short = compare(gate, *how)
+        figures = (
+            f"{long[it] / LONG:,.0f} {it} against {short[it] / LONG:,.0f}: {long[it] / short[it]:.2f}x" for it in long
+        )
+        report(f"{kind}: {'; '.join(figures)}")
     assert gate.findings() == []

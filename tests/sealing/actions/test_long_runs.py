@@ -1,5 +1,9 @@
+from collections import Counter
+
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models.signals import post_init
+from django.test.utils import CaptureQueriesContext
 
 from counterfoil.errors import BrokenIntegrity
 from counterfoil.records import FIRST_FORMAT, FORMAT, commits_to
@@ -125,3 +129,44 @@ def test_the_cache_drops_the_oldest_run_to_stay_within_its_bytes(gate, payer, mo
     payer.pay()  # too large to keep now, and paid all the same
     assert (history.cache.get(payer.run.id), payer.run.actions.filter(state=State.DONE).count()) == (None, 4)
     assert history_of(other).length
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_later_action_loads_no_more_actions_runs_or_events_than_an_early_one(gate, kind):
+    gate.load(POLICY)
+    payer, loaded, counts = Payer(gate, *KINDS[kind]), [], []
+    post_init.connect(note := lambda sender, **_: loaded.append(sender))
+    for _ in range(3):
+        loaded.clear()
+        for _ in range(4):
+            payer.pay()
+        counts.append(Counter(loaded))
+    post_init.disconnect(note)
+    assert counts[1] == counts[2]
+
+
+def test_a_child_that_repeats_a_sibling_from_long_before_is_held(gate):
+    gate.load(POLICY)
+    payer = Payer(gate, "pay", 0, "children")
+    read = gate.read(payer.run, "invoice", id="INV-1").output
+    input = {"invoice": "INV-1", "account": read["account"], "amount_minor": 2500, "currency": "USD"}
+    first = gate.propose(payer.run, "pay_unfenced", input)
+    payer.tool = "pay_unfenced"
+    for _ in range(3):
+        child = payer.propose().run  # each is compared with the first, whose hash is then kept
+    gate.read(child, "invoice", id="INV-1")
+    reasons = record_of(gate.propose(child, "pay_unfenced", input)).checks.reasons
+    assert [reason.about for reason in reasons if reason.code == "repeat"] == [first.id]
+
+
+def test_each_approval_in_a_case_is_shown_with_its_note_at_no_further_statement(gate):
+    gate.load(POLICY)
+    payer, notes, statements = Payer(gate, "pay", 0, "case"), {}, []
+    for number in range(5):
+        with CaptureQueriesContext(connection) as queries:
+            action = payer.propose()
+        statements.append(len(queries))
+        shown = {it.about: it.data["note"] for it in record_of(action).checks.reasons if it.code == "beyond_decision"}
+        assert shown == notes
+        gate.approve(action, note=notes.setdefault(action.id, f"Checked invoice {number}."))
+    assert statements[2] == statements[4]
