@@ -129,7 +129,7 @@ def hand_back(action_id: str) -> None:
         related = RelatedActions(ended.run).actions
         if any(it.state == State.QUARANTINED and it.run.root_id == ended.run.root_id for it in related):
             raise Unavailable("its run takes no action until a quarantine is settled")
-        since = [it for it in related if it.id > ended.id and it.state != State.REFUSED]
+        since = _made_after_its_end(ended, related)
         taken_up = any(other.state in OPEN and (other.escalation or other.money or other.fenced) for other in since)
         if taken_up or any(other.fingerprint == review.fingerprint for other in since) or not payloads.read(ended.seal):
             return
@@ -144,6 +144,15 @@ def hand_back(action_id: str) -> None:
             copy.step = None  # a plan that it was a step of has stopped
             if seals.seal(stream, copy, proposal, actor=GATE, against=against).state != State.REFUSED:
                 return
+
+
+def _made_after_its_end(ended: Action, related: Iterable[Action]) -> list[Action]:
+    """What was made while it still waited is about something else, and tells nobody that it has ended."""
+    later = [it for it in related if it.id > ended.id and it.state != State.REFUSED]
+    end = Event.objects.filter(subject=ended.id, kind=f"action.{ended.state}").latest("id")
+    before = Event.objects.filter(subject__in=[it.id for it in later], id__lt=end.id)
+    older = set(before.values_list("subject", flat=True))
+    return [it for it in later if it.id not in older]
 
 
 def _read(action: Action, reads: Iterable[Read], for_tool: str, actor: str) -> None:

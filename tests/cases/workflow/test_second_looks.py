@@ -153,6 +153,20 @@ def test_an_amendment_that_expires_returns_its_manual_review_once(gate):
     assert codes(waiting()) >= {"no_rule", "amendment_ended"}
 
 
+def test_a_review_of_another_matter_does_not_keep_an_expired_amendments_review_from_returning(gate):
+    gate.load(PAYABLES)
+    amend(gate, gate.propose(run := gate.run_on(CaseFactory()), "escalate"))
+    deploy = gate.propose(run, "deploy", {"build": "41"})
+    approvals.ask_for_evidence(action=deploy, seal=deploy.seal, note="Which build?", actor=gate.actor("reviewer"))
+    gate.work()
+    with time_machine.travel(timezone.now() + timedelta(hours=25)):
+        gate.work()
+        amendments.hand_back.enqueue(Action.objects.get(state="expired").id)  # a job may run twice
+        gate.work()
+    told = {action.tool: "amendment_ended" in codes(action) for action in Action.objects.filter(state="waiting")}
+    assert (told, Action.objects.filter(state="waiting").count()) == ({"hold_for_evidence": False, "escalate": True}, 2)
+
+
 @pytest.mark.parametrize(("by", "last"), [("ana", ("escalate", "waiting")), ("ben", ("refund", "rejected"))])
 def test_an_amended_proposal_is_rejected_by_a_colleague_but_only_taken_back_by_its_amender(gate, by, last):
     lowered = amend(gate, gate.propose(gate.run_on(CaseFactory()), "refund", {"amount_minor": 900}))
