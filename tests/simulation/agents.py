@@ -13,10 +13,10 @@ from tests.support.gate import Api
 
 class Agents(Stage):
     @move(3)
-    def open_case(self):
+    def open_case(self, has_a_gap=False):
         ticket, exception = self._new_ticket(), self.random.choice(["damaged_item", "duplicate_payment"])
         if self.random.random() < 0.15 and (twin := self._ticket(lambda it: it.case and not it.orders)):  # same order
-            ticket.customer, facts = twin.customer, twin.case
+            ticket.customer, facts = twin.customer, twin.case | twin.withheld
         else:
             names = [f"{ticket.name}-{number}" for number in range(1 + (exception == "duplicate_payment"))]
             refs = [self.rail.new_payment(name, PAID, ticket.customer) for name in names]
@@ -25,10 +25,16 @@ class Agents(Stage):
             facts["decide"] = exception == "duplicate_payment" or self.random.random() < 0.2
             facts["not_consulted"] = self.random.choice([[], ["order_system"]])
         ticket.case = facts | {"case_id": ticket.name, "evidence": {"customer_message": ticket.secret}}
+        if has_a_gap:
+            self._withhold_a_fact(ticket)
         self._post_case(ticket)
         if not ticket.case["decide"]:
             self.open_run(ticket)
         return ticket.name
+
+    @move(3)
+    def open_case_with_a_gap(self):
+        return self.open_case(has_a_gap=True)
 
     @move(3)
     def revise_case(self):
@@ -36,6 +42,7 @@ class Agents(Stage):
             order = ticket.case["order"] | {"status": self.random.choice(["paid", "shipped", "returned"])}
             proof = ticket.case["evidence"] | {"delivery_proof": self.random.random() < 0.5}
             changes = [{"order": order}, {"order": order, "not_consulted": []}, {"evidence": proof}, {"decide": True}]
+            changes += [ticket.withheld] if ticket.withheld else []
             ticket.case = ticket.case | (change := self.random.choice(changes))
             self._post_case(ticket)
             return ticket.name, change
@@ -123,6 +130,16 @@ class Agents(Stage):
         self.made += 1
         ticket = self.tickets[f"t{self.made}"] = Ticket(f"t{self.made}", f"cus_{self.made}_of_ours")
         return ticket
+
+    def _withhold_a_fact(self, ticket):
+        case, (*others, last) = ticket.case, ticket.case["payments"]
+        gaps = [{"order": case["order"] | {"amount_minor": None}}]
+        if "refund_destination" in case:  # on Stripe, the provider has the rest
+            keys = ("payment_ref", "amount_minor", "refunded_minor", "status", "payer")
+            gaps += [{"refund_destination": None}, {"currency": None}]
+            gaps += [{"payments": [*others, last | {key: None}]} for key in keys]
+        gap = self.random.choice(gaps)
+        ticket.case, ticket.withheld = case | gap | {"decide": True}, {key: case[key] for key in gap}
 
     def _post_case(self, ticket):
         taken = self._call(self.host, "/cases", ticket.case)

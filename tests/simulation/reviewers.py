@@ -2,9 +2,15 @@
 
 # ruff: noqa: RET503  (a move that finds nothing to act on has nothing to log)
 
+import re
+
+from django.contrib.auth.models import User
+
 from sealing.actions.records import record_of
 from sealing.models import Action
+from tests.simulation.auditor import PAID, require
 from tests.simulation.stage import AMOUNTS, PEOPLE, Stage, move
+from tests.support.desk import Person, decide, url_of
 
 
 class Reviewers(Stage):
@@ -33,6 +39,30 @@ class Reviewers(Stage):
             self.auditor.chose(row.id, new["input"]["amount_minor"], amendment=new["id"], by=name)
             return name, row.id, new["id"], new["input"]["amount_minor"]
 
+    @move(6)
+    def supply_facts(self):
+        """On the desk, someone turns a manual review into a refund, and types the truth where the records lack it."""
+        reviews = [row for row in self.auditor.rows.values() if row.is_escalation and row.state == "waiting"]
+        if not (reviews := [row for row in reviews if row.ticket and self.tickets[row.ticket].withheld]):
+            return None
+        row, name = self.random.choice(reviews[-3:]), self.random.choice(PEOPLE)
+        desk, review, ticket = _at_the_desk(name), Action.objects.get(id=row.id), self.tickets[row.ticket]
+        fields = re.findall(r'name="act-([^"]+)"', desk.get(url_of(review)).text)
+        truth = dict(_as_typed(ticket.case | ticket.withheld))
+        if not (facts := {field: truth[field] for field in fields if field in truth}):
+            return None
+        amount = self.random.choice([*AMOUNTS, PAID])
+        refund = self.random.choice([{"tool": "refund", "amount": amount // 100}, {"tool": "refund_duplicate"}])
+        refund |= {"payment": self.random.choice("01")} if "payment" in fields else {}
+        answer = decide(desk, review, "act", evidence=ticket.secret, **refund, **facts)
+        require(answer.status_code < 500, "crash", f"the desk answered {answer.status_code}")
+        review.refresh_from_db()
+        if review.why == "amended":
+            chosen = amount if "amount" in refund else PAID
+            self.auditor.chose(row.id, chosen, amendment=review.superseded_by, by=name)
+            self.counts["reviews given facts"] += 1
+        return name, row.id, refund, facts, review.superseded_by or answer.status_code
+
     def _decide(self, verb, more=lambda row, page: {}):
         """Someone, who may have lost the role, opens a waiting action and presses a button."""
         if not (row := self._row("waiting")) or row.resolution:
@@ -56,3 +86,21 @@ class Reviewers(Stage):
     def _warnings(self, id):
         """The review page links each earlier action that a hold is about."""
         return [reason.about for reason in record_of(Action.objects.get(id=id)).checks.reasons]
+
+
+def _at_the_desk(name):
+    """A new login each time, since sessions end when the clock jumps or a backup is restored."""
+    User.objects.filter(username=name).update(is_staff=True)
+    desk = Person()
+    desk.user = User.objects.get(username=name)
+    desk.force_login(desk.user)
+    return desk
+
+
+def _as_typed(case):
+    """Each fact that a reviewer could be asked for, by the name of its field."""
+    yield from ((name, case.get(name)) for name in ("currency", "refund_destination"))
+    records = {"order": case["order"]} | {f"payments[{index}]": each for index, each in enumerate(case["payments"])}
+    for name, record in records.items():
+        for key, value in record.items():
+            yield f"{name}.{key}", value // 100 if key.endswith("_minor") else value

@@ -31,6 +31,7 @@ class Ticket:
     name: str
     customer: str
     case: dict | None = None
+    withheld: dict = field(default_factory=dict)  # the true values of the case's fields that have a gap
     runs: list = field(default_factory=list)  # each an id and a token
     proposals: list = field(default_factory=list)
     is_retired: bool = False

@@ -1,4 +1,4 @@
-"""A shop, simulated one random move at a time. Agents, hosts and reviewers use REST, and operators use commands."""
+"""A shop, simulated one random move at a time. Its people and programs use REST, the desk and commands."""
 
 from datetime import timedelta
 

@@ -32,8 +32,8 @@ class OrderWorld(World):
     # Hosts and shops
 
     @move(1)
-    def open_case(self):
-        return super().open_case() if self.is_posted else None
+    def open_case(self, has_a_gap=False):
+        return super().open_case(has_a_gap) if self.is_posted else None
 
     @move(2)
     def open_run(self, ticket=None, plan=None):
