@@ -1,9 +1,5 @@
 """Telling the host that a reviewer asks it for something."""
 
-import logging
-from datetime import datetime
-from hashlib import sha256
-
 from django.utils import timezone
 
 from cases.workflow.runs import case_of
@@ -15,9 +11,6 @@ from reviewapp.notifications.settings import notify_of
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
 from sealing.models import Action
-from sealing.refusals import Unavailable
-
-logger = logging.getLogger(__name__)
 
 
 def follow_question(action: Action, digest: str) -> None:
@@ -30,8 +23,8 @@ def follow_question(action: Action, digest: str) -> None:
 def tell(key: str) -> None:
     action_id, recipient, digest, at = key.split(" ")
     action = Action.objects.select_related("run", "workspace").get(id=action_id)
-    notify, case = notify_of(action.workspace), case_of(action.run)
-    if (webhook := notify.webhooks.get(recipient)) is None or (question := payloads.read(digest)) is None:
+    case = case_of(action.run)
+    if (question := payloads.read(digest)) is None:
         return
     data = question | {
         "action": action.id,
@@ -42,9 +35,4 @@ def tell(key: str) -> None:
         "review_url": review_url(action.id),
     }
     event = {"type": "question.asked", "timestamp": at, "data": data}
-    try:
-        webhooks.post(action.workspace.slug, webhook, id=f"msg_{sha256(key.encode()).hexdigest()[:32]}", event=event)
-    except Unavailable as error:
-        if timezone.now() < datetime.fromisoformat(at) + notify.retry_for and not isinstance(error, webhooks.Gone):
-            raise  # so that the job is tried again
-        logger.error("gave up telling %s of a question on %s: %s", recipient, action.id, error)
+    webhooks.post_or_give_up(action.workspace, recipient, key=key, event=event, about=f"a question on {action.id}")

@@ -5,7 +5,7 @@ They arrive at least once and in any order, so a body says only what changed: th
 
 import logging
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from hashlib import sha256
 from http import HTTPStatus
 
@@ -20,7 +20,7 @@ from reviewapp.notifications.settings import Webhook, notify_of
 from sealing import outside
 from sealing.jobs import nudges
 from sealing.jobs.queue import job
-from sealing.models import Action, Resolution
+from sealing.models import Action, Resolution, Workspace
 from sealing.refusals import Unavailable
 from sealing.states import State
 from sealing.workspaces import setup
@@ -67,12 +67,30 @@ def _send(notice: Notice, subject: Action | Resolution) -> None:
         kind, data = "action", data | {"tool": subject.tool, "resolution": subject.resolution_id}
     else:
         kind, data = "resolution", data | {"actions": subject.step_ids}
-    id = f"msg_{sha256(replace(notice, tries=0).key.encode()).hexdigest()[:32]}"
+    id = _id_of(replace(notice, tries=0).key)
     event = {"type": f"{kind}.{notice.occasion}", "timestamp": timestamp(notice.at), "data": data}
     try:
         post(subject.workspace.slug, webhook, id=id, event=event)
     except Gone:
         logger.warning("the webhook %s answered 410 Gone; take it out of the policy", notice.recipient)
+
+
+def post_or_give_up(workspace: Workspace, recipient: str, *, key: str, event: Json, about: str) -> None:
+    """For the job with this key. It raises, so that the job is tried again, until the event is too old."""
+    notify = notify_of(workspace)
+    if (webhook := notify.webhooks.get(recipient)) is None:
+        return
+    try:
+        post(workspace.slug, webhook, id=_id_of(key), event=event)
+    except Unavailable as error:
+        deadline = datetime.fromisoformat(event["timestamp"]) + notify.retry_for
+        if timezone.now() < deadline and not isinstance(error, Gone):
+            raise
+        logger.error("gave up telling %s of %s: %s", recipient, about, error)
+
+
+def _id_of(key: str) -> str:
+    return f"msg_{sha256(key.encode()).hexdigest()[:32]}"
 
 
 def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:

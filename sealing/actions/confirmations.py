@@ -2,7 +2,6 @@
 
 from typing import overload
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from ledger.streams import Stream
@@ -50,11 +49,6 @@ def require_host(run: Run, actor: Actor) -> None:
 def awaits_confirmation(subject: Action | Resolution) -> bool:
     actions = steps.steps_of(subject) if isinstance(subject, Resolution) else [subject]
     return any(action.unconfirmed and action.state == State.WAITING for action in actions)
-
-
-def for_reviewers(actions: QuerySet[Action]) -> QuerySet[Action]:
-    """Those that wait for a reviewer, and not just for their customer."""
-    return actions.filter(state=State.WAITING, customer_only=False)
 
 
 def _confirm(stream: Stream, waiting: list[Action], actor: Actor) -> None:

@@ -7,7 +7,6 @@ import time_machine
 from django.core.management import call_command
 from django.utils import timezone
 
-from sealing.actions import confirmations
 from sealing.models import Action
 from tests.support.resolutions import Shop, budget, cancel, reasons, refund, states
 
@@ -37,7 +36,7 @@ def confirm(shop, subject):
 
 
 def queue():
-    return confirmations.for_reviewers(Action.objects.all()).count()
+    return Action.objects.filter(state="waiting", customer_only=False).count()
 
 
 def test_what_runs_alone_goes_ahead_on_the_hosts_word_for_that_seal_and_troubles_no_reviewer(shop, propose):
