@@ -13,7 +13,9 @@ from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS, MAX_URL_CHARS
 from reviewapp.api.endpoint import Body, Endpoint, Name, Text, answer
 from reviewapp.shapes import core
 from sealing.actions import plans, proposals, resealing
+from sealing.actions.judging import outside_the_lock
 from sealing.checks.values import Proposal
+from sealing.models import Run
 from sealing.runs import lifecycle, receipts, tokens
 from sealing.workspaces.actors import Role
 
@@ -70,7 +72,9 @@ class Runs(Endpoint):
         body, actor = self.body(NewRun), self.actor
         opening = lifecycle.Opening.model_validate(body.model_dump())
         parent = actor.run(body.parent) if body.parent else None
-        with transaction.atomic():
+
+        @transaction.atomic
+        def open_run() -> tuple[Run, str]:
             run = lifecycle.open_run(
                 opening=opening, actor=actor, agent=body.agent, parent=parent, has_plan=body.plan is not None
             )
@@ -78,7 +82,9 @@ class Runs(Endpoint):
                 attach(run=run, case=documents.named(body.case_id, actor), actor=actor)
             if body.plan is not None:
                 plans.lay_out(run=run, steps=[Proposal(**dict(step)) for step in body.plan], actor=actor)
-            token = tokens.issue_for_run(run, actor)
+            return run, tokens.issue_for_run(run, actor)
+
+        run, token = outside_the_lock(open_run)
         run.refresh_from_db()
         return answer(OpenedRun(**dict(core.of_run(run, actor)), token=token), 201)
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from ledger.streams import Stream
 from sealing.actions import approvals, resealing, reservations, steps, transitions
+from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import record_of
 from sealing.actions.related import RelatedActions
 from sealing.actions.seals import CONFIRMATION
@@ -29,15 +30,12 @@ def confirm(
     """Returns what now stands. If a budget needs a reviewer after all, that is a resealed copy, which keeps the yes."""
     if resolution is not None:
         require_host(resolution.run, actor)
-        with steps.still_waiting(resolution, seal) as (stream, waiting):
-            steps.record(stream, resolution, "resolution.confirmed", actor=str(actor))
-            _confirm(stream, waiting, actor)
+        outside_the_lock(lambda: _confirm_resolution(resolution, seal, actor))
         return steps.latest(steps.load(resolution.id))
     if action is None:
         raise TypeError("give an action or a resolution")
     require_host(action.run, actor)
-    with approvals.still_waiting(action, seal) as stream:
-        _confirm(stream, [action], actor)
+    outside_the_lock(lambda: _confirm_action(action, seal, actor))
     return actor.action(action.superseded_by) if action.superseded_by else action
 
 
@@ -49,6 +47,17 @@ def require_host(run: Run, actor: Actor) -> None:
 def awaits_confirmation(subject: Action | Resolution) -> bool:
     actions = steps.steps_of(subject) if isinstance(subject, Resolution) else [subject]
     return any(action.unconfirmed and action.state == State.WAITING for action in actions)
+
+
+def _confirm_resolution(resolution: Resolution, seal: str, actor: Actor) -> None:
+    with steps.still_waiting(resolution, seal) as (stream, waiting):
+        steps.record(stream, resolution, "resolution.confirmed", actor=str(actor))
+        _confirm(stream, waiting, actor)
+
+
+def _confirm_action(action: Action, seal: str, actor: Actor) -> None:
+    with approvals.still_waiting(action, seal) as stream:
+        _confirm(stream, [action], actor)
 
 
 def _confirm(stream: Stream, waiting: list[Action], actor: Actor) -> None:

@@ -15,6 +15,7 @@ from ledger.models import Event
 from ledger.streams import Stream
 from sealing.actions import amendments, approvals, later_messages, proposals, resealing, seals, thresholds, transitions
 from sealing.actions import steps as running
+from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import record_of
 from sealing.actions.related import RelatedActions
 from sealing.actions.resolution_seals import seal as seal_resolution
@@ -143,21 +144,25 @@ def amend(
         raise Malformed("steps: keep at least one, or reject the resolution.", words=words)
     _require_well_formed(resolution.run, list(kept.values()))
     news = {step: _catch_up(step, actor) for step in kept}
-    with _reviewing(resolution, seal, actor) as (stream, waiting):
-        RelatedActions(resolution.run)  # takes the case's lock, which comes before those of fences and tallies
-        new, drafts, by = successor_of(resolution), [], str(actor)
-        sent = [step for step in steps_of(resolution) if step not in waiting]
-        superseded: Json = {"why": Why.AMENDED, "actor": by}
-        running.move(stream, resolution, ResolutionState.SUPERSEDED, note=note, superseded_by=new.id, **superseded)
-        for step in waiting:
-            if step not in kept:
-                approvals.decline(stream, step, State.REJECTED, Why.DROPPED, note.strip() or "Dropped.", actor)
-                continue
-            copy = seals.copy_of(step)
-            copy.amender_id, copy.repeat_of = actor.user_id, ""
-            transitions.move(stream, step, State.SUPERSEDED, superseded_by=copy.id, **superseded)
-            drafts.append(Draft(copy, kept[step], news[step]))
-        return _seal_or_undo(stream, new, drafts, sent, actor)
+
+    def lock_and_seal() -> Resolution:
+        with _reviewing(resolution, seal, actor) as (stream, waiting):
+            RelatedActions(resolution.run)  # takes the case's lock, which comes before those of fences and tallies
+            new, drafts, by = successor_of(resolution), [], str(actor)
+            sent = [step for step in steps_of(resolution) if step not in waiting]
+            superseded: Json = {"why": Why.AMENDED, "actor": by}
+            running.move(stream, resolution, ResolutionState.SUPERSEDED, note=note, superseded_by=new.id, **superseded)
+            for step in waiting:
+                if step not in kept:
+                    approvals.decline(stream, step, State.REJECTED, Why.DROPPED, note.strip() or "Dropped.", actor)
+                    continue
+                copy = seals.copy_of(step)
+                copy.amender_id, copy.repeat_of = actor.user_id, ""
+                transitions.move(stream, step, State.SUPERSEDED, superseded_by=copy.id, **superseded)
+                drafts.append(Draft(copy, kept[step], news[step]))
+            return _seal_or_undo(stream, new, drafts, sent, actor)
+
+    return outside_the_lock(lock_and_seal)
 
 
 def needing_a_person(actor: Actor) -> QuerySet[Resolution]:
@@ -181,16 +186,20 @@ def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolutio
         left = left_of(resolution)
     for step in left:
         _read_again(step, actor)
-    with _following_up(resolution, actor) as stream:
-        if not left or left != left_of(resolution):
-            raise Conflict("wrong_state", "No step is left to do, or one has only just changed. Look at it again.")
-        reasons = [hold(RESUMED, "The resolution stopped, and a person has asked to finish it.")]
-        reasons += _messages_since_first_proposed(resolution)
-        drafts = [Draft(seals.copy_of(step), record_of(step).proposal, reasons, confirmed_as=step) for step in left]
-        new, sent = successor_of(resolution), [step for step in _as_they_turned_out(resolution) if step not in left]
-        taken_up: Json = {"superseded_by": new.id, "needs_person": False}
-        running.record(stream, resolution, "resolution.resumed", actor=str(actor), note=note, **taken_up)
-        return _seal_or_undo(stream, new, drafts, sent, actor)
+
+    def lock_and_seal() -> Resolution:
+        with _following_up(resolution, actor) as stream:
+            if not left or left != left_of(resolution):
+                raise Conflict("wrong_state", "No step is left to do, or one has only just changed. Look at it again.")
+            reasons = [hold(RESUMED, "The resolution stopped, and a person has asked to finish it.")]
+            reasons += _messages_since_first_proposed(resolution)
+            drafts = [Draft(seals.copy_of(step), record_of(step).proposal, reasons, confirmed_as=step) for step in left]
+            new, sent = successor_of(resolution), [step for step in _as_they_turned_out(resolution) if step not in left]
+            taken_up: Json = {"superseded_by": new.id, "needs_person": False}
+            running.record(stream, resolution, "resolution.resumed", actor=str(actor), note=note, **taken_up)
+            return _seal_or_undo(stream, new, drafts, sent, actor)
+
+    return outside_the_lock(lock_and_seal)
 
 
 def close(*, resolution: Resolution, actor: Actor, note: str) -> Resolution:

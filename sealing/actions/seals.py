@@ -1,12 +1,9 @@
 """Checking a proposal against the policy and the database, and sealing the result, whatever it is."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypeVar
-
-from django.db import connection
+from typing import Any
 
 from ledger import payloads
 from ledger.models import Event, Payload
@@ -14,6 +11,7 @@ from ledger.queries import Query
 from ledger.streams import Stream
 from sealing.actions import (
     fences,
+    judging,
     later_messages,
     memory,
     records,
@@ -21,7 +19,7 @@ from sealing.actions import (
     transitions,
     unreviewed_values,
 )
-from sealing.actions.judging import Judged, Step, judge_steps
+from sealing.actions.judging import Question, Sealed, Step
 from sealing.actions.related import RelatedActions, apart_from, is_resealed
 from sealing.checks.values import (
     NEEDS_CONFIRMATION,
@@ -51,13 +49,6 @@ _LAST_REJECTED = Query(
     lambda substance: Action.objects.filter(substance=substance, state=State.REJECTED).order_by("-updated_at")[:1]
 )
 _FIRST_STATE = {Verdict.CLEAR: State.PERMITTED, Verdict.HOLD: State.WAITING, Verdict.REFUSE: State.REFUSED}
-# Checks that took longer than this are worth giving up the lock for, but only so often: a busy run must get its turn.
-_SLOW_SECONDS, _TRIES_UNLOCKED = 0.05, 3
-Sealed = TypeVar("Sealed")
-
-
-class _Overtaken(Exception):
-    """What slow checks were given has changed since they ran."""
 
 
 def fingerprint(workspace: Workspace, proposal: Proposal) -> str:
@@ -80,10 +71,7 @@ class Draft:
     against: Sequence[Reason] = ()  # reasons that the caller has already found
     replacing: Action | None = None  # the waiting action that this one amends
     confirmed_as: Action | None = None  # an earlier copy, whose customer's yes may still stand
-    # What `judging_first` adds to a group's first draft.
-    ahead: Judged | None = None
-    may_start_over: bool = False
-    id_is_provisional: bool = False
+    id_is_provisional: bool = False  # nothing names it yet; `judging_first` sets this on a group's first draft
     # What `check` adds.
     replaced: list[Action] = field(init=False)
     history: RunHistory = field(init=False)
@@ -114,20 +102,11 @@ def seal(
 
 
 def judging_first(drafts: list[Draft], lock_and_seal: Callable[[], Sealed]) -> Sealed:
-    """Run the pure checks before the transaction that calls `check`, which on SQLite excludes every other writer.
-
-    `check` uses their result only if all that they were given is unchanged. Otherwise it judges again, or, if the
-    checks are slow, rolls `lock_and_seal` back so that they can run again out here.
-    """
+    """`judging.outside_the_lock`, for a transaction whose drafts are known before it begins."""
     first = drafts[0]
     first.id_is_provisional = first.action._state.adding
-    for _ in range(0 if connection.in_atomic_block else _TRIES_UNLOCKED):
-        first.ahead = judge_steps(first.action.run, [Step(draft.action.id, draft.proposal) for draft in drafts])
-        first.may_start_over = first.ahead.seconds > _SLOW_SECONDS
-        with suppress(_Overtaken):
-            return lock_and_seal()
-    first.ahead, first.may_start_over = None, False
-    return lock_and_seal()
+    steps = [Step(draft.action.id, draft.proposal) for draft in drafts]
+    return judging.outside_the_lock(lock_and_seal, lambda: Question(first.action.run, steps))
 
 
 def check(drafts: list[Draft], *, sent: Sequence[Action] = (), related: RelatedActions | None = None) -> Verdict:
@@ -193,16 +172,16 @@ def _judge(drafts: list[Draft], related: RelatedActions, sent: Sequence[Action])
     """Give each draft the result of the pure checks, and return the time that they judged by."""
     first = drafts[0]
     # Ids give the order of sealing. Steps were judged under theirs, so they keep them unless a later one is in use.
-    if first.id_is_provisional and (len(drafts) == 1 or any(other.id > first.action.id for other in related.briefs)):
+    latest = max((other.id for other in related.briefs), default="")
+    if first.id_is_provisional and (len(drafts) == 1 or latest > first.action.id):
         for draft in drafts:
             draft.action.id = new_id("act")
+    if first.action._state.adding and latest > first.action.id:
+        judging.start_over_if_repeated(first.action.id)
     for draft in drafts:
         draft.replaced = related.predecessors(draft.action, draft.replacing)
     steps = [Step(draft.action.id, draft.proposal, _kept_labels(related, draft.replaced)) for draft in drafts]
-    if (judged := first.ahead) is None or sent or not judged.still_holds(related.run, steps):
-        if first.may_start_over:
-            raise _Overtaken
-        judged = judge_steps(related.run, steps, list(related.records(sent)))
+    judged = judging.judged(Question(related.run, steps, list(related.records(sent))))
     for draft, found in zip(drafts, judged.findings, strict=True):
         draft.history, draft.made_up = found.history, found.made_up
         draft.checks = found.checks.with_reasons(draft.against)
