@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -42,10 +42,14 @@ class StaleToken(NotSent):
         super().__init__(why, timedelta())
 
 
-def within(limit: timedelta, call: Coroutine[Any, Any, T]) -> T:
-    """Run a call, or cancel it and raise TimeoutError. A client's own timeouts are per read, so they set no total."""
+def within(limit: timedelta, call: Coroutine[Any, Any, T], *, alone: bool = False) -> T:
+    """Run a call, or cancel it and raise TimeoutError. A client's own timeouts are per read, so they set no total.
+
+    A call that parses its answers must run `alone`, on a loop of its own, or every other call would wait for that.
+    """
     seconds = limit.total_seconds()
-    future = asyncio.run_coroutine_threadsafe(_until(time.monotonic() + seconds, call), _loop_of(os.getpid()))
+    bounded = _until(time.monotonic() + seconds, call)
+    future = _on_own_loop(bounded) if alone else asyncio.run_coroutine_threadsafe(bounded, _loop_of(os.getpid()))
     with outside.waiting():
         return future.result(seconds + _CLEANUP_SECONDS)
 
@@ -55,8 +59,22 @@ async def _until(deadline: float, call: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wait_for(call, deadline - time.monotonic())
 
 
+def _on_own_loop(call: Coroutine[Any, Any, T]) -> Future[T]:
+    future = Future[T]()
+
+    def run() -> None:
+        with asyncio.Runner() as runner:  # closing it waits for any look-up of a name, which the caller need not
+            try:
+                future.set_result(runner.run(call))
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name="upstream alone", daemon=True).start()
+    return future
+
+
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """The loop that all of a process's calls share, so none may block it. Its thread does not survive a fork."""
+    """The loop that a process's HTTP calls share, so none may block it. Its thread does not survive a fork."""
     if (loop := _loops.get(process)) is None:
         made = asyncio.new_event_loop()
         made.set_default_executor(ThreadPoolExecutor(_DNS_THREADS, "dns"))

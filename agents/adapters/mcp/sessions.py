@@ -45,7 +45,7 @@ class CallError(Unavailable):
 
 class Session:
     def __init__(self, server: Server, *, workspace: str, max_bytes: int) -> None:
-        self.server, self.max_bytes = server, max_bytes * _WIRE_FACTOR + _WIRE_FLOOR_BYTES
+        self.server, self.bound = server, wire.Bound(max_bytes * _WIRE_FACTOR + _WIRE_FLOOR_BYTES)
         self.called = False
         self.definition: Json = None
         self.result: Json = None
@@ -89,7 +89,7 @@ class Session:
                 return await work(await self._connect(stack))
 
         try:
-            return within(self.server.timeout, connected())
+            return within(self.server.timeout, connected(), alone=True)
         except Exception as error:
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
@@ -101,6 +101,8 @@ class Session:
             return NotSent("the MCP server answered 429", self.retry_after)
         if self.unauthorized:
             return (StaleToken if self.credentials.reused else NotSent)("the MCP server answered 401")
+        if self.bound.exceeded:
+            return (Unavailable if self.called else NotSent)(f"the MCP server's answer has {self.bound.exceeded}")
         # The text of other errors may quote a header or part of a secret, which cannot be redacted.
         what = type(cause).__name__
         if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError):
@@ -123,8 +125,10 @@ class Session:
                 event_hooks={"response": [self._note_refusal, self._limit_size]},
             )
             await stack.enter_async_context(http)
-            transport = streamable_http_client(self.server.url, http_client=http, max_sse_event_size=self.max_bytes)
+            most = self.bound.max_bytes
+            transport = streamable_http_client(self.server.url, http_client=http, max_sse_event_size=most)
         else:
+            wire.stdio_bound.set(self.bound)
             program, *arguments = self.server.command
             # The SDK adds PATH, HOME and the like, and none of the gate's own variables.
             env = self.server.env | self.credentials.values
@@ -151,7 +155,7 @@ class Session:
     async def _limit_size(self, response: httpx2.Response) -> None:
         if response.headers.get("Content-Encoding", "identity") != "identity":
             raise httpx2.DecodingError("a compressed answer has no known size")
-        response.stream = wire.BoundedStream(cast(httpx2.AsyncByteStream, response.stream), self.max_bytes)
+        response.stream = wire.BoundedStream(cast(httpx2.AsyncByteStream, response.stream), self.bound)
 
 
 async def _list_tools(client: Client) -> list[Json]:

@@ -12,7 +12,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 from mcp.server.mcpserver import MCPServer
 
-from agents.adapters import calling
+from agents.adapters import calling, transport
 from agents.adapters.mcp import sessions, wire
 from agents.adapters.mcp.servers import pin_of
 from counterfoil.canonical import encode
@@ -298,6 +298,38 @@ def test_a_json_rpc_error_keeps_its_code_and_message_but_no_secret(gate, server)
 def test_half_an_emoji_loses_no_read(gate, server):
     server.answer_calls_with(says("Nice \ud83d, 🫖 and \\ud83d"))
     assert gate.read(gate.open_run(), "search").output == "Nice \ufffd, 🫖 and \\ud83d"
+
+
+@both_transports
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ([{"type": "text", "text": ""}] * 25_000, "objects and lists"),
+        ([{"type": "text", "text": "a" * 2**21}], "bytes"),
+    ],
+    ids=["blocks", "bytes"],
+)
+def test_an_answer_that_would_be_slow_to_parse_is_not_parsed(gate, server, content, words):
+    server.table = f"limits.output_bytes = 1000\n{server.table}"
+    load(gate, server)
+    server.answer_calls_with({"result": {"content": content}})
+    receipt = gate.read(gate.open_run(), "search")
+    assert receipt.outcome == "errored" and receipt.output["error"].endswith(words)
+    action = approved(gate)
+    gate.work()
+    assert fresh(action).state == "quarantined"
+
+
+def test_an_http_call_is_answered_while_an_mcp_answer_is_being_read(gate, server, monkeypatch):
+    server.http.answers["/fast"], repaired, statuses = (200, {}), wire._Lines.repaired, []
+
+    def after_an_http_call(*arguments, **options):
+        url = f"{server.http.url}/fast"
+        statuses.append(transport.send("GET", url, {}, None, timeout=timedelta(seconds=5), max_bytes=9).status)
+        return repaired(*arguments, **options)
+
+    monkeypatch.setattr(wire._Lines, "repaired", after_an_http_call)
+    assert gate.read(gate.open_run(), "search").outcome == "ok" and set(statuses) == {200}
 
 
 def test_an_emoji_that_arrives_in_pieces_stays_whole():
