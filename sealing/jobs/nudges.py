@@ -10,7 +10,8 @@ logger = logging.getLogger(__name__)
 ACTIONS = "actions"  # the queue of effects, which nothing slow shares
 JOBS = "jobs"
 MODELS = "models"
-NOTICES = "notices"  # so that a silent webhook or mail server delays no decision
+# So that a silent webhook or mail server delays no decision. The second word of each key names its recipient.
+NOTICES = "notices"
 OBSERVATIONS = "observations"  # so that no backlog of traces delays anything else
 QUEUES = (ACTIONS, JOBS, MODELS, NOTICES, OBSERVATIONS)
 

@@ -1,8 +1,10 @@
 """Sharing one process among workspaces and tools.
 
-A lane is one workspace's work for one tool, or its jobs of one kind. Each piece of work gets a thread, but only a few
-compute at once: those that have a place. Work that waits for the outside world gives its place up, and is then
-bounded only by its lane and its workspace. Work beyond a bound has not been claimed, so any process may take it.
+A lane is one workspace's work for one tool, its jobs of one kind, or its notices of one kind to one recipient.
+
+Each piece of work gets a thread, but only a few compute at once: those that have a place. Work that waits for the
+outside world gives its place up, and is then bounded only by its lane and its workspace. Work beyond a bound has not
+been claimed, so any process may take it.
 """
 
 import threading

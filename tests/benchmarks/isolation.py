@@ -1,42 +1,27 @@
-"""What slow calls cost everyone else: an approved effect beside 50 that hang, and a fast read beside 100 slow ones."""
+"""What slow calls cost everyone else: an effect beside 50 calls that hang, and a fast read beside 100 slow ones."""
 
 import statistics
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import count
 
+from sealing.models import Job
 from tests.benchmarks.harness import here, report, seconds
 from tests.benchmarks.upstream import upstream
+from tests.support import hanging
 from tests.support.gate import Gate
 from tests.support.services import eventually
 from tests.support.upstream import Upstream
 
-HANGING, TOOLS = 50, 10  # spread over enough tools that all are in flight at once
+HANGING, WAYS = 50, (hanging.effects, hanging.rechecks, hanging.webhooks)
 SLOW_READS, SLOW_SECONDS = 100, 10
 _ids = map(str, count())
-
-
-@contextmanager
-def hanging(gate):
-    """The workspace's effects wait at their provider until the block ends."""
-    let_go = threading.Event()
-    with Upstream() as provider:
-        provider.answers["/pay"] = lambda _: let_go.wait(120) and (200, {"status": "succeeded"})
-        rule = f'{{ risk = "irreversible", http = {{ method = "POST", url = "{provider.url}/pay", timeout = "2m" }} }}'
-        gate.load('extends = "store"\n' + "".join(f"tools.pay_{number} = {rule}\n" for number in range(TOOLS)))
-        for number in range(HANGING):
-            gate.approve(gate.propose(gate.open_run(), f"pay_{number % TOOLS}", {"id": next(_ids)}))
-        eventually(lambda: len(provider.requests) == HANGING)
-        yield
-        let_go.set()
-        eventually(lambda: not gate.actor("host").actions().filter(state="dispatching").exists())
 
 
 def approval_to_effect(*, broker):
     with upstream() as provider, here() as installation:
         (gate := Gate()).load(provider.policy)
+        installation.env["COUNTERFOIL_OTHER_HOOK"] = hanging.SECRET
         if broker:
             installation.add_broker()
             installation.celery("worker", "--concurrency", "2")
@@ -51,11 +36,16 @@ def approval_to_effect(*, broker):
             reviewer.post(f"/actions/{action.id}/approve", json={"seal": action.seal}).raise_for_status()
             return eventually(lambda: provider.arrivals[before:])[0][1] - sent
 
-        idle = [delay() for _ in range(14)][4:]
-        with hanging(Gate("other")):
-            busy = [delay() for _ in range(20)]
+        idle, busy = [delay() for _ in range(14)][4:], {}
+        other = Gate("other")
+        for way in WAYS:
+            with hanging.hanging(other, way, HANGING):
+                busy[way.__name__] = [delay() for _ in range(20)]
+        eventually(lambda: not Job.objects.filter(kind="notify.webhook", running=True).exists())
         idle += [delay() for _ in range(10)]
-    compare(f"approval to effect, {'Celery on Redis' if broker else 'no broker'}, {HANGING} calls hanging", busy, idle)
+    setting = "Celery on Redis" if broker else "no broker"
+    for name, delays in busy.items():
+        compare(f"approval to effect, {setting}, {HANGING} {name} hanging", delays, idle)
 
 
 def fast_read():
