@@ -94,7 +94,8 @@ def _send(notice: Notice, subject: Action | Resolution) -> None:
 def post(workspace: str, channel: Channel, *, title: str, body: str) -> None:
     import apprise
 
-    sender = apprise.Apprise()
+    # With a deadline, apprise sends from a few threads that the whole process shares, and one silent service takes all.
+    sender = apprise.Apprise(asset=apprise.AppriseAsset(service_timeout=0))
     if not sender.add(setup.secret(workspace, channel.secret_url)):
         raise Unavailable(f"the secret {channel.secret_url} is not an apprise URL")
     with outside.waiting():

@@ -6,8 +6,10 @@ They arrive at least once and in any order, so a body says only what changed: th
 import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
 from hashlib import sha256
 from http import HTTPStatus
+from ssl import SSLContext
 
 from django.utils import timezone
 
@@ -104,7 +106,7 @@ def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:
         # Streamed, so that the answer's body is never read. Redirects are not followed.
         with (
             outside.waiting(),
-            httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS) as answer,
+            httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS, verify=_tls()) as answer,
         ):
             if answer.is_success:
                 return
@@ -115,6 +117,14 @@ def post(workspace: str, webhook: Webhook, *, id: str, event: Json) -> None:
     asked = answer.headers.get("Retry-After", "")
     pause = timedelta(seconds=int(asked[:9]) if asked.isdecimal() else 0)
     raise Busy(f"it answered {answer.status_code}", min(pause, LONGEST_RETRY_AFTER))
+
+
+@cache
+def _tls() -> SSLContext:
+    """Made once, since loading the root certificates costs far more than a delivery."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _signed(workspace: str, webhook: Webhook, id: str, body: bytes) -> dict[str, str]:

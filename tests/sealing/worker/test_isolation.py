@@ -60,6 +60,21 @@ def test_a_hanging_model_delays_no_other_workspace(live_gate, other, upstream, m
             let_go.set()
 
 
+def test_silent_channels_delay_no_other_workspaces_message(live_gate, other, upstream, monkeypatch):
+    let_go, silent = threading.Event(), 33  # more than the threads of any pool of the default size
+    upstream.answers["/silent"] = lambda _: let_go.wait(120) and hanging.OK
+    for gate, path, count in ((other, "silent", silent), (live_gate, "app", 1)):
+        monkeypatch.setenv(f"COUNTERFOIL_{gate.slug.upper()}_CHAT", f"json{upstream.url[4:]}/{path}?rto=120")
+        gate.load('extends = "store"\n' + "".join(f'notify.channels.c{n}.secret_url = "CHAT"\n' for n in range(count)))
+    try:
+        documents.take(document=DuplicateCaseFactory(), actor=other.actor("host"))
+        eventually(lambda: len(told(upstream, "/silent")) == silent)
+        documents.take(document=DuplicateCaseFactory(), actor=live_gate.actor("host"))
+        eventually(lambda: told(upstream, "/app"))
+    finally:
+        let_go.set()
+
+
 def test_a_silent_webhook_delays_no_other_webhook_of_its_workspace(live_gate, other, upstream, monkeypatch):
     monkeypatch.setattr(lanes, "MAX_WORK_PER_TOOL", 1)
     monkeypatch.setattr("reviewapp.notifications.webhooks.TIMEOUT_SECONDS", 120)
