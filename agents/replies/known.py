@@ -37,7 +37,9 @@ def settle_known_text(lines: list[Line], evidence: Evidence) -> None:
             key += _squeezed(lines[last].plain)
 
 
-@lru_cache(maxsize=20_000)
+# An action has about 210 passages, and a run 500 actions by default. Each check goes through all of a run's passages in
+# order, so a smaller cache would lose every one before it is used again.
+@lru_cache(maxsize=120_000)
 def _key(text: str) -> str:
     return _squeezed("".join(sentence.plain for sentence in sentences(text))).rstrip(".!。")
 
