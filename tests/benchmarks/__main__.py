@@ -19,6 +19,7 @@ NAMES = [
     "waiters",
     "feeding",
     "observing",
+    "watch",
     "scale",
 ]
 
