@@ -32,7 +32,7 @@ def test_a_lifecycle_costs_the_same_however_long_its_run_is(gate, earlier):
         "propose": count(lambda: proposals.propose(run=run, proposal=Proposal(tool="act"), actor=host)),
         "approve": count(lambda: approvals.approve(action=action, seal=action.seal, actor=reviewer)),
         "dispatch": count(lambda: sweeper.advance(action.id)),
-    } == {"propose": 11, "approve": 5, "dispatch": 20}
+    } == {"propose": 10, "approve": 5, "dispatch": 19}
 
 
 def test_a_read_a_list_a_case_and_a_proof_cost_a_fixed_number(gate):
