@@ -18,7 +18,7 @@ from ledger import payloads
 from ledger.locks import lock
 from ledger.models import Event
 from sealing.actions import resealing
-from sealing.actions.judging import outside_the_lock
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.values import hold
 from sealing.jobs.queue import job
 from sealing.models import Run, Workspace
@@ -49,7 +49,13 @@ def hear(key: str) -> None:
     except Unreadable as error:  # asking again would give the same answer
         _hand_over(helpdesk, workspace, ticket_id, error)
         return
-    outside_the_lock(transaction.atomic(lambda: _Hearing(helpdesk, workspace, ticket, email).take(comments)))
+
+    @checks_outside_the_lock
+    @transaction.atomic
+    def take() -> None:
+        _Hearing(helpdesk, workspace, ticket, email).take(comments)
+
+    take()
 
 
 class _Hearing:

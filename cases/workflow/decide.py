@@ -20,9 +20,9 @@ from ledger import payloads, streams
 from ledger.models import Event
 from sealing import outside
 from sealing.actions import later_messages
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.related import RelatedActions
 from sealing.actions.resealing import show_messages
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.judge import could_not_run
 from sealing.checks.values import Decider, Proposal, Reason, RunHistory, hold
 from sealing.effects.recheck import void_if_changed
@@ -161,9 +161,10 @@ def consult(stamp: str) -> None:
         answer = hold("no_rule", "No rule decides this case, and the worker has no model set.")
     if not isinstance(answer, list):
         runs.read_all(run)  # for the person to see; a read may call out, so it comes before the lock
-    outside_the_lock(lambda: _submit_unless_changed(case, stamp, run, answer))
+    _submit_unless_changed(case, stamp, run, answer)
 
 
+@checks_outside_the_lock
 def _submit_unless_changed(case: Case, stamp: str, run: Run, answer: list[Proposal] | Reason) -> None:
     with streams.writing(case.id):  # the lock that a revision takes
         case.refresh_from_db()

@@ -13,7 +13,7 @@ from counterfoil.limits import MAX_LISTED, MAX_NAME_CHARS, MAX_URL_CHARS
 from reviewapp.api.endpoint import Body, Endpoint, Name, Text, answer
 from reviewapp.shapes import core
 from sealing.actions import plans, proposals, resealing
-from sealing.actions.judging import outside_the_lock
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.values import Proposal
 from sealing.models import Run
 from sealing.runs import lifecycle, receipts, tokens
@@ -73,6 +73,7 @@ class Runs(Endpoint):
         opening = lifecycle.Opening.model_validate(body.model_dump())
         parent = actor.run(body.parent) if body.parent else None
 
+        @checks_outside_the_lock
         @transaction.atomic
         def open_run() -> tuple[Run, str]:
             run = lifecycle.open_run(
@@ -84,7 +85,7 @@ class Runs(Endpoint):
                 plans.lay_out(run=run, steps=[Proposal(**dict(step)) for step in body.plan], actor=actor)
             return run, tokens.issue_for_run(run, actor)
 
-        run, token = outside_the_lock(open_run)
+        run, token = open_run()
         run.refresh_from_db()
         return answer(OpenedRun(**dict(core.of_run(run, actor)), token=token), 201)
 

@@ -8,10 +8,10 @@ from ledger import payloads
 from ledger.models import Event
 from ledger.streams import Stream
 from sealing.actions import approvals, resealing, resolution_seals, seals, transitions
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import Record, record_of
 from sealing.actions.related import RelatedActions
 from sealing.actions.supplied import announce
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.values import Decider, Proposal, Read, Receipt, RunHistory, SuppliedFact, hold
 from sealing.ids import new_id
 from sealing.jobs.queue import job
@@ -126,9 +126,10 @@ def hand_back(action_id: str) -> None:
     record = record_of(review)
     rested_on = (read for read in history_of(ended.run).receipts if read.id in record.checks.reread)
     _read(ended, [Read(tool=read.tool, arguments=read.arguments) for read in rested_on], review.tool, GATE)
-    outside_the_lock(lambda: _seal_again(review, record, ended))
+    _seal_again(review, record, ended)
 
 
+@checks_outside_the_lock
 def _seal_again(review: Action, record: Record, ended: Action) -> None:
     with transitions.locked(ended) as stream:
         related = RelatedActions(ended.run).actions

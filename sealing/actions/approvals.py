@@ -13,6 +13,7 @@ from ledger.models import Event, Payload
 from ledger.streams import Stream
 from sealing.actions import questions, reservations, signatures, supplied, thresholds, transitions
 from sealing.actions.records import Record, approvals_of, record_of
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.budgets import TWO_PEOPLE
 from sealing.checks.judge import is_unchecked
 from sealing.checks.numbers import read_number
@@ -30,6 +31,7 @@ from sealing.workspaces.actors import Actor, logins
 decision_guards: list[Callable[[Action, Actor], None]] = []
 
 
+@checks_outside_the_lock
 def approve(*, action: Action, seal: str, actor: Actor, note: str = "", passkey: Json = None) -> Action:
     """Add one approval. The last one reserves the balance and permits the action, or voids it if too little is left.
 

@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from ledger.streams import Stream
 from sealing.actions import approvals, resealing, reservations, steps, transitions
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import record_of
 from sealing.actions.related import RelatedActions
 from sealing.actions.seals import CONFIRMATION
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks import budgets
 from sealing.checks.values import Draw
 from sealing.models import Action, Resolution, Run
@@ -24,18 +24,22 @@ from sealing.workspaces.actors import Actor, Role
 def confirm(*, action: Action, seal: str, actor: Actor) -> Action: ...
 @overload
 def confirm(*, resolution: Resolution, seal: str, actor: Actor) -> Resolution: ...
+@checks_outside_the_lock
 def confirm(
     *, action: Action | None = None, resolution: Resolution | None = None, seal: str, actor: Actor
 ) -> Action | Resolution:
     """Returns what now stands. If a budget needs a reviewer after all, that is a resealed copy, which keeps the yes."""
     if resolution is not None:
         require_host(resolution.run, actor)
-        outside_the_lock(lambda: _confirm_resolution(resolution, seal, actor))
+        with steps.still_waiting(resolution, seal) as (stream, waiting):
+            steps.record(stream, resolution, "resolution.confirmed", actor=str(actor))
+            _confirm(stream, waiting, actor)
         return steps.latest(steps.load(resolution.id))
     if action is None:
         raise TypeError("give an action or a resolution")
     require_host(action.run, actor)
-    outside_the_lock(lambda: _confirm_action(action, seal, actor))
+    with approvals.still_waiting(action, seal) as stream:
+        _confirm(stream, [action], actor)
     return actor.action(action.superseded_by) if action.superseded_by else action
 
 
@@ -47,17 +51,6 @@ def require_host(run: Run, actor: Actor) -> None:
 def awaits_confirmation(subject: Action | Resolution) -> bool:
     actions = steps.steps_of(subject) if isinstance(subject, Resolution) else [subject]
     return any(action.unconfirmed and action.state == State.WAITING for action in actions)
-
-
-def _confirm_resolution(resolution: Resolution, seal: str, actor: Actor) -> None:
-    with steps.still_waiting(resolution, seal) as (stream, waiting):
-        steps.record(stream, resolution, "resolution.confirmed", actor=str(actor))
-        _confirm(stream, waiting, actor)
-
-
-def _confirm_action(action: Action, seal: str, actor: Actor) -> None:
-    with approvals.still_waiting(action, seal) as stream:
-        _confirm(stream, [action], actor)
 
 
 def _confirm(stream: Stream, waiting: list[Action], actor: Actor) -> None:

@@ -1,14 +1,11 @@
-"""Running the pure checks on a run's history. They can be slow, so `outside_the_lock` runs them in no transaction."""
+"""Running the pure checks on a run's history. They can be slow, so `unlocked.py` runs them in no transaction."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TypeVar
 
-from django.db import connection
 from django.utils import timezone
 
 from sealing.actions import unreviewed_values
@@ -16,18 +13,12 @@ from sealing.actions.records import Record
 from sealing.checks import unreviewed
 from sealing.checks.judge import judge
 from sealing.checks.values import NEEDS_CONFIRMATION, EarlierStep, Judgement, Proposal, RunHistory
-from sealing.ids import Issued
 from sealing.models import Action, Run
 from sealing.runs.history import timeline_of
 from sealing.workspaces import policies
 
 # The checks read the clock, so their result does not outlast a long wait for the lock.
 _GOOD_FOR = timedelta(seconds=5)
-# Checks that took longer than this are worth giving up the lock for again, but a busy run must get its turn.
-_SLOW_SECONDS, _MAX_OVERTAKEN = 0.05, 2
-# Of the things that one transaction seals. Each costs a rollback, and so a repeat of all before it.
-_MAX_AHEAD = 8
-Sealed = TypeVar("Sealed")
 
 
 @dataclass(frozen=True)
@@ -84,77 +75,12 @@ class Judged:
             )
         )
 
-
-@dataclass
-class _Tries:
-    """What one transaction keeps when it is rolled back."""
-
-    ahead: list[Judged]  # in the order of sealing
-    ids: Issued = field(default_factory=Issued)
-    overtaken: int = 0
-    sealed: int = 0  # so far in this try
-
-
-class _StartOver(BaseException):
-    """Not an Exception, so that nothing between the checks and `outside_the_lock` takes it for a failure."""
-
-    def __init__(self, question: Question | None = None) -> None:
-        self.question = question
-
-
-_tries = ContextVar[_Tries | None]("tries", default=None)
-
-
-def outside_the_lock(lock_and_seal: Callable[[], Sealed], expected: Callable[[], Question] | None = None) -> Sealed:
-    """Run a transaction that may seal, but not its pure checks: on SQLite, a transaction excludes every other writer.
-
-    When it needs a judgement that is not at hand, it is rolled back, the checks run, and it is run again with the same
-    ids. So `lock_and_seal` must be one transaction that reads its rows afresh and does not call out. A caller that
-    knows what it will ask spares the first rollback with `expected`. Inside another transaction, this only calls it.
-    """
-    if connection.in_atomic_block:
-        return lock_and_seal()
-    tries = _Tries([_judge(expected())] if expected else [])
-    while True:
-        if expected:  # its drafts keep their own ids
-            tries.ids.forget()
-        token, tries.sealed = _tries.set(tries), 0
-        try:
-            with tries.ids.again():
-                return lock_and_seal()
-        except _StartOver as stop:
-            question = stop.question
-        finally:
-            _tries.reset(token)
-        if question:
-            timeline_of(question.run)  # the rollback has undone the one in memory, and reading it again takes time
-            tries.ahead[tries.sealed - 1 :] = [_judge(question)]
-
-
-def judged(question: Question) -> Judged:
-    """What the checks make of the run as it stands. The caller has locked it."""
-    if (tries := _tries.get()) is None:
-        return _judge(question)
-    tries.sealed += 1
-    if tries.sealed > _MAX_AHEAD or tries.overtaken > _MAX_OVERTAKEN:
-        return _judge(question)
-    if tries.sealed > len(tries.ahead):
-        raise _StartOver(question)
-    if (ahead := tries.ahead[tries.sealed - 1]).answers(question):
-        return _with_hashes(ahead, question)
-    if ahead.seconds > _SLOW_SECONDS and tries.overtaken < _MAX_OVERTAKEN:
-        tries.overtaken += 1
-        raise _StartOver(question)
-    return _judge(question)
-
-
-def start_over_if_repeated(id: str) -> None:
-    """For an id that must not be from an earlier try, since a later one has come into use."""
-    if (tries := _tries.get()) and id in tries.ids.repeated:
-        tries.overtaken += 1
-        tries.ids.forget()
-        tries.ahead.clear()
-        raise _StartOver
+    def with_hashes_of(self, question: Question) -> "Judged":
+        if self.question.timeline.head == question.timeline.head:
+            return self
+        stored = {"head": question.seen.head, "actions": question.seen.actions}
+        findings = [replace(each, history=each.history.model_copy(update=stored)) for each in self.findings]
+        return replace(self, findings=findings)
 
 
 def _without_hashes(history: RunHistory) -> RunHistory:
@@ -163,15 +89,7 @@ def _without_hashes(history: RunHistory) -> RunHistory:
     return history.model_copy(update={"head": "", "actions": actions})
 
 
-def _with_hashes(ahead: Judged, question: Question) -> Judged:
-    if ahead.question.timeline.head == question.timeline.head:
-        return ahead
-    stored = {"head": question.seen.head, "actions": question.seen.actions}
-    findings = [replace(each, history=each.history.model_copy(update=stored)) for each in ahead.findings]
-    return replace(ahead, findings=findings)
-
-
-def _judge(question: Question) -> Judged:
+def answer(question: Question) -> Judged:
     started, run, steps, earlier = time.monotonic(), question.run, question.steps, list(question.sent)
     policy, seen, now, findings = policies.by_digest(question.policy_digest), question.seen, timezone.now(), []
     for index, step in enumerate(steps):

@@ -12,9 +12,9 @@ from ledger.models import Event
 from ledger.queries import Query, integer
 from ledger.streams import Stream
 from sealing.actions import later_messages, memory, reservations, resolution_seals, seals, signatures, transitions
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import Record, approvals_of, record_of
 from sealing.actions.related import RelatedActions, apart_from
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.access import UNTRUSTED
 from sealing.checks.values import Reason, hold
 from sealing.jobs.queue import job
@@ -34,40 +34,34 @@ def inquire(action: Action, record: Record) -> list[Reason]:
     return [reason for inquiry in inquiries for reason in inquiry(action, record)]
 
 
+@checks_outside_the_lock
 def add_message(*, run: Run, text: str, actor: Actor) -> None:
     """Add the customer's next turn. What waits in the run's family is resealed before this returns."""
     actor.require(Role.HOST)
     actor.require_inside(run)
-
-    def lock_and_seal() -> None:
-        with lifecycle.locked(run) as stream:
-            lifecycle.require_open(run)
-            stream.append("run.message", actor=str(actor), subject=run.id, payloads={"text": payloads.salted(text)})
-            if not policies.current(run.workspace).trust_task:
-                lifecycle.add_labels(run, {UNTRUSTED})
-            related = RelatedActions(run)
-            unsent = related.rows({it.id for it in related.briefs if it.state in (State.WAITING, State.PERMITTED)})
-            reservations.lock_reserved(unsent)
-            for action in unsent:
-                if action.run.root_id == run.root_id:
-                    show_messages(action)
-                else:  # another run of the case, whose lock must not be taken after this one
-                    show_messages_soon.enqueue(action.id)
-
-    outside_the_lock(lock_and_seal)
+    with lifecycle.locked(run) as stream:
+        lifecycle.require_open(run)
+        stream.append("run.message", actor=str(actor), subject=run.id, payloads={"text": payloads.salted(text)})
+        if not policies.current(run.workspace).trust_task:
+            lifecycle.add_labels(run, {UNTRUSTED})
+        related = RelatedActions(run)
+        unsent = related.rows({it.id for it in related.briefs if it.state in (State.WAITING, State.PERMITTED)})
+        reservations.lock_reserved(unsent)
+        for action in unsent:
+            if action.run.root_id == run.root_id:
+                show_messages(action)
+            else:  # another run of the case, whose lock must not be taken after this one
+                show_messages_soon.enqueue(action.id)
 
 
+@checks_outside_the_lock
 def show_messages(action: Action) -> Action:
     """Reseal an action if the customer has written since. Returns the action that now stands in its place."""
-
-    def lock_and_seal() -> Action:
-        with transitions.locked(action) as stream:
-            unsent = action.state in (State.WAITING, State.PERMITTED)
-            if unsent and (news := _unseen_messages(RelatedActions(action.run), action, record_of(action))):
-                return reseal(stream, action, news)
-        return action
-
-    return outside_the_lock(lock_and_seal)
+    with transitions.locked(action) as stream:
+        unsent = action.state in (State.WAITING, State.PERMITTED)
+        if unsent and (news := _unseen_messages(RelatedActions(action.run), action, record_of(action))):
+            return reseal(stream, action, news)
+    return action
 
 
 @job("action.show_messages")

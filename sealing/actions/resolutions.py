@@ -15,13 +15,13 @@ from ledger.models import Event
 from ledger.streams import Stream
 from sealing.actions import amendments, approvals, later_messages, proposals, resealing, seals, thresholds, transitions
 from sealing.actions import steps as running
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import record_of
 from sealing.actions.related import RelatedActions
 from sealing.actions.resolution_seals import seal as seal_resolution
 from sealing.actions.resolution_seals import successor_of
 from sealing.actions.seals import Draft
 from sealing.actions.steps import steps_of as steps_of
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.values import Decider, Proposal, Reason, Verdict, hold, refuse
 from sealing.ids import new_id
 from sealing.models import Action, Resolution, Run
@@ -79,6 +79,7 @@ def withdraw(*, resolution: Resolution, actor: Actor) -> Resolution:
     return resolution
 
 
+@checks_outside_the_lock
 def approve(*, resolution: Resolution, seal: str, actor: Actor, note: str = "", passkey: Json = None) -> Resolution:
     """Add one approval to every step. The last reserves their sum, or stops the resolution if too little is left."""
     with _reviewing(resolution, seal, actor) as (stream, waiting):
@@ -145,6 +146,7 @@ def amend(
     _require_well_formed(resolution.run, list(kept.values()))
     news = {step: _catch_up(step, actor) for step in kept}
 
+    @checks_outside_the_lock
     def lock_and_seal() -> Resolution:
         with _reviewing(resolution, seal, actor) as (stream, waiting):
             RelatedActions(resolution.run)  # takes the case's lock, which comes before those of fences and tallies
@@ -162,7 +164,7 @@ def amend(
                 drafts.append(Draft(copy, kept[step], news[step]))
             return _seal_or_undo(stream, new, drafts, sent, actor)
 
-    return outside_the_lock(lock_and_seal)
+    return lock_and_seal()
 
 
 def needing_a_person(actor: Actor) -> QuerySet[Resolution]:
@@ -187,6 +189,7 @@ def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolutio
     for step in left:
         _read_again(step, actor)
 
+    @checks_outside_the_lock
     def lock_and_seal() -> Resolution:
         with _following_up(resolution, actor) as stream:
             if not left or left != left_of(resolution):
@@ -199,7 +202,7 @@ def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolutio
             running.record(stream, resolution, "resolution.resumed", actor=str(actor), note=note, **taken_up)
             return _seal_or_undo(stream, new, drafts, sent, actor)
 
-    return outside_the_lock(lock_and_seal)
+    return lock_and_seal()
 
 
 def close(*, resolution: Resolution, actor: Actor, note: str) -> Resolution:

@@ -11,16 +11,17 @@ from ledger.queries import Query
 from ledger.streams import Stream
 from sealing.actions import (
     fences,
-    judging,
     later_messages,
     memory,
     records,
     reservations,
     transitions,
+    unlocked,
     unreviewed_values,
 )
-from sealing.actions.judging import Question, Sealed, Step
+from sealing.actions.judging import Question, Step
 from sealing.actions.related import RelatedActions, apart_from, is_resealed
+from sealing.actions.unlocked import Sealed
 from sealing.checks.values import (
     NEEDS_CONFIRMATION,
     Judgement,
@@ -102,11 +103,11 @@ def seal(
 
 
 def judging_first(drafts: list[Draft], lock_and_seal: Callable[[], Sealed]) -> Sealed:
-    """`judging.outside_the_lock`, for a transaction whose drafts are known before it begins."""
+    """Run the checks, and then a transaction that seals these drafts."""
     first = drafts[0]
     first.id_is_provisional = first.action._state.adding
     steps = [Step(draft.action.id, draft.proposal) for draft in drafts]
-    return judging.outside_the_lock(lock_and_seal, lambda: Question(first.action.run, steps))
+    return unlocked.run(lock_and_seal, lambda: Question(first.action.run, steps))
 
 
 def check(drafts: list[Draft], *, sent: Sequence[Action] = (), related: RelatedActions | None = None) -> Verdict:
@@ -177,11 +178,11 @@ def _judge(drafts: list[Draft], related: RelatedActions, sent: Sequence[Action])
         for draft in drafts:
             draft.action.id = new_id("act")
     if first.action._state.adding and latest > first.action.id:
-        judging.start_over_if_repeated(first.action.id)
+        unlocked.start_over_if_repeated(first.action.id)
     for draft in drafts:
         draft.replaced = related.predecessors(draft.action, draft.replacing)
     steps = [Step(draft.action.id, draft.proposal, _kept_labels(related, draft.replaced)) for draft in drafts]
-    judged = judging.judged(Question(related.run, steps, list(related.records(sent))))
+    judged = unlocked.judged(Question(related.run, steps, list(related.records(sent))))
     for draft, found in zip(drafts, judged.findings, strict=True):
         draft.history, draft.made_up = found.history, found.made_up
         draft.checks = found.checks.with_reasons(draft.against)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from ledger.streams import Stream
 from sealing.actions import resealing, transitions
 from sealing.actions.records import Record, record_of
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks import budgets
 from sealing.checks.values import Reason, hold
 from sealing.jobs.queue import job
@@ -31,9 +32,14 @@ def reseal_waiting(workspace_id: str) -> None:
     for action in waiting.select_related("run", "workspace").order_by("id"):
         with suppress(Conflict):  # its record has been erased in the meantime
             if _unmet(action, record := record_of(action)):
-                with transitions.locked(action) as stream:
-                    if action.state == State.WAITING and not transitions.is_overdue(action):
-                        reseal_if_unmet(stream, {action: record})
+                _reseal_if_waiting(action, record)
+
+
+@checks_outside_the_lock
+def _reseal_if_waiting(action: Action, record: Record) -> None:
+    with transitions.locked(action) as stream:
+        if action.state == State.WAITING and not transitions.is_overdue(action):
+            reseal_if_unmet(stream, {action: record})
 
 
 def reseal_if_unmet(stream: Stream, sealed: Mapping[Action, Record]) -> Conflict | None:

@@ -19,10 +19,11 @@ from ledger.models import Event
 from ledger.queries import execute
 from ledger.streams import Stream
 from sealing.actions import fences, resealing, steps, transitions
-from sealing.actions.judging import outside_the_lock
 from sealing.actions.records import Record
 from sealing.actions.related import apart_from
+from sealing.actions.unlocked import checks_outside_the_lock
 from sealing.checks.access import labels_from
+from sealing.checks.values import Reason
 from sealing.effects.recheck import Rechecked, describe, recheck, unapproved
 from sealing.jobs.queue import backoff
 from sealing.models import Action
@@ -58,35 +59,38 @@ def spend(action: Action, *, actor: str = GATE) -> tuple[Tool, Attempt]:
     steps.require_turn(action)
     # The recheck and the inquiries call out, so they come before the lock.
     rechecked = recheck(action)
+    learnt = resealing.inquire(action, rechecked.record) if state == State.PERMITTED and not action.escalation else []
+    return _spend_or_stop(action, state, sends, rechecked, learnt, actor)
+
+
+@checks_outside_the_lock
+def _spend_or_stop(
+    action: Action, state: str, sends: int, rechecked: Rechecked, learnt: list[Reason], actor: str
+) -> tuple[Tool, Attempt]:
     record, tool = rechecked.record, sealed_tool(rechecked.record)
-    learnt = resealing.inquire(action, record) if state == State.PERMITTED and not action.escalation else []
-
-    def lock_and_spend() -> tuple[Tool, Attempt]:
-        # The transaction is durable because the caller goes on to pay: nothing may roll it back afterwards.
-        with transitions.locked(action, durable=True) as stream:
-            # Freezing and loading a policy take the workspace's lock exclusively, so neither comes before we commit.
-            lock(action.workspace_id, shared=True)
-            # The row has been read again under the run's lock. A caller that lost the race stops here.
-            if (action.state, action.sends) != (state, sends) or transitions.is_overdue(action):
-                raise Conflict("wrong_state", f"The action is {action.state}.")
-            _require_no_blocker(action, rechecked)
-            steps.require_turn(action)
-            # A change in the facts voids the approval. News, such as a customer's message, asks for a new one.
-            fence_holders = apart_from(action, fences.ever_held_by(fences.keys(action.workspace, record.checks.fences)))
-            changes = [*rechecked.changes, *unapproved(action, record, fences.holds_for_earlier(fence_holders))]
-            news = [*learnt, *resealing.lapsed_approvals(action, record)]
-            if state == State.PERMITTED:
-                news += resealing.news_since_seal(action, record)
-            if not (news or changes):
-                return tool, _mark_dispatching(stream, action, tool, rechecked, actor)
-            if state == State.PERMITTED:
-                # With both, the action is resealed and then voided, so that its case remembers the news.
-                current = resealing.reseal(stream, action, news) if news else action
-                if changes:
-                    transitions.void(current, why=Why.FACTS_CHANGED, detail=describe(changes), changes=changes)
-        raise Conflict("facts_changed", describe(changes) if changes else news[0].detail)
-
-    return outside_the_lock(lock_and_spend)  # for the checks of a resealed copy
+    # The transaction is durable because the caller goes on to pay: nothing may roll it back afterwards.
+    with transitions.locked(action, durable=True) as stream:
+        # Freezing and loading a policy take the workspace's lock exclusively, so neither comes before we commit.
+        lock(action.workspace_id, shared=True)
+        # The row has been read again under the run's lock. A caller that lost the race stops here.
+        if (action.state, action.sends) != (state, sends) or transitions.is_overdue(action):
+            raise Conflict("wrong_state", f"The action is {action.state}.")
+        _require_no_blocker(action, rechecked)
+        steps.require_turn(action)
+        # A change in the facts voids the approval. News, such as a customer's message, asks for a new one.
+        fence_holders = apart_from(action, fences.ever_held_by(fences.keys(action.workspace, record.checks.fences)))
+        changes = [*rechecked.changes, *unapproved(action, record, fences.holds_for_earlier(fence_holders))]
+        news = [*learnt, *resealing.lapsed_approvals(action, record)]
+        if state == State.PERMITTED:
+            news += resealing.news_since_seal(action, record)
+        if not (news or changes):
+            return tool, _mark_dispatching(stream, action, tool, rechecked, actor)
+        if state == State.PERMITTED:
+            # With both, the action is resealed and then voided, so that its case remembers the news.
+            current = resealing.reseal(stream, action, news) if news else action
+            if changes:
+                transitions.void(current, why=Why.FACTS_CHANGED, detail=describe(changes), changes=changes)
+    raise Conflict("facts_changed", describe(changes) if changes else news[0].detail)
 
 
 def _require_unfrozen(frozen: bool) -> None:

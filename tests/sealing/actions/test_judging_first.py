@@ -8,7 +8,7 @@ from django.db import connection
 
 from cases.intake.feed import feed
 from cases.workflow.agent.proposers import CaseScript
-from sealing.actions import amendments, judging, resealing, resolutions, unreviewed_values
+from sealing.actions import amendments, resealing, resolutions, unlocked, unreviewed_values
 from sealing.actions.records import history_in, record_of
 from sealing.audit.explain import explain
 from sealing.checks import judge, words
@@ -29,7 +29,7 @@ NOTE = '\n[tools.note]\nrisk = "irreversible"\nbuiltin = "benchmark.invoices"\n'
 def meanwhile(live_gate, monkeypatch):
     """Has each act done by another connection, while one run of the checks waits. Returns whether each held a lock."""
     live_gate.load(POLICY + NOTE)
-    monkeypatch.setattr(judging, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(unlocked, "_SLOW_SECONDS", 0)
 
     def elsewhere(act):
         try:
