@@ -34,7 +34,7 @@ def plain(text: str) -> str:
     asides: list[str] = []
 
     def without_tag(tag: regex.Match[str]) -> str:
-        asides.extend(_SHOWN_ATTRIBUTE.findall(tag["attributes"]))
+        asides.extend(shown[1] for shown in _SHOWN_ATTRIBUTE.finditer(tag["attributes"]))
         return " " if tag["spaced"] else ""
 
     def without_link(link: regex.Match[str]) -> str:

@@ -32,6 +32,11 @@ def test_a_claim_is_read_through_its_markup(text):
     assert [in_store(text, *done).verdict for done in ([], [refund()])] == ["unbacked", "backed"]
 
 
+def test_a_caption_and_an_address_are_read_as_their_own_text():
+    (sentence,) = sentences("See <a href='https://shop.example/t' title=\"Terms\">this</a>")
+    assert sentence.plain == "See this (https://shop.example/t) (Terms)"
+
+
 @pytest.mark.parametrize(
     "text",
     [
