@@ -46,7 +46,8 @@ def recall(
 
     rivals = [other for other in briefs if other.id not in replaced_ids]
     checks = checks.with_new_reasons(related.repeats(tool, rule, checks, rivals))
-    served_by, in_the_backup = tool_for(policies.current(workspace), tool), action.why == Why.RESTORED
+    served_by = tool_for(policies.current(workspace), tool)
+    in_the_backup = restore_holds.was_in_the_backup(action, replaced)
     checks = checks.with_new_reasons(restore_holds.doubts(workspace, served_by, in_the_backup=in_the_backup))
     checks = with_decisions(checks, related, same_matter=same_matter, same_object=same_object, replaced=replaced)
     checks = _with_declared_gaps(checks, related, tool, same_matter=same_matter, same_object=same_object)

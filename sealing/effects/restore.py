@@ -9,6 +9,7 @@ from ledger import origins, payloads, streams
 from ledger.models import Event
 from sealing.actions import restore_holds, transitions
 from sealing.actions.records import Record, record_of
+from sealing.actions.restore_holds import WARNED
 from sealing.checks.values import Reason, hold
 from sealing.effects import dispatch, freeze
 from sealing.models import Action, Workspace
@@ -18,7 +19,6 @@ from sealing.workspaces.actors import GATE, Actor, Role, gate
 
 # If the gate ran before `after_restore` did, its last event no longer shows how old the backup was.
 SHORTEST_LOST_TIME = timedelta(days=30)
-_WARNED = "action.restored"
 _WARNING = "The database was restored from a backup. This may have been carried out since that backup was made."
 
 
@@ -47,7 +47,7 @@ def ask_the_provider(action: Action, record: Record) -> Iterator[Reason]:
     told = any((reason.code, reason.about) == (restore_holds.RESTORED, "provider") for reason in record.checks.reasons)
     if told or not (doubts := restore_holds.doubts(action.workspace, tool, in_the_backup=True)):
         return
-    sealed_before_restore = Event.objects.filter(subject=action.id, kind=_WARNED, seq__gte=record.events).exists()
+    sealed_before_restore = Event.objects.filter(subject=action.id, kind=WARNED, seq__gte=record.events).exists()
     if not (sealed_before_restore or action.workspace.restored):
         return
     shown = tool.look_up(dispatch.attempt_of(action, record, tool.request(action.id, record.input)))
@@ -70,7 +70,7 @@ def _lost_since(workspace: Workspace) -> str:
 def _distrust(action: Action) -> bool:
     with transitions.locked(action) as stream:
         if action.state in (State.PLANNED, State.WAITING) and action.why != Why.RESTORED:
-            transitions.update(stream, action, _WARNED, why=Why.RESTORED, payloads=transitions.detail_payload(_WARNING))
+            transitions.update(stream, action, WARNED, why=Why.RESTORED, payloads=transitions.detail_payload(_WARNING))
         if action.state != State.PERMITTED:
             return False
         record = record_of(action)

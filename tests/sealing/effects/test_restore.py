@@ -167,3 +167,18 @@ def test_an_approval_that_is_sent_again_after_a_restore_does_not_act_again(gate,
     gate.approve(copy)  # a person who has been warned may still decide to
     gate.work()
     assert (fresh(copy).state, len(upstream.posted()), gate.findings()) == (State.DONE, 2, [])
+
+
+@pytest.mark.parametrize("cause", ["threshold", "message"])
+def test_a_copy_of_what_waited_in_the_backup_warns_of_the_restore_even_once_checked(gate, command, cause):
+    ship = '[tools.ship]\nrisk = "irreversible"'
+    gate.load(ship)
+    action = gate.propose(gate.open_run(), "ship", {"order": "o-1"})
+    command("after_restore"), command("reconcile"), command("freeze", "--off")
+    command("after_restore", "--checked", "default")
+    if cause == "threshold":
+        gate.load(f"review.passkey_above = {{ USD = 1 }}\n{ship}")
+        gate.work()
+    else:
+        gate.api("host").post(f"/runs/{action.run_id}/messages", {"text": "Any news?"})
+    assert "restored" in codes(Action.objects.get(id=fresh(action).superseded_by))
