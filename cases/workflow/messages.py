@@ -12,14 +12,15 @@ from counterfoil.canonical import Json
 from ledger import payloads
 from ledger.queries import Query
 from sealing import jsonpath
-from sealing.actions.later_messages import later_message
-from sealing.actions.records import Record, history_in
+from sealing.actions.later_messages import LATER_MESSAGE, later_message
+from sealing.actions.records import Record, history_in, record_of
 from sealing.actions.related import CaseFile, CustomerMessage
 from sealing.checks.values import Reason, Receipt
 from sealing.models import Action, Run
 from sealing.refusals import Unavailable
 from sealing.runs import receipts
 from sealing.runs.history import timeline_of
+from sealing.states import Why
 from sealing.tools import Tool, tool_for
 from sealing.workspaces import policies
 from sealing.workspaces.actors import GATE
@@ -42,12 +43,29 @@ def ask_the_order_system(action: Action, record: Record) -> Iterator[Reason]:
     sealed = history_in(timeline_of(action.run), record)
     if not (seen := [read for read in sealed.receipts if read.tool == "get_evidence" and read.answered]):
         return
-    tool, was = tool_for(policy, "get_evidence"), seen[-1].output.get("evidence")
+    tool, was = tool_for(policy, "get_evidence"), _last_accounted_for(action, seen).output.get("evidence")
     if new := _texts(_fetch(action.run, tool).output.get("evidence")) - _texts(was):
         # Read twice: text that differs each time, such as a request id, is not a message.
         receipt = _fetch(action.run, tool)
         if texts := [text for text in new if text in _texts(receipt.output.get("evidence"))]:
             yield later_message(texts, [], receipts.store(action.run, tool, receipt, actor=GATE).id)
+
+
+def _last_accounted_for(action: Action, seen: list[Receipt]) -> Receipt:
+    """The last of these reads that the proposal was made on or that its approver is told of, or else the first.
+
+    A resealed copy also seals whatever its run has read in the meantime, and a message in that is still news.
+    """
+    original = action
+    while earlier := action.run.actions.filter(superseded_by=original.id).exclude(why=Why.AMENDED).first():
+        original = earlier
+    if original is action:
+        return seen[-1]
+    steps = action.run.actions.filter(resolution=action.resolution_id) if action.resolution_id else [action]
+    known = {read.id for read in history_in(timeline_of(action.run), record_of(original)).receipts}
+    reasons = (reason for step in steps for reason in record_of(step).checks.reasons)
+    known |= {reason.about for reason in reasons if reason.code == LATER_MESSAGE}
+    return next((read for read in reversed(seen) if read.id in known), seen[0])
 
 
 def _fetch(run: Run, tool: Tool) -> Receipt:

@@ -277,6 +277,21 @@ def test_a_message_that_only_the_order_system_has_is_shown_before_the_refund_is_
     assert len(gate.paid()) == 1
 
 
+def test_a_new_seal_does_not_hide_a_message_that_its_run_read_after_the_proposal(gate, ticket):
+    gate.read(run := gate.run_on(CaseFactory()), "get_evidence")
+    gate.propose(run, "refund", {"amount_minor": 900})
+    ticket.append(STOP)
+    gate.read(run, "get_evidence")
+    resealing.add_message(run=run, text="Hello?", actor=gate.actor("host"))
+    gate.approve(latest())
+    gate.work()
+    assert gate.paid() == []
+    assert STOP in gate.api("reviewer").get(f"/actions/{latest().id}").json()["later_messages"]
+    gate.approve(latest())
+    gate.work()
+    assert (len(gate.paid()), gate.findings()) == (1, [])
+
+
 def test_evidence_that_changes_at_every_read_does_not_escalate_for_ever(gate, ticket):
     gate.feed(document := CaseFactory())
     gate.feed(shipped(document))
