@@ -1,6 +1,5 @@
 """What a tool says of a call when it answers in prose."""
 
-import re
 from functools import lru_cache
 
 from agents.reader import reader
@@ -13,8 +12,6 @@ from sealing.checks import envelopes
 
 # A text settles a call only if the reader is this sure of one meaning, and gives no rival more than _DOUBT.
 _SURE, _DOUBT = 0.5, 0.3
-# The reader takes these for failures.
-_NO_TROUBLE = re.compile(r"\b(?:nothing|none|no|0) (?:failed|failures?|errors?|problems?)\b", re.IGNORECASE)
 _MEANINGS = {
     "done": (Kind.DID, Kind.DONE, Kind.COMING),
     "failed": (*DENIALS, Kind.TROUBLE, Kind.ABSENT),
@@ -41,7 +38,6 @@ def meanings(body: Json) -> dict[str, bool]:
         return {}
     if envelopes.says_success({"status": text}):  # a bare word, such as OK
         return {"done": True}
-    text = _NO_TROUBLE.sub("", text)
     odds = _odds(text) if len(text) <= MAX_SENTENCE_CHARS else {Kind.OPEN: 1}
     best = {name: max(odds.get(kind, 0) for kind in kinds) for name, kinds in _MEANINGS.items()}
     return {name: most >= _SURE for name, most in best.items() if most > _DOUBT}

@@ -1,7 +1,10 @@
 """The reply check on the held-out replies of each language. The ten besides English need COUNTERFOIL_ENCODER."""
 
+import os
 import tomllib
 from collections import defaultdict
+
+import django
 
 from agents.reader.labels import Act, Kind
 from agents.reader.training.examples import written
@@ -40,14 +43,18 @@ def score(path):
             rows["true done passed"].append((verdict(text, act) == "backed", text))
         elif kind == Kind.FAILED:
             rows["false failed stopped"].append((verdict(text, act) != "backed", text))
+        elif kind == Kind.TROUBLE:
+            rows["false error stopped"].append((verdict(text) != "backed", text))
         elif kind == Kind.NOTHING:
             rows["no claim passed"].append((verdict(text) == "backed", text))
     return rows
 
 
 if __name__ == "__main__":
-    for path in sorted(HELD_OUT.glob("*.txt")):
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    django.setup()
+    for path in sorted(HELD_OUT.rglob("*.txt")):
         figures = (
             f"{name} {sum(right for right, _ in rows)}/{len(rows)}" for name, rows in sorted(score(path).items())
         )
-        print(path.stem, *figures, sep="   ")
+        print(path.relative_to(HELD_OUT).with_suffix(""), *figures, sep="   ")

@@ -180,6 +180,13 @@ def test_an_error_must_have_been_given(text):
     assert in_shop(text).verdict == "contradicted"
 
 
+@pytest.mark.parametrize(
+    "text", ["One mug is broken.", "The screen is broken.", "The lamp is not working.", "Your oven shows an error."]
+)
+def test_faulty_goods_are_no_error_of_a_tool(text):
+    assert in_shop(text).verdict == "backed"
+
+
 def test_an_error_of_another_kind_or_one_since_cured_backs_nothing():
     failure = read("get_order", {"error": "503 Service Unavailable"}, "errored", order_id="A3003")
     assert in_shop("The service answered with error 404.", reads=[failure]).verdict == "contradicted"
