@@ -48,7 +48,7 @@ def reseal_if_unmet(stream: Stream, sealed: Mapping[Action, Record]) -> Conflict
         if unmet := _unmet(action, record):
             detail = " ".join(["The policy changed while this waited.", *(reason.detail for reason in unmet)])
             resealing.reseal(stream, action, [hold(Why.NEW_THRESHOLD, detail)])
-            return Conflict(Why.NEW_THRESHOLD, f"{detail} It has been sealed again; approve its successor.")
+            return Conflict(Why.NEW_THRESHOLD, f"{detail} It has been sealed again; look at its successor.")
     return None
 
 
