@@ -9,12 +9,12 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from cases.models import Case
-from sealing.actions import amendments, approvals, plans, proposals, resealing
+from sealing.actions import amendments, approvals, plans, proposals, resealing, resolutions
 from sealing.actions.records import record_of
 from sealing.audit.explain import explain
 from sealing.checks.values import Proposal
 from sealing.effects.freeze import set_frozen
-from sealing.models import Action
+from sealing.models import Action, Resolution
 from sealing.runs import lifecycle
 from sealing.worker import sweeper
 from sealing.workspaces import actors, roles
@@ -290,6 +290,24 @@ def test_a_new_seal_does_not_hide_a_message_that_its_run_read_after_the_proposal
     gate.approve(latest())
     gate.work()
     assert (len(gate.paid()), gate.findings()) == (1, [])
+
+
+def test_nor_does_a_resolution_that_is_sealed_again(gate, ticket):
+    def approve_and_work():
+        resolution = Resolution.objects.get(state="waiting")
+        resolutions.approve(resolution=resolution, seal=resolution.seal, actor=gate.actor("reviewer"))
+        gate.work()
+
+    gate.read(run := gate.run_on(CaseFactory()), "get_evidence")
+    steps = [Proposal(tool="refund", input={"amount_minor": amount}) for amount in (900, 300)]
+    resolutions.propose(run=run, steps=steps, actor=gate.actor("host"))
+    ticket.append(STOP)
+    gate.read(run, "get_evidence")
+    resealing.add_message(run=run, text="Hello?", actor=gate.actor("host"))
+    approve_and_work()
+    assert gate.paid() == []
+    approve_and_work()
+    assert (len(gate.paid()), gate.findings()) == (2, [])
 
 
 def test_evidence_that_changes_at_every_read_does_not_escalate_for_ever(gate, ticket):
