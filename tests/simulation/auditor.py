@@ -94,6 +94,7 @@ class Memory:
     ended: dict = field(default_factory=dict)
     spent: dict = field(default_factory=dict)  # by effect: the time at which it drew on the budgets
     erased: set = field(default_factory=set)  # words
+    erased_tickets: set = field(default_factory=set)
 
 
 class Auditor:

@@ -90,6 +90,7 @@ class Operators(Stage):
         if self._command("erase", *way):
             theirs = [other for other in self.tickets.values() if other.customer == way[1] or other is ticket]
             self.auditor.memory.erased |= {other.secret for other in theirs} | {way[1]} & {ticket.customer}
+            self.auditor.memory.erased_tickets |= {other.name for other in theirs}
             self.auditor.check_erasure(lambda word: find_word(word, ["ledger_payload"]))
             return "erased"
         return "refused"

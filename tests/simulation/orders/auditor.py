@@ -107,7 +107,7 @@ class OrderAuditor(Auditor):
                 (it.run, it.fingerprint) == (whole.run, whole.fingerprint) and it.id > whole.id for it in wholes
             )
             unanswered = whole.why == "expired" and any(step.tool in self.needing_a_yes for step in steps)
-            meant = whole.why in ("withdrawn", "evidence_requested", "erased")
+            meant = whole.why in ("withdrawn", "evidence_requested") or steps[0].ticket in self.memory.erased_tickets
             require(again or unanswered or meant, "stopped", f"nobody is told of {whole}")
 
     def _is_stuck(self, row):
