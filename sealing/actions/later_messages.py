@@ -48,10 +48,8 @@ def holds(
     """
     if not messages:
         return []
-    in_time, run_opened = (
-        _while_unsent(messages, [action, *same_matter]),
-        Event.objects.get(stream=related.run.id, seq=0).id,
-    )
+    in_time = _while_unsent(messages, [action, *same_matter])
+    run_opened = Event.objects.get(stream=related.run.id, seq=0).id
     told = {message.text for message in history.messages}
     earlier_streams = {message.stream for message in messages if message.position < run_opened}
     family = set(Run.objects.filter(root=related.run.root_id, id__in=earlier_streams).values_list("id", flat=True))

@@ -7,7 +7,6 @@ from typing import Any
 
 from cases.store.facts import Facts
 from ledger import payloads
-from ledger.models import Event
 from reviewapp import wording
 from reviewapp.admin.items import Item, items_of
 from reviewapp.admin.review import balances, earlier, evidence, orders
@@ -17,7 +16,7 @@ from reviewapp.admin.story.revisions import messages_in
 from sealing.actions import approvals, records, transitions
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.actions.memory import BEYOND_DECISION
-from sealing.actions.records import Record
+from sealing.actions.records import Record, approvals_of
 from sealing.actions.restore_holds import RESTORED
 from sealing.checks.values import NEEDS_CONFIRMATION, Reason, RunHistory, Verdict
 from sealing.effects.recheck import sealed_history
@@ -122,8 +121,8 @@ class Review(Reviewed):
     @cached_property
     def signers(self) -> list[str]:
         """The approvers who signed with a passkey."""
-        events = Event.objects.filter(subject=self.action.id, kind="approval") if self.approvers else ()
-        signed = logins(event.entry["actor"] for event in events if "signed" in event.data).values()
+        given = approvals_of(self.action) if self.approvers else ()
+        signed = logins(approval["actor"] for approval in given if "signed" in approval["data"]).values()
         return [name for name in self.approvers if name in signed]
 
     def amended(self) -> Action | None:
