@@ -112,9 +112,9 @@ def reject(*, action: Action, seal: str, note: str, actor: Actor) -> Action:
 def ask_for_evidence(*, action: Action, seal: str, note: str, actor: Actor) -> Action:
     """Send it back. Unlike a rejection, this does not count against the same input when it comes again.
 
-    What only the gate proposes has no agent to go back to. It goes on waiting, and the host is asked.
+    An action with nothing to go back to, as in escrow, goes on waiting, and the host is asked.
     """
-    if (rule := policies.current(action.workspace).tools.get(action.tool)) and rule.gate_only:
+    if (rule := policies.current(action.workspace).tools.get(action.tool)) and not rule.can_be_sent_back:
         with reviewing(action, seal, actor) as stream:
             questions.put(stream, action, note=note, actor=actor)
         return action

@@ -6,7 +6,7 @@ from django import forms
 
 from reviewapp import wording
 from reviewapp.admin.review.fields import Note
-from reviewapp.admin.review.forms import Decision, is_the_gates_own
+from reviewapp.admin.review.forms import Decision, can_be_sent_back
 from reviewapp.admin.review.page import Review
 
 
@@ -18,7 +18,7 @@ class AskTheHost(Decision):
     @classmethod
     def suits(cls, review: Review) -> bool:
         lacks_something = review.record is not None and (review.action.escalation or review.record.checks.gaps)
-        return is_the_gates_own(review) or bool(review.case and lacks_something)
+        return not can_be_sent_back(review) or bool(review.case and lacks_something)
 
     def adapt(self) -> None:
         gaps = self.review.record.checks.gaps if self.review.case else ()

@@ -76,7 +76,7 @@ class Ask(Decision):
 
     @classmethod
     def suits(cls, review: Any) -> bool:
-        return not is_the_gates_own(review)
+        return can_be_sent_back(review)
 
 
 class Amendment(Decision):
@@ -159,7 +159,6 @@ class Attest(forms.Form):
         return {name: text for name, text in given.items() if text}
 
 
-def is_the_gates_own(review: Any) -> bool:
-    """Whether only the gate proposes it, as in escrow, so that there is no agent to send it back to."""
+def can_be_sent_back(review: Any) -> bool:
     rule = isinstance(review, Review) and review.record and review.policy.tools.get(review.record.tool)
-    return bool(rule and rule.gate_only)
+    return not rule or rule.can_be_sent_back

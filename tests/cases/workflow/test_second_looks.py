@@ -48,7 +48,9 @@ def assign(gate, action, name):
     roles.assign(run=action.run, user=name and roles.principal(name), actor=gate.actor("reviewer"))
 
 
-def test_questions_add_up_and_follow_the_case_with_its_assignee_until_it_is_paid(gate):
+@pytest.mark.parametrize("gate_only", ["false", "true"])
+def test_questions_add_up_and_follow_the_case_with_its_assignee_until_it_is_paid(gate, gate_only):
+    gate.load(f'extends = "store"\ntools.hold_for_evidence.gate_only = {gate_only}')
     assign(gate, refund := gate.feed(document := DuplicateCaseFactory()), "ana")
     ask(gate, refund, "The statement.")
     ask(gate, waiting(), "And a photo.")
