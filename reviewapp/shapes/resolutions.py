@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from ledger import payloads
 from reviewapp.links import review_url
 from reviewapp.shapes import core
-from sealing.actions.steps import steps_of
+from sealing.actions.steps import with_steps
 from sealing.models import Resolution
 from sealing.states import ResolutionState
 from sealing.workspaces.actors import Actor
@@ -28,7 +28,7 @@ class ResolutionShape(BaseModel):
 
 
 def of_resolution(resolution: Resolution, actor: Actor, language: str | None = None) -> ResolutionShape:
-    steps = steps_of(resolution)
+    resolution, steps = with_steps(resolution)
     actions = core.of_actions(steps, actor)
     return ResolutionShape(
         id=resolution.id,

@@ -40,6 +40,14 @@ def steps_of(resolution: Resolution) -> list[Action]:
     return [found[id] for id in resolution.step_ids]
 
 
+def with_steps(resolution: Resolution) -> tuple[Resolution, list[Action]]:
+    """A resolution and its steps as they stood together, for a reader that holds no lock."""
+    steps = steps_of(resolution)
+    while (since := load(resolution.id)).state != resolution.state:
+        resolution, steps = since, steps_of(since)
+    return resolution, steps
+
+
 def latest(resolution: Resolution) -> Resolution:
     """The resolution that now stands in this one's place."""
     while resolution.superseded_by:

@@ -299,9 +299,6 @@ def test_a_model_proposes_a_resolution_and_follows_it_through_an_amendment(serve
         second.approve_resolution(amended)
     done = outcome(served, token, held)
     assert (done["id"], done["state"], erp.posted()[0]) == (amended.id, "done", {"invoice": "i-2"})
-    # The gate reads a resolution before its steps, so one answer can be running with every step done.
-    read_as_it_ended = reviewer.resolution(amended.id).model_copy(update={"state": "running"})
-    assert reviewer.wait_for_resolution(read_as_it_ended, 30).state == "done"
 
 
 def test_a_host_confirms_a_resolution_with_the_client_and_gets_the_first_permit(served):

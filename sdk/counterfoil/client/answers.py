@@ -101,9 +101,8 @@ class Resolution(Answer):
 
     @property
     def is_underway(self) -> bool:
-        if (step := self.next_step) is None:  # the last step ended after the gate had read the resolution's state
-            return self.state == "running"
-        return self.state in ("waiting", "running") and step.is_underway
+        step = self.next_step
+        return self.state in ("waiting", "running") and step is not None and step.is_underway
 
     def describe(self) -> str:
         steps = (f"{number}. {action.describe()}" for number, action in enumerate(self.actions, 1))

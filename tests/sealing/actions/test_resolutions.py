@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.db import connection
 from django.utils import timezone
 
 from sealing.actions import resolutions
@@ -51,6 +52,19 @@ def test_one_approval_cancels_and_then_refunds_though_the_cancellation_changes_t
     assert states(shop.settled(resolution)) == ("done", ["done", "done"])
     assert shop.propose(cancel(), refund(4000))["id"] == resolution["id"]
     assert shop.sent() == [None, 4000]
+
+
+def test_a_resolution_that_ends_while_it_is_being_read_is_answered_in_one_state(shop):
+    resolution = shop.approve(shop.propose(cancel(), refund(4000)))
+    meanwhile = [shop.gate.work]
+
+    def work_before_the_steps_are_read(execute, sql, *rest):
+        if meanwhile and 'FROM "sealing_action"' in sql:
+            meanwhile.pop()()
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(work_before_the_steps_are_read):
+        assert states(shop.get(resolution["id"])) == ("done", ["done", "done"])
 
 
 @pytest.mark.parametrize(
