@@ -4,7 +4,6 @@
 
 from cases.models import Case
 from cases.store.reads import FIELDS
-from sealing.models import Action
 from tests.simulation.auditor import (
     PAID,
 )
@@ -118,15 +117,13 @@ class Agents(Stage):
         if not (ticket := self._ticket(lambda it: it.runs or it.case)):
             return None
         text = f"{ticket.secret} at step {self.auditor.step}"
-        # A refused move counts as no step, yet it may have expired an action since the auditor last looked.
-        expired = set(Action.objects.filter(state="expired").values_list("id", flat=True))
         if ticket.runs and (not ticket.case or self.random.random() < 0.5):
             taken = self._call(self.host, f"/runs/{self.random.choice(ticket.runs)[0]}/messages", {"text": text})
         else:
             ticket.case = ticket.case | {"evidence": ticket.case["evidence"] | {"customer_message": text}}
             taken = self._post_case(ticket)
         if taken:
-            self.auditor.customer_wrote(ticket.name, text, expired)
+            self.auditor.customer_wrote(ticket.name, text)
         return text, bool(taken)
 
     def _new_ticket(self):

@@ -115,10 +115,9 @@ class Auditor:
         self.memory.decided.add(action)
         self.memory.amenders[amendment] = by
 
-    def customer_wrote(self, ticket, text, expired):
+    def customer_wrote(self, ticket, text):
         for row in self.rows.values():
-            unsent = row.state in UNSENT and row.id not in expired
-            if row.ticket == ticket and unsent and row.tool != "note" and not row.is_escalation:
+            if row.ticket == ticket and row.state in UNSENT and row.tool != "note" and not row.is_escalation:
                 self.memory.unread.setdefault(row.scope, {})[text] = self.step
 
     def look(self, rows, providers, now):

@@ -61,13 +61,14 @@ class World(Operators, Workers, Reviewers, Agents):
     def _take(self, chosen, *arguments):
         self.clock.shift(timedelta(seconds=1))
         self.log.append(f"{self.auditor.step:4} {chosen.__name__}")
-        if (did := chosen(self, *arguments)) is None:
+        did = chosen(self, *arguments)
+        rows, before = list(self._rows()), self.auditor.rows
+        if did is None and rows == list(before.values()):  # even a refused move may have expired an action
             self.log.pop()
             return
         self.log[-1] += f" {did}"
         self.counts["steps"] += 1
-        self.latest, before = max(self.latest, timezone.now()), self.auditor.rows
-        rows = list(self._rows())
+        self.latest = max(self.latest, timezone.now())
         self.log += [
             f"{'':9}{row.ticket} {row.id} {row.tool} {row.amount} {row.state} {row.why}"
             for row in rows

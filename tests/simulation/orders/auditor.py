@@ -85,9 +85,9 @@ class OrderAuditor(Auditor):
     def restored(self):
         self._forgotten |= {id for id, effect in self.effects.items() if effect.action not in self.memory.sent}
 
-    def customer_wrote(self, ticket, text, expired):
+    def customer_wrote(self, ticket, text):
         self.memory.answered.discard(ticket)
-        super().customer_wrote(ticket, text, expired)
+        super().customer_wrote(ticket, text)
 
     def check_endings(self, cases):
         needed_nothing = self.memory.answered - {row.ticket for row in self.rows.values()}
