@@ -46,9 +46,9 @@ def reseal_if_unmet(stream: Stream, sealed: Mapping[Action, Record]) -> Conflict
     """For one locked action, or a resolution's steps. Returns the refusal to raise once the new seal is committed."""
     for action, record in sealed.items():
         if unmet := _unmet(action, record):
-            detail = " ".join(["The policy changed while this waited.", *(reason.detail for reason in unmet)])
-            resealing.reseal(stream, action, [hold(Why.NEW_THRESHOLD, detail)])
-            return Conflict(Why.NEW_THRESHOLD, f"{detail} It has been sealed again; look at its successor.")
+            changed, asked = "The policy changed while this waited.", " ".join(reason.detail for reason in unmet)
+            resealing.reseal(stream, action, [hold(Why.NEW_THRESHOLD, changed)])  # the new seal's checks say the rest
+            return Conflict(Why.NEW_THRESHOLD, f"{changed} {asked} It has been sealed again; look at its successor.")
     return None
 
 
