@@ -111,6 +111,10 @@ class Tool:
         """Whether it is of any use to a run that has these, such as a `case`. It can be called either way."""
         return True
 
+    def can_be_sent_back(self) -> bool:
+        """Whether anything would take a reviewer's question up, as an agent does."""
+        return not self.rule.gate_only
+
     def read_for(self, gap: str, input: dict[str, Json]) -> Read | None:
         """The call that would fill the gap of this name, if there is one."""
         if (need := self.rule.needs.get(gap)) is None or not input.keys() >= set(need.match.values()):

@@ -46,6 +46,9 @@ class StoreTool(Tool):
     def is_offered(self, at_hand: frozenset[str]) -> bool:
         return self.works_on in at_hand
 
+    def can_be_sent_back(self) -> bool:
+        return True  # its case keeps the question, even if no agent is offered the tool
+
     def read_for(self, gap: str, input: dict[str, Json]) -> Read | None:
         return Read(tool=f"get_{gap}") if gap in ("order", "payments") else super().read_for(gap, input)
 

@@ -114,11 +114,16 @@ def ask_for_evidence(*, action: Action, seal: str, note: str, actor: Actor) -> A
 
     An action with nothing to go back to, as in escrow, goes on waiting, and the host is asked.
     """
-    if (rule := policies.current(action.workspace).tools.get(action.tool)) and not rule.can_be_sent_back:
+    if not can_be_sent_back(action):
         with reviewing(action, seal, actor) as stream:
             questions.put(stream, action, note=note, actor=actor)
         return action
     return _decline(action, seal, note, actor, State.VOID, Why.EVIDENCE_REQUESTED)
+
+
+def can_be_sent_back(action: Action) -> bool:
+    policy = policies.current(action.workspace)
+    return action.tool not in policy.tools or tool_for(policy, action.tool).can_be_sent_back()
 
 
 def approvals_needed(*records: Record) -> int:

@@ -244,11 +244,6 @@ class ToolRule(Extensible):
         return alone and not self.escalation
 
     @property
-    def can_be_sent_back(self) -> bool:
-        """Whether something would take a reviewer's question up: an agent or, for a store's action, its case."""
-        return not self.gate_only or (self.builtin or "").startswith("store.")
-
-    @property
     def identifying_arguments(self) -> set[str]:
         """The arguments that say what an action is about, not how much it is for or why."""
         named = {*self.grounded, *(name for need in self.needs.values() for name in need.match.values())}

@@ -11,6 +11,7 @@ from reviewapp.admin.auth import ceremonies
 from reviewapp.admin.review.fields import Input, Note
 from reviewapp.admin.review.lowering import LowerAmount, LowerQuantities, lowering_of
 from reviewapp.admin.review.page import Review
+from sealing.actions import approvals
 from sealing.actions.records import record_of
 from sealing.states import State
 
@@ -160,5 +161,4 @@ class Attest(forms.Form):
 
 
 def can_be_sent_back(review: Any) -> bool:
-    rule = isinstance(review, Review) and review.record and review.policy.tools.get(review.record.tool)
-    return not rule or rule.can_be_sent_back
+    return not isinstance(review, Review) or approvals.can_be_sent_back(review.action)
