@@ -147,6 +147,7 @@ def _seal_again(review: Action, record: Record, ended: Action) -> None:
         for proposal in (record.proposal, *own):
             against = [] if reason in proposal.holds else [reason]
             copy = seals.copy_of(review)
+            copy.workspace, copy.run = ended.workspace, ended.run  # as they were read under the lock
             copy.step = None  # a plan that it was a step of has stopped
             if seals.seal(stream, copy, proposal, actor=GATE, against=against).state != State.REFUSED:
                 return

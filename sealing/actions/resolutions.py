@@ -185,14 +185,14 @@ def resume(*, resolution: Resolution, actor: Actor, note: str = "") -> Resolutio
     The copies are read and checked afresh, so they wait for a new approval. If the checks refuse one, this raises.
     """
     with _following_up(resolution, actor):
-        left = left_of(resolution)
-    for step in left:
+        seen = left_of(resolution)
+    for step in seen:
         _read_again(step, actor)
 
     @checks_outside_the_lock
     def lock_and_seal() -> Resolution:
         with _following_up(resolution, actor) as stream:
-            if not left or left != left_of(resolution):
+            if not (left := left_of(resolution)) or left != seen:
                 raise Conflict("wrong_state", "No step is left to do, or one has only just changed. Look at it again.")
             reasons = [hold(RESUMED, "The resolution stopped, and a person has asked to finish it.")]
             reasons += _messages_since_first_proposed(resolution)

@@ -188,6 +188,23 @@ def test_another_writer_commits_while_a_resolution_is_amended_and_then_resumed(l
     assert locked and not any(locked) and sealed_as_judged(live_gate)
 
 
+def test_a_resumed_resolution_is_judged_by_a_policy_that_is_loaded_during_its_checks(live_gate, meanwhile, upstream):
+    shop = Shop(live_gate, upstream).ticket()
+    shop.perform(stopped := shop.approve(shop.propose(SHIP, MAIL)), 0, "failed")
+    meanwhile(lambda: shop.load(top=f'forbidden = ["{MAIL["tool"]}"]'))
+    assert shop.post(shop.reviewer, stopped, "resume")["code"] == "forbidden_tool"
+
+
+def test_a_manual_review_returns_under_a_policy_that_is_loaded_during_its_checks(live_gate, meanwhile):
+    live_gate.load('extends = "store"')
+    review, change = live_gate.feed(CaseFactory()), {"tool": "refund", "input": {"amount_minor": 100}}
+    live_gate.reject(amendments.amend(action=review, seal=review.seal, actor=live_gate.actor("reviewer"), **change))
+    meanwhile(lambda: live_gate.load('extends = "store"\nlimits.wait = "2d"'))
+    live_gate.work()
+    assert record_of(Action.objects.get(state=State.WAITING)).policy.digest == fresh(review).workspace.policy_digest
+    assert sealed_as_judged(live_gate)
+
+
 def test_another_writer_commits_while_a_plans_first_step_is_checked(live_gate, meanwhile):
     host, locked = live_gate.api("host"), meanwhile(live_gate.open_run)
     opened = host.post("/runs", {"task": "Note it.", "plan": [{"tool": "note", "input": {"text": "a"}}]}).json()
