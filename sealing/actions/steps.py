@@ -43,7 +43,7 @@ def steps_of(resolution: Resolution) -> list[Action]:
 def with_steps(resolution: Resolution) -> tuple[Resolution, list[Action]]:
     """A resolution and its steps as they stood together, for a reader that holds no lock."""
     steps = steps_of(resolution)
-    while (since := load(resolution.id)).state != resolution.state:
+    while (since := load(resolution.id)).updated_at != resolution.updated_at:
         resolution, steps = since, steps_of(since)
     return resolution, steps
 
