@@ -78,11 +78,13 @@ def _register_shopify() -> None:
     from cases.rails.shopify.settings import ShopifySettings
     from cases.reconciliation import books, shopify
     from sealing.actions import resealing
+    from sealing.audit import explain
     from sealing.policy import Policy
 
     Policy.register(ShopifySettings)
     books.kinds.append(shopify.ShopifyBook)
     resealing.inquiries.append(shopify.ask_for_a_suggestion)
+    explain.carried_codes.add(shopify.SHOPIFY_DIFFERS)
 
 
 def _register_workflow() -> None:

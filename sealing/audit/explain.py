@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from sealing.actions import fences, records, seals
+from sealing.actions.amendments import AMENDMENT_ENDED
 from sealing.actions.later_messages import LATER_MESSAGE
 from sealing.actions.memory import BEYOND_DECISION, DECLARED_BEFORE
 from sealing.actions.records import Record
@@ -17,10 +18,10 @@ from sealing.runs.history import RunEvents
 from sealing.states import Why
 from sealing.workspaces import policies
 
-# Reasons that sealing adds from other actions, which the run's own evidence cannot reproduce.
-_FROM_OTHER_ACTIONS = {"fenced", "run_quarantined", *fences.HISTORY_CODES}
-_FROM_OTHER_ACTIONS |= {BEYOND_DECISION, DECLARED_BEFORE, LATER_MESSAGE, Why.APPROVER_LEFT, Why.UNSIGNED, RESTORED}
-_FROM_OTHER_ACTIONS |= {Why.NEW_THRESHOLD, RESUMED, seals.OTHER_STEP[Verdict.HOLD].code}
+# Reasons from other actions or from a provider, which the run's own evidence cannot reproduce. Higher apps add theirs.
+carried_codes = {"fenced", "run_quarantined", *fences.HISTORY_CODES}
+carried_codes |= {BEYOND_DECISION, DECLARED_BEFORE, LATER_MESSAGE, Why.APPROVER_LEFT, Why.UNSIGNED, RESTORED}
+carried_codes |= {Why.NEW_THRESHOLD, RESUMED, AMENDMENT_ENDED, seals.OTHER_STEP[Verdict.HOLD].code}
 
 
 class Explanation(Value):
@@ -83,7 +84,9 @@ def from_other_actions(record: Record, history: RunHistory) -> tuple[Reason, ...
     def is_added(reason: Reason) -> bool:
         if reason.code == "repeat":
             return reason.about not in own_repeats
-        return reason.code in _FROM_OTHER_ACTIONS or reason in drawn
+        if reason.code == "over_budget" and record.checks.money is None:  # it is why a copy, now refused, was made
+            return True
+        return reason.code in carried_codes or reason in drawn
 
     return tuple(takewhile(is_added, reversed(record.checks.reasons)))[::-1]
 

@@ -1,11 +1,14 @@
 """A shop, simulated one random move at a time. Its people and programs use REST, the desk and commands."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import connection
 from django.utils import timezone
 
+from sealing.audit.explain import explain
 from sealing.models import Action
+from sealing.refusals import Conflict
 from tests.simulation.agents import Agents
 from tests.simulation.auditor import (
     Row,
@@ -56,6 +59,9 @@ class World(Operators, Workers, Reviewers, Agents):
         self.auditor.check_endings(cases)
         self.auditor.check_erasure(lambda word: find_word(word, connection.introspection.table_names()))
         require(not (findings := self.gate.findings()), "ledger", findings)
+        for action in Action.objects.select_related("run", "workspace"):
+            with suppress(Conflict):  # it is unsealed or erased, or came from the provider's records
+                require(not (parts := explain(action).differences), "ledger", f"{action.id} sealed other {parts}")
         self.counts.update(effects=len(self.auditor.effects), actions=len(self.auditor.rows))
 
     def _take(self, chosen, *arguments):

@@ -7,6 +7,7 @@ import time_machine
 from django.core.management import call_command
 from django.utils import timezone
 
+from sealing.audit.explain import explain
 from sealing.models import Action
 from tests.support.resolutions import Shop, budget, cancel, reasons, refund, states
 
@@ -82,6 +83,14 @@ def test_a_yes_that_would_pass_the_budget_goes_to_a_reviewer_and_is_not_asked_fo
     held = confirm(shop, subject)
     assert (held["state"], held["awaits_confirmation"], bool(queue())) == ("waiting", False, True)
     assert shop.settled(shop.approve(held))["state"] == "done"
+
+
+def test_a_copy_that_is_refused_after_a_yes_over_the_budget_can_be_explained(shop):
+    load(shop, ALONE)
+    subject = shop.propose(refund(4000))
+    load(shop, ALONE, f'forbidden = ["refund"]\n{budget(per_day=1000)}')
+    assert reasons(confirm(shop, subject)) == [{"forbidden_tool", "over_budget"}]
+    assert explain(Action.objects.latest("id")).agrees
 
 
 def test_a_yes_draws_on_the_budget_of_its_own_day(shop):
