@@ -45,7 +45,8 @@ def is_open(question: Question, latest: Action | None) -> bool:
     if question.facts:
         return any(reason.code == "gap" and reason.about in question.facts for reason in _reasons(latest))
     if question.sent_back:
-        return latest.tool == HOLD
+        asked = (reason.about for reason in _reasons(latest) if reason.code == Why.EVIDENCE_REQUESTED)
+        return latest.tool == HOLD or question.action.id in asked
     return latest.run_id == question.action.run_id and latest.tool == question.action.tool
 
 

@@ -14,6 +14,7 @@ from sealing.actions.records import record_of
 from sealing.checks.values import Reason, hold
 from sealing.models import Action
 from sealing.states import State, Why
+from sealing.workspaces import policies
 
 # Voids that leave nothing undone: the proposer's own choice, or an escalation that a newer one repeats.
 _HARMLESS = (Why.WITHDRAWN, Why.OVERTAKEN, Why.ERASED)
@@ -80,8 +81,9 @@ def hand_over(case: Case, *news: Reason) -> None:
     distinct = {(reason.code, reason.about, reason.detail): reason for reason in reasons}.values()
     runs.read_all(run := runs.open_for(case))  # a new run, so that the person sees the present facts
     # Escalate before voiding, so that the case always has an open action.
-    newest = runs.escalate(run, *distinct, tool=holds.HOLD if asked else "escalate")
-    if asked and newest.state == State.REFUSED:  # a policy may forbid `hold_for_evidence`
+    as_hold = asked and holds.HOLD in policies.current(case.workspace).tools_of(None)
+    newest = runs.escalate(run, *distinct, tool=holds.HOLD if as_hold else "escalate")
+    if as_hold and newest.state == State.REFUSED:  # the policy has only just changed
         newest = runs.escalate(run, *distinct)
     for escalation in older:
         transitions.void(escalation, why=Why.OVERTAKEN, detail=f"{newest.id} has later news of this case.")

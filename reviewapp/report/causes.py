@@ -173,6 +173,7 @@ _ROUTINE = {
     "unsigned": ("An approval was not signed with a passkey", "It would have to be approved again."),
     "supplied_fact": ("A reviewer supplied a missing fact", "A second person would check it."),
     "amendment_ended": ("A reviewer's change was not approved", "The case would go back to a person."),
+    "evidence_requested": ("A reviewer asked for evidence", "The case would wait until it arrives."),
     "reopened": ("A person reopened the case", "Someone would decide it afresh."),
     "approver_left": ("An approver is no longer a reviewer", "Someone else would have to approve it."),
     "restored": ("The database was restored from a backup", "A person would check that it was not already done."),

@@ -132,7 +132,7 @@ def _earlier_decision(other: Action, money: Money | None, same_money: bool) -> s
     if other.state == State.REJECTED:
         return f"A person rejected {other.in_words} here."
     if other.why == Why.EVIDENCE_REQUESTED:
-        return f"A person asked for evidence before {other.in_words} here."
+        return f"A person sent {other.in_words} back here, and asked for evidence."
     if other.escalation:
         return "A person closed this with nothing paid or changed."
     if money is None or other.money is None or not same_money:

@@ -48,13 +48,21 @@ def assign(gate, action, name):
     roles.assign(run=action.run, user=name and roles.principal(name), actor=gate.actor("reviewer"))
 
 
-@pytest.mark.parametrize("gate_only", ["false", "true"])
-def test_questions_add_up_and_follow_the_case_with_its_assignee_until_it_is_paid(gate, gate_only):
-    gate.load(f'extends = "store"\ntools.hold_for_evidence.gate_only = {gate_only}')
+@pytest.mark.parametrize(
+    ("change", "kept_by"),
+    [
+        ("", "hold_for_evidence"),
+        ("tools.hold_for_evidence.gate_only = true", "escalate"),
+        ('forbidden = ["hold_for_evidence"]', "escalate"),
+    ],
+)
+def test_questions_add_up_and_follow_the_case_with_its_assignee_until_it_is_paid(gate, change, kept_by):
     assign(gate, refund := gate.feed(document := DuplicateCaseFactory()), "ana")
     ask(gate, refund, "The statement.")
+    gate.load(f'extends = "store"\n{change}')
     ask(gate, waiting(), "And a photo.")
-    assert (waiting().tool, assignee(waiting())) == ("hold_for_evidence", ["ana"])
+    assert (waiting().tool, assignee(waiting())) == (kept_by, ["ana"])
+    assert "tool_not_given" not in codes(waiting())
     asked = gate.api("host").get("/cases/c-1").json()["questions"]
     assert [(it["note"], it["open"]) for it in asked] == [("The statement.", True), ("And a photo.", True)]
     gate.feed(document | PROOF)

@@ -8,6 +8,7 @@ from cases.reconciliation import schedule
 from cases.reconciliation.reports import reconcile, reports
 from ledger import payloads
 from sealing.actions.records import record_of
+from sealing.audit.explain import explain
 from sealing.models import Action
 from sealing.states import State, Why
 from sealing.workspaces import policies
@@ -31,7 +32,7 @@ def findings(gate):
 
 def test_the_shipped_policy_offers_only_what_works_on_shopify(store, gate):
     reads = {"find_orders", "get_order_details", "get_evidence", "get_store_policy"}
-    actions = {"refund_items", "give_store_credit", "cancel_order", "escalate"}
+    actions = {"refund_items", "give_store_credit", "cancel_order", "hold_for_evidence", "escalate"}
     assert policies.current(gate.workspace).tools_of("default") == reads | actions
 
 
@@ -152,6 +153,7 @@ def test_a_refund_that_shopify_works_out_otherwise_goes_back_to_a_person_once(st
     again = Action.objects.get(state=State.WAITING)
     (reason,) = (each for each in record_of(again).checks.reasons if each.code == "shopify_differs")
     assert reason.detail == "Shopify works this out as 27.00 EUR, and the gate as 27.76 EUR."
+    assert explain(again).agrees
     assert (store.send(again).state, order.paid_back()) == (State.DONE, TWO_MUGS)
 
 
